@@ -17,6 +17,7 @@ mod formula_kernel;
 #[cfg(test)]
 mod formula_tests;
 mod frames;
+pub mod h264;
 #[cfg(test)]
 mod isolation_tests;
 mod jpeg_scratch;

@@ -69,6 +69,11 @@ impl Buffer {
         (self.memory.as_mut() as &mut dyn Any).downcast_mut()
     }
 
+    /// Works like `memory_as`, for a buffer that is shared.
+    pub fn memory_ref<M: Memory>(&self) -> Option<&M> {
+        (self.memory.as_ref() as &dyn Any).downcast_ref()
+    }
+
     /// Returns true if the bytes lie in GPU memory, where the CPU cannot read them without `fetch`.
     pub fn is_on_device(&self) -> bool {
         self.memory.is_on_device()
