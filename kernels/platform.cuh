@@ -1,9 +1,10 @@
 // Wraps every intrinsic and all inline PTX, so that a host build can replace them with the header that
-// WARPLINE_PLATFORM names. Nothing here needs NVIDIA's headers or libdevice, and nothing is newer than sm_53.
+// WARPLINE_PLATFORM names. Nothing here needs NVIDIA's headers or libdevice, and all of it builds for sm_53.
 #pragma once
 
 typedef unsigned char u8;
 typedef short i16;
+typedef unsigned short u16;
 typedef unsigned int u32;
 typedef long long i64;
 typedef unsigned long long u64;
@@ -18,17 +19,20 @@ struct Texel {
 
 #define DEVICE __attribute__((device, always_inline)) inline
 #define SHARED __attribute__((shared))
+// A table lies in global memory, because constant memory is slow when the lanes of a warp read different entries.
+#define TABLE __attribute__((device)) const
 #define KERNEL(name, threads, blocks_per_sm) \
     extern "C" __attribute__((global, launch_bounds(threads, blocks_per_sm))) void name
 
 DEVICE u32 thread_index() { return __nvvm_read_ptx_sreg_tid_x(); }
 DEVICE u32 block_index() { return __nvvm_read_ptx_sreg_ctaid_x(); }
 
-// Every thread of the block must call `sync_block`, and every lane of the warp must call the other three.
+// Every thread of the block must call `sync_block`, and every lane of the warp must call the other four.
 DEVICE void sync_block() { __nvvm_bar_sync(0); }
 DEVICE void sync_warp() { __nvvm_bar_warp_sync(~0u); }
 DEVICE u32 ballot(bool vote) { return __nvvm_vote_ballot_sync(~0u, vote); }
 DEVICE u32 shuffle(u32 value, u32 lane) { return __nvvm_shfl_sync_idx_i32(~0u, value, lane, 31); }
+DEVICE u32 shuffle_xor(u32 value, u32 lane_mask) { return __nvvm_shfl_sync_bfly_i32(~0u, value, lane_mask, 31); }
 
 // Returns the sum of `value` over this lane and the lanes below it.
 DEVICE u32 warp_inclusive_sum(u32 value) {
@@ -46,10 +50,18 @@ DEVICE u32 warp_inclusive_sum(u32 value) {
 DEVICE u32 atomic_cycle(u32* counter, u32 last) { return __nvvm_atom_inc_gen_ui(counter, last); }
 DEVICE void atomic_add(u32* word, u32 value) { __nvvm_atom_add_gen_i((int*)word, value); }
 DEVICE void atomic_add(u64* word, u64 value) { __nvvm_atom_add_gen_ll((i64*)word, value); }
+DEVICE void atomic_or(u32* word, u32 value) { __nvvm_atom_or_gen_i((int*)word, value); }
 DEVICE void atomic_max(u64* word, u64 value) { __nvvm_atom_max_gen_ull(word, value); }
 // These two access a word that other blocks write or read while this one runs.
 DEVICE u64 load_coherent(const u64* word) { return *(const volatile u64*)word; }
 DEVICE void store_coherent(u64* word, u64 value) { *(volatile u64*)word = value; }
+
+// Lets other warps run for a moment, on the GPUs that can. A warp calls this while it waits for another block.
+DEVICE void back_off() {
+#if __CUDA_ARCH__ >= 700
+    asm volatile("nanosleep.u32 200;");
+#endif
+}
 
 // Forces `value` to be computed here. Otherwise the compiler delays that, and keeps its many inputs in registers.
 DEVICE void force_evaluation(u32& value) { asm volatile("" : "+r"(value)); }
@@ -65,6 +77,26 @@ DEVICE u32 count_ones(u32 value) { return __builtin_popcount(value); }
 
 // Each nibble of `selector` picks one of the eight bytes of high:low.
 DEVICE u32 pick_bytes(u32 low, u32 high, u32 selector) { return __nvvm_prmt(low, high, selector); }
+
+// Returns `sum` plus the absolute differences between the four bytes of `a` and those of `b`.
+DEVICE u32 add_absolute_differences(u32 a, u32 b, u32 sum) {
+    asm("vabsdiff4.u32.u32.u32.add %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+    return sum;
+}
+
+// Returns `sum` plus the squared differences between the four bytes of `a` and those of `b`.
+DEVICE u32 add_squared_differences(u32 a, u32 b, u32 sum) {
+#if __CUDA_ARCH__ >= 610
+    asm("{ .reg .b32 d; vabsdiff4.u32.u32.u32 d, %1, %2, %3; dp4a.u32.u32 %0, d, d, %0; }" : "+r"(sum) : "r"(a), "r"(b), "r"(0));
+#else
+#pragma unroll
+    for (int shift = 0; shift < 32; shift += 8) {
+        int difference = (int)(a >> shift & 255) - (int)(b >> shift & 255);
+        sum += difference * difference;
+    }
+#endif
+    return sum;
+}
 
 // Returns the upper word of high:low, shifted left by `count` modulo 32.
 DEVICE u32 funnel_left(u32 low, u32 high, u32 count) {
@@ -122,6 +154,8 @@ DEVICE float minimum(float a, float b) { return __builtin_fminf(a, b); }
 DEVICE float maximum(float a, float b) { return __builtin_fmaxf(a, b); }
 DEVICE int minimum(int a, int b) { return a < b ? a : b; }
 DEVICE int maximum(int a, int b) { return a > b ? a : b; }
+DEVICE int absolute(int value) { return value < 0 ? -value : value; }
+DEVICE int clamp(int value, int low, int high) { return minimum(maximum(value, low), high); }
 
 // Returns a * b rounded to an integer, in two's complement in the low 22 bits. Adding 1.5 * 2^23 does that in one
 // instruction, with no conversion.

@@ -23,7 +23,7 @@ cd "$repo/kernels"
 
 # All kernels go into one module, so that start-up needs one module load and at most one JIT
 # compilation.
-printf '#include "%s"\n' ./*.cu >"$work/kernels.cu"
+printf '#include "%s"\n' ./*.cu ./h264/*.cu >"$work/kernels.cu"
 
 # `make_ptx SM FILE [FLAG...]` compiles the kernels to PTX ISA 6.3, the newest that the driver of
 # JetPack 4.2 reads. It strips the comments, because one of them names the compiler's build.
@@ -50,7 +50,7 @@ for sm in "${cubins[@]}"; do
         die "a kernel does not fit sm_$sm"
 done
 
-(sha256sum ./*.cu ./*.cuh && cd "$work" && sha256sum prebuilt/sm_*) | LC_ALL=C sort -k 2 >"$work/prebuilt/manifest.sha256"
+(sha256sum ./*.cu* ./h264/* && cd "$work" && sha256sum prebuilt/sm_*) | LC_ALL=C sort -k 2 >"$work/prebuilt/manifest.sha256"
 
 if [[ ${1:-} == --check ]]; then
     diff -rq "$work/prebuilt" prebuilt >&2 || die "kernels/prebuilt is stale: run scripts/build-kernels.sh and commit it"

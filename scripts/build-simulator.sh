@@ -14,7 +14,7 @@ cd "$repo/tests/xavier"
 mkdir -p "$out"/{10.2,11.4,stub,objects}
 
 # The build is skipped if neither the sources nor the compiler have changed since the last one.
-stamp=$(cat ./* ../../kernels/*.cu* "$repo/scripts/build-simulator.sh" <("$cxx" --version) | sha256sum)
+stamp=$(cat ./* ../../kernels/*.cu* ../../kernels/h264/* "$repo/scripts/build-simulator.sh" <("$cxx" --version) | sha256sum)
 [[ $(cat "$out/stamp" 2>/dev/null) != "$stamp" ]] || exit 0
 
 flags=(-std=c++17 -O2 -fPIC -fvisibility=hidden -fno-strict-aliasing -Wall -Werror -Wno-unknown-pragmas -Wno-psabi

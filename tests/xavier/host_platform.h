@@ -5,6 +5,7 @@
 #define DEVICE inline
 // Only one block runs at a time, so a plain static variable serves as shared memory.
 #define SHARED
+#define TABLE const
 #define KERNEL(name, threads, blocks_per_sm) void name
 
 u32 thread_index();
@@ -16,6 +17,7 @@ Texel fetch_texture(u64 texture, float x, float y);
 
 inline void sync_warp() { exchange(0); }
 inline u32 shuffle(u32 value, u32 lane) { return exchange(value)[lane % 32]; }
+inline u32 shuffle_xor(u32 value, u32 lane_mask) { return shuffle(value, thread_index() ^ lane_mask); }
 
 inline u32 ballot(bool vote) {
     const u32* votes = exchange(vote);
@@ -39,9 +41,11 @@ inline u32 atomic_cycle(u32* counter, u32 last) {
 
 inline void atomic_add(u32* word, u32 value) { *word += value; }
 inline void atomic_add(u64* word, u64 value) { *word += value; }
+inline void atomic_or(u32* word, u32 value) { *word |= value; }
 inline void atomic_max(u64* word, u64 value) { *word = *word > value ? *word : value; }
 inline u64 load_coherent(const u64* word) { return *word; }
 inline void store_coherent(u64* word, u64 value) { *word = value; }
+inline void back_off() {}
 inline void force_evaluation(u32&) {}
 inline int highest_bit(u32 value) { return value ? 31 - __builtin_clz(value) : -1; }
 inline u32 count_ones(u32 value) { return __builtin_popcount(value); }
@@ -51,6 +55,19 @@ inline u32 pick_bytes(u32 low, u32 high, u32 selector) {
     u32 word = 0;
     for (int i = 0; i < 4; i++) word |= (u32)(both >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
     return word;
+}
+
+inline u32 add_absolute_differences(u32 a, u32 b, u32 sum) {
+    for (int shift = 0; shift < 32; shift += 8) sum += std::abs((u8)(a >> shift) - (u8)(b >> shift));
+    return sum;
+}
+
+inline u32 add_squared_differences(u32 a, u32 b, u32 sum) {
+    for (int shift = 0; shift < 32; shift += 8) {
+        int difference = (u8)(a >> shift) - (u8)(b >> shift);
+        sum += difference * difference;
+    }
+    return sum;
 }
 
 inline u32 funnel_left(u32 low, u32 high, u32 count) { return ((u64)high << 32 | low) << count % 32 >> 32; }

@@ -12,6 +12,13 @@
 #include "arrays.cu"
 #include "decode_blocks.cu"
 #include "find_blocks.cu"
+#include "h264/background.cu"
+#include "h264/deblock.cu"
+#include "h264/interpolate.cu"
+#include "h264/mode_decision.cu"
+#include "h264/motion_search.cu"
+#include "h264/nal_unit.cu"
+#include "h264/slice_data.cu"
 #include "jpeg_encode.cu"
 #include "levels.cu"
 #include "raw.cu"
@@ -130,6 +137,15 @@ void resolve(decode::Params& launch, u32, Redirect redirect) {
     for (decode::Plane& plane : launch.planes) redirect(plane.samples, (size_t)plane.stride * plane.size[1]);
 }
 
+void resolve(h264::Batch& batch, u32, Redirect redirect) {
+    redirect(batch.ticket, sizeof(u32));
+    for (h264::Picture& picture : batch.pictures) {
+        redirect(picture.source, (size_t)picture.size[0] * picture.size[1] * 3 / 2);
+        redirect(picture.memory, picture.memory_bytes);
+        redirect(picture.report, sizeof(h264::Report) + picture.capacity);
+    }
+}
+
 // The start of the argument of a formula's kernel.
 struct FormulaLaunch {
     u8* output;
@@ -175,6 +191,15 @@ const Kernel KERNELS[] = {
     {"project_rays", project_rays},
     {"find_blocks", find_blocks, decode::GROUP},
     {"decode_blocks", decode_blocks, decode::BLOCKS_IN_GROUP},
+    {"h264_deblock", h264_deblock, 32 * h264::WARPS},
+    {"h264_interpolate", h264_interpolate, 32 * h264::WARPS},
+    {"h264_background", h264_background, 32 * h264::WARPS},
+    {"h264_search", h264_search, 32 * h264::WARPS},
+    {"h264_decide", h264_decide, 32},
+    {"h264_find_skips", h264_find_skips, 32},
+    {"h264_write_runs", h264_write_runs, 32},
+    {"h264_join_runs", h264_join_runs, 32},
+    {"h264_escape", h264_escape, 32},
     {"cell_stats", cell_stats},
     {"look_up", look_up},
     {"array_sum", array_sum},

@@ -95,6 +95,8 @@ mod tests {
             assert!(!text.contains(".extern") && !text.contains(".f64"));
             let parameter = format!("warp_jpeg_param_0[{}]", size_of::<crate::backend::gpu::params::BatchParams>());
             assert!(text.contains(&parameter), "params.rs and params.cuh differ in size");
+            let parameter = format!("h264_decide_param_0[{}]", size_of::<crate::backend::gpu::h264::PictureBatch>());
+            assert!(text.contains(&parameter), "params.rs and params.cuh of h264/ differ in size");
         }
     }
 
@@ -107,9 +109,9 @@ mod tests {
             let actual: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
             assert_eq!(actual, hash, "{name} has changed: run scripts/build-kernels.sh");
         }
-        for entry in std::fs::read_dir(&folder).unwrap() {
+        for entry in [&folder, &folder.join("h264")].into_iter().flat_map(|folder| std::fs::read_dir(folder).unwrap()) {
             let name = entry.unwrap().file_name().into_string().unwrap();
-            assert!(!name.contains(".cu") || manifest.contains(&format!("./{name}\n")), "{name} was never built");
+            assert!(!name.contains(".cu") || manifest.contains(&format!("/{name}\n")), "{name} was never built");
         }
     }
 }

@@ -12,7 +12,7 @@ use super::memory_kind::MemoryKind;
 use super::outputs::OutputPools;
 use super::params::{BATCH_VIEWS, COORDINATE_BYTES};
 use crate::backend::Job;
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, Result};
 use crate::media::frame::{Buffer, Frame, Layout};
 use crate::media::jpeg::{end_padding, header};
 use crate::media::picture::{Encoding, Picture};
@@ -128,18 +128,10 @@ impl GpuRenderer {
     }
 
     /// Cleans up after a failed call, and makes its error fatal if the context is poisoned.
-    ///
-    /// The status alone does not always tell, since drivers also use "unknown error" and newer codes for a
-    /// poisoned context. But in such a context even waiting for an idle stream fails.
     pub fn after_failure(&mut self, error: Error) -> Error {
-        let probe = self.stream.run(|_| Ok(()));
+        let error = self.stream.fatal_if_lost(error);
         self.buffers.clear();
-        match probe {
-            Err(lost) if error.kind() != ErrorKind::Fatal => {
-                lost.about(format_args!("{error}. After that")).into_fatal()
-            }
-            _ => error,
-        }
+        error
     }
 
     /// Launches one kernel for each batch of neighbouring jobs that share a lens and an encoding, and waits for all.

@@ -11,7 +11,7 @@ use super::library::call;
 use super::{
     ComponentTexture, CudaStatus, Device, DeviceMemory, Driver, Function, HostMemory, LaunchShape, Sharing, Span,
 };
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::media::frame::Layout;
 
 /// How long a wait polls before it sleeps. Polling sees short work end sooner, and costs 1% of a core at camera rates.
@@ -44,6 +44,19 @@ impl Stream {
             GpuWork { stream: self, driver, managed: None, finished: false, _work: PhantomData, _env: PhantomData };
         let queued = queue(&mut work);
         queued.and(work.finish())
+    }
+
+    /// Makes the error of failed work fatal if the context is poisoned.
+    ///
+    /// The status alone does not always tell, since drivers also use "unknown error" and newer codes for a
+    /// poisoned context. But in such a context even waiting for an idle stream fails.
+    pub fn fatal_if_lost(&mut self, error: Error) -> Error {
+        match self.run(|_| Ok(())) {
+            Err(lost) if error.kind() != ErrorKind::Fatal => {
+                lost.about(format_args!("{error}. After that")).into_fatal()
+            }
+            _ => error,
+        }
     }
 }
 

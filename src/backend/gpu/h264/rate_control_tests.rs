@@ -1,0 +1,112 @@
+//! Tests rate control against simulated scenes, whose sizes follow another law than the one that it assumes.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use super::plan::PicturePlan;
+use super::rate_control::RateControl;
+use super::scene::SceneMeasures;
+use crate::media::frame::Size;
+
+const BITRATE: f64 = 2e6;
+
+/// The bits of a keyframe and of a P picture at QP 26, and the share of the picture that moves.
+#[derive(Clone, Copy)]
+struct SimulatedScene(f64, f64, f64);
+
+const STREET: SimulatedScene = SimulatedScene(6e5, 6e4, 0.05);
+const PAN: SimulatedScene = SimulatedScene(6e5, 2e5, 0.9);
+const STILL: SimulatedScene = SimulatedScene(3e5, 0.0, 0.0);
+const NOISE: SimulatedScene = SimulatedScene(8e6, 8e6, 0.0);
+
+struct CodedPicture {
+    time: f64,
+    bits: f64,
+    plan: PicturePlan,
+}
+
+/// Codes a picture at each of `times`. The stream claims 30 pictures a second, whatever the times say.
+fn simulate(interval: f64, times: impl Iterator<Item = f64>, scene_at: impl Fn(f64) -> SimulatedScene) -> Vec<CodedPicture> {
+    let mut control = RateControl::new(BITRATE, Duration::from_secs_f64(interval), Size::new(1280, 720), 30.0, 1e9);
+    let (mut random, mut fullness, mut last_time) = (Rng::with_seed(1), 0.0_f64, 0.0);
+    let code = |time: f64| {
+        let (SimulatedScene(key_bits, inter_bits, moving_share), luck) = (scene_at(time), 0.8 + 0.4 * random.f64());
+        let bits_of = |plan: PicturePlan| {
+            let (bits, qp, slope) = if plan.is_key { (key_bits, plan.still_qp, 8.0) } else { (inter_bits, plan.qp, 5.0) };
+            100.0 + luck * bits * ((26.0 - f64::from(qp)) / slope).exp2() * (0.11 / f64::from(plan.lambda)).min(1.0)
+        };
+        let mut plan = control.begin_picture(Duration::from_secs_f64(time));
+        for attempt in 1.. {
+            let Some(again) = control.review(bits_of(plan), false) else { break };
+            assert!(attempt < 8, "the picture at {time} s is coded too often");
+            plan = again;
+        }
+        control.accept(bits_of(plan), SceneMeasures { moving_share, noise_qp: 0.0 });
+        fullness = (fullness - BITRATE * (time - std::mem::replace(&mut last_time, time))).max(0.0) + bits_of(plan);
+        assert!(fullness <= BITRATE + 1.0, "the buffer overflows at {time} s");
+        assert_eq!(control.take_warning(), None);
+        CodedPicture { time, bits: bits_of(plan), plan }
+    };
+    times.map(code).collect()
+}
+
+fn steady(fps: f64) -> impl Iterator<Item = f64> {
+    (0..(40.0 * fps) as u32).map(move |index| f64::from(index) / fps)
+}
+
+/// Returns the bits of the ten seconds from `start` on, as a share of the bitrate's.
+fn share_from(pictures: &[CodedPicture], start: f64) -> f64 {
+    let within = pictures.iter().filter(|picture| (start..start + 10.0).contains(&(picture.time + 1e-6)));
+    within.map(|picture| picture.bits).sum::<f64>() / (10.0 * BITRATE)
+}
+
+#[test]
+fn any_ten_seconds_are_within_a_tenth_of_the_bitrate() {
+    for (name, scene) in [("street", STREET), ("pan", PAN), ("noise", NOISE)] {
+        for (interval, fps) in [(1.0, 30.0), (0.01, 30.0), (0.3, 30.0), (2.0, 25.0), (20.0, 60.0), (1.0, 10.0), (4.0, 5.0)] {
+            let pictures = simulate(interval, steady(fps), |_| scene);
+            for start in 0..60 {
+                let share = share_from(&pictures, f64::from(start) / 2.0);
+                assert!((0.9..=1.1).contains(&share), "{name}, {interval} s, {fps} fps, from {start}: {share}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_still_scene_spends_less_and_saves_nothing_up_for_a_later_peak() {
+    let pictures = simulate(1.0, steady(30.0), |time| if time < 20.0 { STILL } else { NOISE });
+    assert!(share_from(&pictures, 5.0) < 0.6);
+    assert!((0.9..=1.1).contains(&share_from(&pictures, 20.0)));
+}
+
+#[test]
+fn the_bitrate_and_the_keyframes_follow_the_true_times() {
+    // The camera slows from 30 to 8 pictures a second, as it does at dusk.
+    let times = steady(30.0).take_while(|time| *time < 20.0).chain(steady(8.0).filter(|time| *time >= 20.0));
+    let pictures = simulate(1.0, times, |_| PAN);
+    assert!((0.9..=1.1).contains(&share_from(&pictures, 20.0)));
+    let keys: Vec<_> = pictures.iter().filter(|picture| picture.plan.is_key).map(|picture| picture.time).collect();
+    assert_eq!(keys, (0..40).map(f64::from).collect::<Vec<_>>());
+}
+
+#[test]
+fn only_a_moving_view_has_non_reference_pictures_and_never_two_in_a_row() {
+    let pictures = simulate(1.0, steady(30.0), |time| if (10.0..20.0).contains(&time) { PAN } else { STREET });
+    let times: Vec<_> = pictures.iter().filter(|picture| !picture.plan.is_reference).map(|picture| picture.time).collect();
+    assert!(times.len() > 140 && times.iter().all(|time| (10.0..20.2).contains(time)));
+    assert!(pictures.windows(2).all(|pair| pair[0].plan.is_reference || pair[1].plan.is_reference));
+}
+
+#[test]
+fn a_bitrate_that_cannot_be_kept_is_reported_once() {
+    let (mut control, mut warnings) = (RateControl::new(1e4, Duration::from_secs(1), Size::new(64, 64), 30.0, 1e9), Vec::new());
+    for time in steady(30.0) {
+        control.begin_picture(Duration::from_secs_f64(time));
+        assert!((0..10).any(|_| control.review(2e4, false).is_none()));
+        control.accept(2e4, SceneMeasures::default());
+        warnings.extend(control.take_warning());
+    }
+    assert!(matches!(&warnings[..], [warning] if warning.contains("10k") && warning.contains("raise bitrate")));
+}

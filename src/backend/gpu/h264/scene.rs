@@ -1,0 +1,32 @@
+//! Estimates from the kernels' reports whether the whole view moves, and how noisy the camera is.
+
+/// The view counts as moving from the first share of moving macroblocks on, until they fall below the second.
+const STARTS_MOVING: f64 = 0.18;
+const STOPS_MOVING: f64 = 0.11;
+
+/// What the kernels have measured in one picture.
+#[derive(Clone, Copy, Default)]
+pub struct SceneMeasures {
+    /// The share of the macroblocks that keep moving the same way.
+    pub moving_share: f64,
+    /// The QP whose step equals the noise in quiet parts of the picture.
+    pub noise_qp: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct SceneEstimate {
+    pub is_moving: bool,
+    pub noise_qp: Option<f64>,
+}
+
+impl SceneEstimate {
+    /// Only a P picture that is a reference measures motion.
+    pub fn follow_motion(&mut self, measures: SceneMeasures) {
+        self.is_moving = measures.moving_share > if self.is_moving { STOPS_MOVING } else { STARTS_MOVING };
+    }
+
+    /// Only a picture that is compared with the background measures noise.
+    pub fn follow_noise(&mut self, measures: SceneMeasures) {
+        self.noise_qp = Some(self.noise_qp.map_or(measures.noise_qp, |known| known + 0.2 * (measures.noise_qp - known)));
+    }
+}
