@@ -11,6 +11,8 @@ pub enum Encoding {
     Yuv420,
     /// Like `Yuv420` with the chroma interleaved, but BT.709 above 576 rows, which players assume without a tag.
     Nv12,
+    /// `Nv12` that stays in GPU memory, for the GPU's encoder. Only the CUDA backend makes it.
+    DeviceNv12,
     /// Packed 8-bit RGB.
     Rgb,
 }
@@ -21,7 +23,7 @@ impl Encoding {
         match self {
             Self::Jpeg { .. } => Layout::packed(PixelFormat::Yuv420, size),
             Self::Yuv420 => Layout::packed(PixelFormat::Yuv420, size).with_colour(Colour::VIDEO),
-            Self::Nv12 => {
+            Self::Nv12 | Self::DeviceNv12 => {
                 let matrix = if size.height > 576 { Matrix::Bt709 } else { Matrix::Bt601 };
                 Layout::packed(PixelFormat::Nv12, size).with_colour(Colour::Ycc(matrix, Range::Limited))
             }

@@ -6,7 +6,7 @@ use super::formula_map::FormulaMap;
 use super::source::SourceFrame;
 use super::strip::StripRenderer;
 use crate::backend::Job;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::simd::Level;
 use crate::media::frame::Frame;
 use crate::media::picture::{Encoding, Picture};
@@ -43,6 +43,9 @@ impl CpuRenderer {
             Encoding::Jpeg { quality } => self.jpeg.write(&strips, quality, &mut self.pools),
             Encoding::Yuv420 => encode::yuv420(&strips, &mut self.pools),
             Encoding::Nv12 => encode::nv12(&strips, &mut self.pools),
+            Encoding::DeviceNv12 => Err(Error::failed(
+                "the CPU backend was asked for a picture in GPU memory; this is a bug in warpline, please report it",
+            )),
             Encoding::Rgb => encode::rgb(&strips, &mut self.pools),
         }
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::binaries::{self, Image};
 use super::driver::{Device, DeviceMemory};
 use super::effects::GpuEffectsScratch;
+use super::h264::BatchEncoder;
 use super::renderer::{GpuRenderer, Route};
 use super::{MemoryKind, decode, memory_trial};
 use crate::backend::stats::{Decay, MotionState, ViewStats};
@@ -76,8 +77,13 @@ impl GpuBackend {
         Ok(Self { renderer, effects_scratch: GpuEffectsScratch::default(), fallback: None })
     }
 
-    pub fn device(&self) -> &Device {
+    pub fn device(&self) -> &Arc<Device> {
         &self.renderer.device
+    }
+
+    /// Makes an H.264 encoder for this backend's `Encoding::DeviceNv12` pictures.
+    pub fn batch_encoder(&self) -> Result<BatchEncoder> {
+        BatchEncoder::new(&self.renderer.device, &self.renderer.kernels.module)
     }
 
     pub fn memory(&self) -> MemoryKind {

@@ -1,4 +1,5 @@
-//! Frames that were decoded on the GPU. One is copied to the host only if the CPU asks for its pixels.
+//! Pixels that lie in GPU memory: frames that were decoded there, and views that will be encoded there. They are
+//! copied to the host only if the CPU asks for them.
 
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use crate::media::frame::{Allocator, Heap, Memory};
 
 pub struct DeviceFrame {
     pub memory: DeviceMemory,
-    /// The CPU's copy, if it has asked for one since the frame was decoded.
+    /// The CPU's copy, if it has asked for one since the pixels were written.
     pub(super) fetched: Option<Box<dyn Memory>>,
     device: Arc<Device>,
 }
@@ -41,11 +42,15 @@ impl Memory for DeviceFrame {
 }
 
 /// Allocates `DeviceFrame`s for a pool.
-pub struct DeviceFrameAllocator(pub Arc<Device>);
+pub struct DeviceFrameAllocator {
+    pub device: Arc<Device>,
+    /// What the memory is for, as error messages name it.
+    pub purpose: &'static str,
+}
 
 impl Allocator for DeviceFrameAllocator {
     fn allocate(&self, len: usize) -> Result<Box<dyn Memory>> {
-        let memory = DeviceMemory::new(&self.0, len, "a decoded frame")?;
-        Ok(Box::new(DeviceFrame { memory, fetched: None, device: self.0.clone() }))
+        let memory = DeviceMemory::new(&self.device, len, self.purpose)?;
+        Ok(Box::new(DeviceFrame { memory, fetched: None, device: self.device.clone() }))
     }
 }

@@ -177,7 +177,8 @@ impl Kernels {
         let first_size = views.outputs[0].map_or(frame.layout().size, |(size, _)| size);
         let source = SourceParams::new(frame, encoding.layout(first_size).colour);
         let (mut batch, shape) = views.batch(source, |size| encoding.layout(size).byte_len())?;
-        batch.views.iter_mut().for_each(|view| view.interleaved = (encoding == Encoding::Nv12).into());
+        let is_interleaved = matches!(encoding, Encoding::Nv12 | Encoding::DeviceNv12);
+        batch.views.iter_mut().for_each(|view| view.interleaved = is_interleaved.into());
         // SAFETY: reads are clamped to the lent frame, and each output holds the packed picture.
         unsafe { work.launch(function, shape, &batch) }
     }

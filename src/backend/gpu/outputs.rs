@@ -1,8 +1,10 @@
-//! Pools of pinned buffers. Kernels write finished pictures into them, and outputs read those without a copy.
+//! Pools of buffers for finished pictures. Kernels write into them, and outputs read those without a copy. The
+//! buffers are pinned, except that pictures for the GPU's encoder lie in device memory.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::device_frame::DeviceFrameAllocator;
 use super::driver::{Device, Sharing};
 use super::frames::HostAllocator;
 use super::params::RUN_TILES;
@@ -17,6 +19,9 @@ use crate::media::picture::Encoding;
 const KEEP_FOR_RENDERS: u64 = 300;
 /// When memory is short, a pool is freed unless a picture was finished in it this recently.
 const IDLE_AFTER: Duration = Duration::from_secs(1);
+/// Pictures on the device cannot be copied away when encoders lag, so their pool has this many buffers for each view.
+/// That covers the full queues of several encoders at different rates. A buffer is allocated only when it is needed.
+const DEVICE_PICTURES_PER_VIEW: usize = 32;
 
 /// The pool that all jobs with one size and encoding share.
 struct OutputPool {
@@ -35,6 +40,7 @@ struct OutputPool {
 
 pub struct OutputPools {
     allocator: Arc<HostAllocator>,
+    device_allocator: Arc<DeviceFrameAllocator>,
     pools: Vec<OutputPool>,
     /// The number of renders so far.
     renders: u64,
@@ -43,7 +49,8 @@ pub struct OutputPools {
 impl OutputPools {
     pub fn new(device: &Arc<Device>) -> Self {
         let allocator = HostAllocator { device: device.clone(), sharing: Sharing::Pinned, purpose: "a finished view" };
-        Self { allocator: Arc::new(allocator), pools: Vec::new(), renders: 0 }
+        let device_allocator = Arc::new(DeviceFrameAllocator { device: device.clone(), purpose: "a view to encode" });
+        Self { allocator: Arc::new(allocator), device_allocator, pools: Vec::new(), renders: 0 }
     }
 
     /// Counts one render, and frees the pools that have long been unused.
@@ -94,7 +101,10 @@ impl OutputPools {
                 // This is three times what a photograph needs. The worst case is ten times more, which `grow` handles.
                 capacity = header::LEN + size.pixels() / 2;
             }
-            let pool = Pool::new(self.allocator.clone(), MAX_VIEWS * PICTURES_IN_FLIGHT);
+            let pool = match encoding {
+                Encoding::DeviceNv12 => Pool::new(self.device_allocator.clone(), MAX_VIEWS * DEVICE_PICTURES_PER_VIEW),
+                _ => Pool::new(self.allocator.clone(), MAX_VIEWS * PICTURES_IN_FLIGHT),
+            };
             self.pools.push(OutputPool { size, encoding, header, capacity, pool, last_used: 0, last_success: None });
             self.pools.len() - 1
         });

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::binaries::Image;
-use super::driver::{Device, DeviceMemory, HostMemory, Stream};
+use super::device_frame::DeviceFrame;
+use super::driver::{Device, DeviceMemory, GpuWork, HostMemory, Span, Stream};
 use super::formula_cache::FormulaCache;
 use super::frames::FrameUploader;
 use super::jpeg_scratch::JpegScratch;
@@ -153,7 +154,7 @@ impl GpuRenderer {
                 Route::Geometry | Route::Planes => (frames.lend(work, frame)?, None),
             };
             let mut scratch = jpeg_scratch.lend(work, jobs)?;
-            let mut outputs = buffers.iter_mut().filter_map(Buffer::memory_as::<HostMemory>);
+            let mut outputs = buffers.iter_mut();
             let mut first_job = 0;
             let colour = |job: &Job| job.encoding.layout(job.mapping.size).colour;
             let groups = jobs
@@ -163,7 +164,7 @@ impl GpuRenderer {
                 let skip = if matches!(encoding, Encoding::Jpeg { .. }) { header::LEN } else { 0 };
                 let mut views = ViewBatch::new(mapping);
                 for (job, output) in batch.iter().zip(&mut outputs) {
-                    views.push(&job.mapping, coordinates, work.lend_pinned(output)?.after(skip))?;
+                    views.push(&job.mapping, coordinates, lend_output(work, output)?.after(skip))?;
                 }
                 match *encoding {
                     Encoding::Jpeg { quality } if as_planes => {
@@ -179,4 +180,15 @@ impl GpuRenderer {
             Ok(())
         })
     }
+}
+
+/// Lends a buffer from `OutputPools` for a kernel to write into.
+fn lend_output<'w>(work: &mut GpuWork<'w, '_>, buffer: &'w mut Buffer) -> Result<Span<'w>> {
+    let foreign = || Error::failed("the GPU cannot reach a view's buffer; this is a bug in warpline, please report it");
+    if !buffer.is_on_device() {
+        return work.lend_pinned(buffer.memory_as::<HostMemory>().ok_or_else(foreign)?);
+    }
+    let frame = buffer.memory_as::<DeviceFrame>().ok_or_else(foreign)?;
+    frame.fetched = None;
+    Ok(work.lend_device(&mut frame.memory))
 }

@@ -10,7 +10,7 @@ use super::kernels::ViewBatch;
 use super::params::COORDINATE_BYTES;
 use super::{GpuBackend, GpuOptions, MemoryKind, Route};
 use crate::backend::cpu::CpuBackend;
-use crate::backend::{Backend, Job};
+use crate::backend::{Backend, Effects, Job};
 use crate::media::frame::{Frame, Layout, Memory, PixelFormat, Pool, Size};
 use crate::media::picture::{Encoding, Picture};
 use crate::optics::geometry::{Lens, LensModel, Mapping};
@@ -232,4 +232,24 @@ fn a_buffer_that_is_too_short_is_refused() {
     let (mut frame, job) = as_planes(Frame::new(JPEG.layout(FRAME), vec![0; 100].into()), JPEG);
     let error = gpu.render(&mut frame, &[job], &mut Vec::new()).unwrap_err().to_string();
     assert!(error.contains("needs 460800 bytes, but its buffer has 100"), "{error}");
+}
+
+#[test]
+fn a_view_in_device_memory_has_the_bytes_of_nv12_by_every_route() {
+    let Some(mut gpu) = gpu() else { return };
+    let mut frame = scene(Layout::aligned(PixelFormat::Yuv420, FRAME), 1);
+    let levels = Effects { levels: Some(std::array::from_fn(|value| 255 - value as u8)), ..Effects::default() };
+    for size in [Size::new(50, 34), Size::new(16, 578)] {
+        let mapping = view(fisheye(FRAME, 190.0), FRAME, size, 20.0, [10.0, 0.0, 0.0]);
+        let jobs = [Encoding::Nv12, Encoding::DeviceNv12].map(|encoding| Job { mapping, encoding });
+        let (mut pictures, mut positions) = (Vec::new(), gpu.coordinates(&mapping).unwrap());
+        gpu.render(&mut frame, &jobs, &mut pictures).unwrap();
+        gpu.render_by(&mut Route::Coordinates(&mut positions), &mut frame, &jobs, &mut pictures).unwrap();
+        pictures.extend(jobs.map(|job| gpu.render_with_effects(&mut frame, &job, &levels).unwrap()));
+        for [on_host, on_device] in pictures.as_chunks_mut().0 {
+            assert!(on_device.is_on_device() && on_device.bytes().is_empty());
+            on_device.buffer.fetch().unwrap();
+            assert_eq!(on_device.bytes(), on_host.bytes());
+        }
+    }
 }

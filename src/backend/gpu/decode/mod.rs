@@ -26,7 +26,8 @@ const SPARE_FRAMES: usize = 2;
 
 /// Creates `count` decoders that can work at the same time.
 pub fn decoders(device: &Arc<Device>, module: &Arc<Module>, count: usize) -> Result<Vec<Box<dyn JpegDecoder>>> {
-    let frames = Pool::new(Arc::new(DeviceFrameAllocator(device.clone())), count + SPARE_FRAMES);
+    let allocator = DeviceFrameAllocator { device: device.clone(), purpose: "a decoded frame" };
+    let frames = Pool::new(Arc::new(allocator), count + SPARE_FRAMES);
     let decoder = |_| -> Result<Box<dyn JpegDecoder>> {
         let (device, frames, kernels) = (device.clone(), frames.clone(), DecodeKernels::new(module)?);
         Ok(Box::new(GpuDecoder { device, frames, kernels, scratch: None, slices: Vec::new() }))
