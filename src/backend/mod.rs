@@ -18,7 +18,9 @@ use crate::base::error::Result;
 use crate::base::limits::MAX_FORMULA_PARAMETERS;
 use crate::base::spec::{choose, name_of};
 use crate::formula::{Formula, ValueKind, input};
+use crate::media::codec::EncoderFactory;
 use crate::media::frame::{Allocator, Frame};
+use crate::media::h264::encoder::H264Settings;
 use crate::media::jpeg::parse::PlanarScan;
 use crate::media::picture::{Encoding, Picture};
 use crate::optics::geometry::Mapping;
@@ -156,6 +158,11 @@ pub trait Backend: Send {
     /// Makes `count` decoders that can work side by side, or none if this backend leaves decoding to the CPU.
     fn jpeg_decoders(&self, _count: usize) -> Result<Vec<Box<dyn JpegDecoder>>> {
         Ok(Vec::new())
+    }
+
+    /// Returns `None` if this backend has no H.264 encoder of its own. Nothing is allocated until one is started.
+    fn h264_encoders(&self, _settings: H264Settings) -> Option<Arc<dyn EncoderFactory>> {
+        None
     }
 
     /// Returns `None` if this backend runs formulas without compiling them.

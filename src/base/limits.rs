@@ -28,6 +28,10 @@ pub const MAX_KEYS: usize = 256;
 pub const MAX_CONNECTIONS: usize = 1024;
 /// The most frame rates, besides the configured one, at which clients can have one view encoded as H.264.
 pub const MAX_VIDEO_RATES: usize = 4;
+/// Our own H.264 encoder takes views with sides of up to this many pixels.
+pub const MAX_CUDA_ENCODER_SIDE: u32 = 4096;
+/// Keyframes that are asked for come no closer together than this, so that clients cannot use up a stream's bitrate.
+pub const MIN_KEYFRAME_REQUEST_GAP: Duration = Duration::from_secs(1);
 /// The most bytes in a request's line and headers.
 pub const MAX_HEADER_BYTES: usize = 32 << 10;
 /// The most bytes in a request's body.

@@ -84,7 +84,7 @@ pub struct SettingsFlags {
     #[arg(long = "loop", value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     looped: Option<String>,
 
-    /// The H.264 encoder: `auto`, `jetson`, `nvenc`, `x264` or `gstreamer` [default: auto]
+    /// The H.264 encoder: `auto`, `cuda`, `jetson`, `nvenc`, `x264` or `gstreamer` [default: auto]
     #[arg(long, value_name = "KIND")]
     encoder: Option<String>,
 

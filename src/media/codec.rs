@@ -4,7 +4,7 @@
 //! into access units. Frames and views are held in `Memory` of the backend's choosing, which may lie on the GPU,
 //! so a GPU codec can take and leave its pixels there.
 //!
-//! To add an encoder, implement `Encoder` and `EncoderFactory`, and give the factory to `Encoders::new` in `service`.
+//! To add an encoder, implement `Encoder`, and give it an `EncoderKind` that `EncoderChoice` in `h264::encoder` starts.
 //! To add a decoder, implement `Decoder`, and give one for each worker to `DecodeWorkers::start` in `pipeline`.
 //!
 //! The decode stage assumes that each packet is one whole picture that needs no other, as in MJPEG. It shares packets
@@ -36,14 +36,41 @@ pub trait Decoder: Send {
 /// Takes each encoded picture, in order, on any thread. It may block to hold the encoder back.
 pub type AccessUnitHandler = Box<dyn FnMut(&Arc<AccessUnit>) + Send>;
 
+/// Tells an encoder on the GPU which other pictures come from the same frame, so that they can share its launches.
+#[derive(Clone, Copy, Debug)]
+pub struct BatchHint {
+    /// This number rises with each frame.
+    pub frame: u64,
+    /// The number of encoders on the GPU that were given a picture of this frame.
+    pub pictures: usize,
+    /// This picture waits no longer than this for the others.
+    pub max_wait: Duration,
+}
+
+impl BatchHint {
+    pub const ALONE: Self = Self { frame: 0, pictures: 1, max_wait: Duration::ZERO };
+}
+
 /// Turns the pictures of one view into H.264. The first access unit is a keyframe.
 pub trait Encoder: Send {
+    /// Returns the encoding that this encoder takes without a copy. It also takes NV12 from the other side of the
+    /// bus, since a few such pictures are already on their way when one kind of encoder replaces another.
+    fn input(&self) -> Encoding;
+
     /// Returns whether this encoder can go on with pictures of this size and rate.
     fn suits(&self, size: Size, fps: f64) -> bool;
 
     /// Takes a picture, whose access unit goes to the handler now or later. An encoder that makes no progress for
     /// `timeout` has failed, and after any failure it is not used again.
-    fn encode(&mut self, picture: &Picture, meta: FrameMeta, timeout: Duration) -> Result<()>;
+    fn encode(&mut self, picture: &Arc<Picture>, meta: FrameMeta, batch: BatchHint, timeout: Duration) -> Result<()>;
+
+    /// Returns whether `request_keyframe` has any effect. A child program cannot be told once it runs.
+    fn takes_keyframe_requests(&self) -> bool {
+        false
+    }
+
+    /// Makes the next picture a keyframe.
+    fn request_keyframe(&mut self) {}
 
     /// Returns how many pictures have gone in and not come out. They are lost if the encoder fails.
     fn pending(&self) -> usize;
@@ -52,10 +79,16 @@ pub trait Encoder: Send {
     fn finish(self: Box<Self>, timeout: Duration) -> Result<()>;
 }
 
-/// Starts encoders of one kind.
+/// Starts encoders.
 pub trait EncoderFactory: Send + Sync {
-    /// Returns the encoding in which the backend is to render views for these encoders.
+    /// Returns the encoding in which the backend is to render a view until its encoder has started.
     fn input(&self) -> Encoding;
 
-    fn start(&self, size: Size, fps: f64, handler: AccessUnitHandler) -> Result<Box<dyn Encoder>>;
+    /// `view` is the name by which the log calls the stream.
+    fn start(&self, view: &str, size: Size, fps: f64, handler: AccessUnitHandler) -> Result<Box<dyn Encoder>>;
+
+    /// Returns a fatal error if an encoder is stuck in a call that it cannot leave. Any thread may ask.
+    fn check_for_hang(&self) -> Result<()> {
+        Ok(())
+    }
 }

@@ -34,6 +34,11 @@ pub trait VideoSink: Send {
     /// Counts pictures that were lost before they reached this sink.
     fn skipped(&mut self, units: u64);
 
+    /// Returns whether the sink could go on at once if it had a keyframe. The pipeline then asks the encoder for one.
+    fn awaits_keyframe(&self) -> bool {
+        false
+    }
+
     /// The pipeline calls this a few times a second while a live input brings no units.
     fn idle(&mut self) {}
 

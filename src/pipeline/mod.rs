@@ -71,14 +71,17 @@ pub struct Pipeline {
 impl Pipeline {
     /// Runs until the input ends, `stop` is raised or a stage fails. `tick` is called on the caller's thread,
     /// at least every `POLL_INTERVAL`.
-    pub fn run(self, shared: &Arc<SharedState>, stop: &Flag, tick: impl FnMut()) -> Result<()> {
-        let mut threads = StageThreads::new(stop.clone());
+    pub fn run(self, shared: &Arc<SharedState>, stop: &Flag, mut tick: impl FnMut()) -> Result<()> {
+        let (mut threads, encoders) = (StageThreads::new(stop.clone()), self.encoders.clone());
         let running =
             Arc::new(RunningOutputs::new(self.outputs.len(), self.flow, shared.ended_outputs.clone(), stop.clone()));
         if let Err(error) = self.start(&mut threads, shared, &running, stop) {
             threads.fail(error);
         }
-        threads.wait(tick);
+        threads.wait(|| {
+            tick();
+            encoders.check_for_fatal_error()
+        });
         // A renderer that was left behind cannot end its subscribers itself.
         shared.subscribers.end();
         threads.finish().and(running.result())

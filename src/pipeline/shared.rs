@@ -1,6 +1,6 @@
 //! The state that a running pipeline shares with those who watch and steer it.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use super::deliver::{PictureRequest, RenderedView, Subscribers, Subscription};
@@ -26,6 +26,8 @@ pub struct SharedState {
     pub(super) views: ViewReports,
     /// The reason for each output that has ended while the run goes on.
     pub(super) ended_outputs: Arc<Mutex<Vec<String>>>,
+    /// A live encoder leaves a fatal error here, since the run does not wait for its thread.
+    pub(super) encoder_failure: OnceLock<Error>,
     pub trials: TrialSlot,
 }
 
@@ -39,6 +41,7 @@ impl SharedState {
             stats: Stats::default(),
             views: ViewReports::default(),
             ended_outputs: Arc::default(),
+            encoder_failure: OnceLock::new(),
             trials: TrialSlot::default(),
         }
     }

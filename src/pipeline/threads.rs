@@ -86,12 +86,15 @@ impl StageThreads {
         self.failure.get_or_insert(error);
     }
 
-    /// Waits for all but the background threads, and calls `tick` at least every `POLL_INTERVAL`.
-    pub fn wait(&mut self, mut tick: impl FnMut()) {
+    /// Waits for all but the background threads, and calls `tick` at least every `POLL_INTERVAL`. An error from
+    /// `tick` stops every stage.
+    pub fn wait(&mut self, mut tick: impl FnMut() -> Result<()>) {
         let mut stopped_at = None;
         while self.running.iter().any(|thread| !thread.is_background) {
             self.collect_result(POLL_INTERVAL);
-            tick();
+            if let Err(error) = tick() {
+                self.fail(error);
+            }
             if self.stop.is_raised() && stopped_at.get_or_insert_with(Instant::now).elapsed() > STOP_GRACE {
                 let blocked = self.running.extract_if(.., |thread| !thread.is_background);
                 let mut names: Vec<_> = blocked.map(|thread| thread.name).collect();

@@ -14,7 +14,7 @@ use self::outputs::OpenOutputs;
 use self::reload::Reloader;
 use crate::base::error::{ErrorKind, Result};
 use crate::capture::SourceInfo;
-use crate::media::h264::encoder::ChildEncoders;
+use crate::media::h264::encoder::EncoderChoice;
 use crate::output::Output;
 use crate::pipeline::{ASSUMED_FPS, Encoders, Flow, Pipeline, SharedState, Stats};
 use crate::server::access::Gate;
@@ -46,9 +46,11 @@ pub fn run(load: impl Fn() -> Result<Settings> + Send + Sync + 'static) -> Resul
 
     let (pipeline, start) = (Arc::new(SharedState::new(settings.scene(), flow.fps)), Instant::now());
     let steering = Arc::new(systemd::while_starting(|| Steering::new(pipeline.clone(), &settings)));
-    let factory = Arc::new(ChildEncoders::new(settings.video));
-    let encoders = Encoders::new(pipeline.clone(), factory, settings.video.fps, settings.video.keyframe_interval);
-    let OpenOutputs { outputs, publications, disks } = systemd::while_starting(|| outputs::open(&settings, flow))?;
+    let choice = Arc::new(EncoderChoice::new(settings.video, backend.h264_encoders(settings.video))?);
+    let encoders =
+        Encoders::new(pipeline.clone(), choice.clone(), settings.video.fps, settings.video.keyframe_interval);
+    let OpenOutputs { outputs, publications, disks } =
+        systemd::while_starting(|| outputs::open(&settings, &choice, flow))?;
     let site = ServedState {
         encoders: encoders.clone(),
         publications: publications.clone(),

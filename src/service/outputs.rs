@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::base::error::{ErrorKind, Result};
-use crate::media::h264::encoder;
+use crate::media::h264::encoder::EncoderChoice;
 use crate::optics::view::View;
 use crate::output::{self, DiskHealth, Opened, Publication, Run};
 use crate::pipeline::{Attachment, Flow, OutputSink};
@@ -17,7 +17,7 @@ pub struct OpenOutputs {
     pub disks: Vec<Arc<DiskHealth>>,
 }
 
-pub fn open(settings: &Settings, flow: Flow) -> Result<OpenOutputs> {
+pub fn open(settings: &Settings, encoders: &EncoderChoice, flow: Flow) -> Result<OpenOutputs> {
     let names: Vec<&str> = settings.views.iter().map(|view| view.name.as_str()).collect();
     let (mut open, mut encoded_views) = (OpenOutputs::default(), Vec::new());
     for (index, view) in output::plan(&settings.outputs, &names, settings.input.path())? {
@@ -38,14 +38,14 @@ pub fn open(settings: &Settings, flow: Flow) -> Result<OpenOutputs> {
         let name = format!("output {index}, view {}", view.name);
         open.outputs.push(Attachment { name, view: view.name.clone(), fps: output.fps, sink });
     }
-    encoded_views.into_iter().try_for_each(|view| check_encoder(settings, view, flow))?;
+    encoded_views.into_iter().try_for_each(|view| check_encoder(encoders, view, flow))?;
     Ok(open)
 }
 
 /// A job fails at once if no encoder works. An endless run starts anyway, and keeps trying and reporting.
-fn check_encoder(settings: &Settings, view: &View, flow: Flow) -> Result<()> {
-    match encoder::choose(settings.video.kind, view.size) {
-        Err(error) if error.kind() == ErrorKind::Invalid || !flow.is_endless() => {
+fn check_encoder(encoders: &EncoderChoice, view: &View, flow: Flow) -> Result<()> {
+    match encoders.choose(view.size) {
+        Err(error) if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Fatal) || !flow.is_endless() => {
             Err(error.about(format_args!("view {}", view.name)))
         }
         _ => Ok(()),

@@ -11,7 +11,7 @@ use super::merge::Merged;
 use super::server::{self, Access};
 use crate::backend::Processor;
 use crate::backend::gpu::{self, MemoryKind};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::spec::{self, RATES, SWITCH, Spec, choose, duration, integer, name_of};
 use crate::capture::{DEMO_LENS, Input};
 use crate::media::h264::encoder;
@@ -135,12 +135,18 @@ impl Settings {
         if let Some(size) = settings.input.stated_size() {
             lens.read(|_| settings.lens.resolve(size))?;
         }
+        let may_have_gpu = settings.backend != BackendChoice::Cpu;
+        if settings.video.kind == Some(encoder::EncoderKind::Cuda) && !may_have_gpu {
+            return Err(Error::invalid(
+                "encoder cuda needs the GPU, but the backend is cpu; set encoder = auto, or backend = auto",
+            ));
+        }
         let names: Vec<&str> = settings.views.iter().map(|view| view.name.as_str()).collect();
         if let Some(given) = outputs.first() {
             let plan = given.read(|_| output::plan(&settings.outputs, &names, settings.input.path()))?;
             settings.written_views = plan.iter().map(|(_, view)| names[*view].to_owned()).collect();
             for (_, view) in plan.into_iter().filter(|(output, _)| settings.outputs[*output].is_h264()) {
-                let checked = encoder::check(settings.video.kind, settings.views[view].size);
+                let checked = encoder::check(settings.video.kind, settings.views[view].size, may_have_gpu);
                 checked.map_err(|error| error.about(format_args!("view {}", names[view])))?;
             }
         }

@@ -5,13 +5,16 @@ use std::sync::Arc;
 use super::binaries::{self, Image};
 use super::driver::{Device, DeviceMemory};
 use super::effects::GpuEffectsScratch;
+use super::encoders::CudaEncoders;
 use super::h264::BatchEncoder;
 use super::renderer::{GpuRenderer, Route};
 use super::{MemoryKind, decode, memory_trial};
 use crate::backend::stats::{Decay, MotionState, ViewStats};
 use crate::backend::{Backend, BoundFormula, Effects, FormulaCompiler, Job, JpegDecoder};
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::media::codec::EncoderFactory;
 use crate::media::frame::{Allocator, Frame, Layout, Size};
+use crate::media::h264::encoder::H264Settings;
 use crate::media::picture::{Encoding, Picture};
 use crate::optics::geometry::Mapping;
 
@@ -143,6 +146,10 @@ impl Backend for GpuBackend {
 
     fn jpeg_decoders(&self, count: usize) -> Result<Vec<Box<dyn JpegDecoder>>> {
         decode::decoders(&self.renderer.device, &self.renderer.kernels.module, count)
+    }
+
+    fn h264_encoders(&self, settings: H264Settings) -> Option<Arc<dyn EncoderFactory>> {
+        Some(Arc::new(CudaEncoders::new(&self.renderer.device, &self.renderer.kernels.module, settings)))
     }
 
     fn formula_compiler(&self) -> Option<Arc<dyn FormulaCompiler>> {

@@ -14,6 +14,17 @@ pub struct DeviceFrame {
     device: Arc<Device>,
 }
 
+impl DeviceFrame {
+    /// Copies bytes from the host to the start of the memory.
+    pub fn upload(&mut self, bytes: &[u8]) -> Result<()> {
+        self.fetched = None;
+        Stream::new(&self.device)?.run(|work| {
+            let span = work.lend_device(&mut self.memory);
+            work.upload(bytes, span)
+        })
+    }
+}
+
 impl Memory for DeviceFrame {
     fn bytes(&self) -> &[u8] {
         self.fetched.as_ref().map_or(&[], |copy| copy.bytes())
@@ -37,6 +48,13 @@ impl Memory for DeviceFrame {
         Stream::new(&self.device)?.run(|work| {
             let span = work.lend_device(&mut self.memory);
             work.download(span, copy.bytes_mut())
+        })
+    }
+
+    fn read_into(&self, bytes: &mut [u8]) -> Result<()> {
+        Stream::new(&self.device)?.run(|work| {
+            let span = work.lend_shared(&self.memory);
+            work.download(span, bytes)
         })
     }
 }

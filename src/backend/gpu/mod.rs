@@ -2,16 +2,19 @@
 //!
 //! `backend` implements the `Backend` trait on top of `renderer`, `effects` and `stats`. They launch kernels through
 //! the `*kernels` modules, which check each buffer's size, and `driver` wraps the CUDA calls. `decode` decodes JPEG
-//! frames, and `arrays` serves `warpline::arrays`. The kernels' sources are in `kernels/`.
+//! frames, `h264` encodes views for `encoders`, and `arrays` serves `warpline::arrays`. The kernels' sources are in
+//! `kernels/`.
 
 mod array_kernels;
 pub mod arrays;
 mod backend;
+mod batcher;
 mod binaries;
 mod decode;
 mod device_frame;
 pub mod driver;
 mod effects;
+mod encoders;
 mod formula_cache;
 mod formula_kernel;
 #[cfg(test)]

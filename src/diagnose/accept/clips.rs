@@ -1,4 +1,4 @@
-//! The `formulas` and `h264` steps. Each has the service write the same clip in two ways, and compares the results.
+//! Has the service write the same clip in two ways, and compares the results. The `formulas` step is just that.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -10,52 +10,46 @@ use crate::base::error::{Error, Result};
 use crate::capture::{Capture, Input};
 use crate::diagnose::doctor::picture_check::PictureDifference;
 use crate::media::frame::{Heap, Pool};
-use crate::media::h264::encoder::{self, EncoderKind};
+use crate::media::h264::encoder::EncoderKind;
 use crate::media::picture::Encoding;
 use crate::optics::geometry::Mapping;
-use crate::os::board::Board;
-use crate::os::root::Root;
 use crate::service;
 
-const FRAMES: usize = 10;
+pub const FRAMES: usize = 10;
 const FORMULAS: &str = "size=640x360,map=ray(sin((x-w/2)/w), tanh((y-h/2)/w), cos(hypot(x-w/2, y-h/2)/w)),\
     color=rgb(r^0.8, g*exp(-x/w), b*(0.75 + 0.25*sin(atan2(y+1, x+1)*16 + t)))";
 
 /// Compares formulas on the GPU with the CPU's result. This tests the driver's PTX compiler, which formulas need.
 pub fn formulas(options: &AcceptOptions, folder: &Path) -> Result<Verdict> {
     let [on_gpu, on_cpu] = ["gpu.y4m", "cpu.y4m"].map(|name| folder.join(name));
-    write(options, "cuda", FORMULAS, &[&on_gpu])?;
-    write(options, "cpu", FORMULAS, &[&on_cpu])?;
+    write(options, "cuda", None, FORMULAS, &[&on_gpu])?;
+    write(options, "cpu", None, FORMULAS, &[&on_cpu])?;
     let difference = compare(&on_gpu, &on_cpu, 38.0)?;
     Ok(Verdict::Passed(format!("a map and a colour formula match the CPU's: {difference}")))
 }
 
-/// Compares an H.264 clip with its raw frames. On a Jetson, this tests the hardware encoder and the hardware decoder.
-pub fn h264(options: &AcceptOptions, folder: &Path) -> Result<Verdict> {
-    let (kind, passed_over) = encoder::choose(None, None)?;
-    passed_over.iter().for_each(|reason| println!("passed over {reason}"));
-    let [encoded, raw] = ["clip.mp4", "clip.y4m"].map(|name| folder.join(name));
-    write(options, "cpu", "size=1280x720", &[&encoded, &raw])?;
-    let difference = compare(&encoded, &raw, 26.0)?;
-    let board = Board::read(&Root::live());
-    Ok(if board.is_jetson() && !board.is_orin_nano() && kind != EncoderKind::Jetson {
-        Verdict::Failed(format!("the hardware encoder does not work, though {kind} does"))
-    } else {
-        Verdict::Passed(format!("{kind}: {FRAMES} frames were encoded and read back: {difference}"))
-    })
-}
-
 /// Runs the service on the demo for `FRAMES` frames, and writes one view to each of `files`.
-fn write(options: &AcceptOptions, backend: &str, view: &str, files: &[&Path]) -> Result<()> {
+pub fn write(
+    options: &AcceptOptions,
+    backend: &str,
+    encoder: Option<EncoderKind>,
+    view: &str,
+    files: &[&Path],
+) -> Result<()> {
     let outputs: String = files.iter().map(|file| format!("{}\n", file.display())).collect();
     let frames = FRAMES.to_string();
-    let keys = [("input", "demo,size=640x640"), ("frames", frames.as_str()), ("output", outputs.as_str())];
+    let keys = [
+        ("input", "demo,size=640x640"),
+        ("frames", frames.as_str()),
+        ("output", outputs.as_str()),
+        ("encoder", EncoderKind::name(encoder)),
+    ];
     let settings = options.settings(backend, &keys, &[view.to_owned()])?;
     service::run(move || Ok(settings.clone()))
 }
 
 /// Fails unless both clips are complete and every pair of frames has a PSNR of at least `min_psnr` dB.
-fn compare(actual: &Path, expected: &Path, min_psnr: f64) -> Result<PictureDifference> {
+pub fn compare(actual: &Path, expected: &Path, min_psnr: f64) -> Result<PictureDifference> {
     let (actual, expected, mut difference) = (read(actual)?, read(expected)?, PictureDifference::NONE);
     if (actual.len(), expected.len()) != (FRAMES, FRAMES) {
         return Err(Error::failed(format!("of {FRAMES} frames, {} and {} came back", actual.len(), expected.len())));

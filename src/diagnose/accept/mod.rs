@@ -4,6 +4,7 @@
 //! step.
 
 mod clips;
+mod h264;
 mod isolate;
 mod options;
 mod pictures;
@@ -37,7 +38,7 @@ const STEPS: [(&str, Step); 11] = [
     ("jpeg-decoder", |options, _| pictures::decoder(options)),
     ("formulas", clips::formulas),
     ("simd", |_, _| pictures::simd()),
-    ("h264", clips::h264),
+    ("h264", h264::check),
     ("speed", |options, _| speed::measure(options)),
     ("sustained", |options, _| sustained::demo(options)),
     ("camera", |options, _| sustained::camera(options)),

@@ -40,7 +40,7 @@ pub fn examine(options: &DoctorOptions) -> Result<DoctorReport> {
     });
     let has_gpu = machine.expects_gpu || !found.gpu.is_empty();
     let cameras = if options.root.is_live() { cameras::checks() } else { Vec::new() };
-    let video = if options.root.is_live() { encoder::checks(&machine.board) } else { Vec::new() };
+    let video = if options.root.is_live() { encoder::checks(&machine.board, &found.gpu) } else { Vec::new() };
     let sections = vec![
         ReportSection { name: "machine", title: "Machine", checks: machine.checks() },
         ReportSection { name: "driver", title: "Driver", checks: driver_checks(&machine, &found) },

@@ -63,7 +63,8 @@ pub fn compare_backends(
         return Err(Error::failed("the demo camera gave no frame"));
     };
     let (layout, len) = (frame.layout, frame.layout.byte_len());
-    let jobs = [view(layout.size, -30.0), view(layout.size, 30.0)];
+    let jobs = [-30.0, 30.0]
+        .map(|yaw| Job { mapping: view(layout.size, VIEW_SIZE, yaw), encoding: Encoding::Jpeg { quality: 90 } });
     let (pool, mut difference) = (Pool::new(tested.allocator(), 1), PictureDifference::NONE);
     // The second frame is the negative of the first and reuses its buffer, so a stale cache gives a wrong picture.
     for _ in 0..2 {
@@ -100,17 +101,17 @@ pub fn check_decoder(gpu: &dyn Backend, file: &[u8]) -> Result<()> {
     if agrees { Ok(()) } else { Err(wrong("gives wrong samples")) }
 }
 
-fn view(frame_size: Size, yaw: f64) -> Job {
+/// Returns a flat view of the demo camera's frame.
+pub fn view(frame_size: Size, size: Size, yaw: f64) -> Mapping {
     let radius = f64::from(frame_size.width) / 2.0;
-    let mapping = Mapping {
+    Mapping {
         sampling: Sampling::default(),
-        size: VIEW_SIZE,
-        projection: Projection::flat(VIEW_SIZE, 90f64.to_radians()),
+        size,
+        projection: Projection::flat(size, 90f64.to_radians()),
         rotation: Rotation::from_degrees(yaw, -10.0, 0.0),
         lens: Lens::ideal(LensModel::EQUIDISTANT, 190f64.to_radians(), frame_size.centre(), radius),
         frame_size,
-    };
-    Job { mapping, encoding: Encoding::Jpeg { quality: 90 } }
+    }
 }
 
 /// Decodes a JPEG with the `image` crate, which shares no code with either backend's encoder.

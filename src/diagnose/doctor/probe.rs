@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::check::{Check, CheckStatus};
 use super::machine::Machine;
-use super::{access, driver_files, picture_check};
+use super::{access, driver_files, encoder, picture_check};
 use crate::backend::gpu::driver::{self, Device, Driver, DriverProblem, Module, Properties};
 use crate::backend::gpu::{self, GpuBackend};
 use crate::base::error::Result;
@@ -111,9 +111,13 @@ pub fn run(machine: &Machine, options: &gpu::GpuOptions, send: &dyn Fn(ProbeEven
         "warpline doctor --memory device  # if that passes, run with it; if not, with --backend cpu"
     };
     let compared = picture_check::compare(&mut backend);
-    let check =
-        compared.map_or_else(|error| Check::fail("picture", error.to_string(), fix), |text| Check::ok("picture", text));
-    stop(ProbeSection::Gpu, check)
+    match compared {
+        Ok(text) => found(ProbeSection::Gpu, Check::ok("picture", text)),
+        Err(error) => return stop(ProbeSection::Gpu, Check::fail("picture", error.to_string(), fix)),
+    }
+
+    step("encoding H.264");
+    stop(ProbeSection::Gpu, encoder::try_on_gpu(&backend))
 }
 
 /// Turns the driver's failure to start into a finding with its likely cause and fix.

@@ -30,6 +30,12 @@ pub trait Memory: Any + Send + Sync {
     fn fetch(&mut self) -> Result<()> {
         Ok(())
     }
+
+    /// Copies the first bytes into `bytes`, wherever they lie. Unlike `fetch`, it works on memory that is shared.
+    fn read_into(&self, bytes: &mut [u8]) -> Result<()> {
+        bytes.iter_mut().zip(self.bytes()).for_each(|(to, from)| *to = *from);
+        Ok(())
+    }
 }
 
 impl Memory for Vec<u8> {
@@ -84,6 +90,11 @@ impl Buffer {
     pub fn fetch(&mut self) -> Result<()> {
         self.memory.fetch()
     }
+
+    /// Copies the first bytes into `bytes`, even from the GPU.
+    pub fn read_into(&self, bytes: &mut [u8]) -> Result<()> {
+        self.memory.read_into(bytes)
+    }
 }
 
 /// The default buffer is empty, and allocates nothing.
@@ -97,6 +108,13 @@ impl Default for Buffer {
 impl From<Vec<u8>> for Buffer {
     fn from(bytes: Vec<u8>) -> Self {
         Self { memory: Box::new(bytes), return_sender: None }
+    }
+}
+
+/// Wraps an allocator's memory as a buffer that belongs to no pool.
+impl From<Box<dyn Memory>> for Buffer {
+    fn from(memory: Box<dyn Memory>) -> Self {
+        Self { memory, return_sender: None }
     }
 }
 

@@ -8,7 +8,7 @@ pub mod ts;
 
 use std::time::Duration;
 
-pub use super::access_unit::{AccessUnit, FrameMeta};
+pub use super::access_unit::{AccessUnit, AccessUnitPool, FrameMeta};
 
 /// Every container counts time in this many ticks a second.
 const CLOCK: u32 = 90_000;

@@ -176,6 +176,10 @@ impl VideoSink for Publisher {
         self.state.missed.fetch_add(units, Relaxed);
     }
 
+    fn awaits_keyframe(&self) -> bool {
+        self.session.is_none() && Instant::now() >= self.retry_at
+    }
+
     fn idle(&mut self) {
         if let Some(Err(error)) = self.session.as_mut().map(RtspSession::keep_alive) {
             self.fail(&error);

@@ -1,5 +1,6 @@
 //! Subscribers to rendered pictures: what each asks for, and which frames it is due.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -8,6 +9,7 @@ use super::subscriber::{Capacity, Deliverable, Policy, Subscriber, Subscription}
 use super::subscribers::Subscribers;
 use crate::backend::PICTURES_IN_FLIGHT;
 use crate::base::sync::lock;
+use crate::media::codec::BatchHint;
 use crate::media::picture::{Encoding, FrameInfo, Picture};
 use crate::pipeline::state::scene::Subject;
 use crate::pipeline::timing::FrameDecimator;
@@ -31,6 +33,7 @@ pub struct RenderedView {
     /// This is false for the "no signal" picture, and true for one that shows the camera's frame.
     pub signal: bool,
     pub rendered_at: Instant,
+    pub batch: BatchHint,
 }
 
 impl Deliverable for RenderedView {
@@ -52,7 +55,10 @@ impl Deliverable for RenderedView {
 /// The pictures that a subscriber wants.
 pub struct PictureRequest {
     pub subject: Subject,
-    pub encoding: Encoding,
+    /// An encoder changes this when it is replaced by one that takes its pictures in another kind of memory.
+    encoding: Mutex<Encoding>,
+    /// The subscriber is an encoder that has failed, so the others must not wait for it to join their batch.
+    is_out_of_order: AtomicBool,
     /// The subscriber takes at most this many frames for each second of the input.
     fps: Option<f64>,
     /// The decimator is made with the first frame, which tells the input's rate.
@@ -62,7 +68,27 @@ pub struct PictureRequest {
 
 impl PictureRequest {
     pub fn new(subject: Subject, encoding: Encoding, fps: Option<f64>) -> Self {
-        Self { subject, encoding, fps, decimator: Mutex::default(), motion_gate: None }
+        let (encoding, is_out_of_order) = (Mutex::new(encoding), AtomicBool::new(false));
+        Self { subject, encoding, is_out_of_order, fps, decimator: Mutex::default(), motion_gate: None }
+    }
+
+    pub fn encoding(&self) -> Encoding {
+        *lock(&self.encoding)
+    }
+
+    /// Records that the subscriber's encoder has started, and takes its pictures in this encoding.
+    pub fn encoder_started(&self, encoding: Encoding) {
+        *lock(&self.encoding) = encoding;
+        self.is_out_of_order.store(false, Ordering::Relaxed);
+    }
+
+    pub fn encoder_failed(&self) {
+        self.is_out_of_order.store(true, Ordering::Relaxed);
+    }
+
+    /// Returns whether the subscriber is a working encoder on the GPU, which encodes a frame together with the others.
+    pub fn joins_batches(&self) -> bool {
+        self.encoding() == Encoding::DeviceNv12 && !self.is_out_of_order.load(Ordering::Relaxed)
     }
 
     /// Asks only for frames with at least this much motion, and those just after.

@@ -61,6 +61,8 @@ struct Inbox<T> {
     has_started: bool,
     /// The queue has had every item since a keyframe.
     is_continuous: bool,
+    /// The consumer has asked for a keyframe, and none has come since.
+    wants_keyframe: bool,
     error: Option<Error>,
     consumer: Option<Waker>,
     producer: Option<Waker>,
@@ -118,6 +120,7 @@ impl<T: Deliverable> Subscriber<T> {
                 }
             }
             if is_taken {
+                inbox.wants_keyframe &= !item.is_keyframe();
                 inbox.bytes += item.byte_len();
                 inbox.items.push_back(item);
                 (inbox.has_started, inbox.error) = (true, None);
@@ -141,6 +144,12 @@ impl<T: Deliverable> Subscriber<T> {
     pub fn add_losses(&self, count: u64) {
         let mut inbox = lock(&self.inbox);
         inbox.lost += if inbox.has_started { count } else { 0 };
+    }
+
+    /// Returns whether the subscriber can use nothing until a keyframe comes.
+    pub fn awaits_keyframe(&self) -> bool {
+        let inbox = lock(&self.inbox);
+        inbox.wants_keyframe || (matches!(self.policy, Policy::FromKeyframe { .. }) && !inbox.is_continuous)
     }
 
     /// Returns whether the producer may offer an item without waiting.
@@ -193,6 +202,7 @@ impl<T: Deliverable> Subscription<T> {
             lost: 0,
             has_started: false,
             is_continuous: false,
+            wants_keyframe: false,
             error: None,
             consumer: None,
             producer: None,
@@ -228,6 +238,16 @@ impl<T: Deliverable> Subscription<T> {
     /// Returns how many items this subscriber has lost since the last call.
     pub fn take_losses(&self) -> u64 {
         std::mem::take(&mut lock(&self.0.inbox).lost)
+    }
+
+    /// Asks the producer for a keyframe, unless one is already queued.
+    pub fn request_keyframe(&self) {
+        let mut inbox = lock(&self.0.inbox);
+        inbox.wants_keyframe = !inbox.items.iter().any(T::is_keyframe);
+    }
+
+    pub fn request(&self) -> &T::Request {
+        &self.0.request
     }
 
     pub fn policy(&self) -> Policy {

@@ -72,7 +72,7 @@ impl Writer {
         mut sink: Box<dyn Sink>,
         stats: &Stats,
     ) -> Result<()> {
-        let written = self.consume(pictures, |view, lost| {
+        let written = self.consume(pictures, |_, view, lost| {
             sink.skipped(lost);
             let Some(RenderedView { picture, frame, .. }) = view else { return Ok(()) };
             sink.check(&picture).map_err(WriteError::View)?;
@@ -86,12 +86,15 @@ impl Writer {
 
     pub fn write_video(mut self, video: Subscription<Arc<AccessUnit>>, mut sink: Box<dyn VideoSink>) -> Result<()> {
         let is_live = video.policy() != Policy::Wait;
-        let written = self.consume(video, |unit, lost| {
+        let written = self.consume(video, |video, unit, lost| {
             sink.skipped(lost);
             match unit {
                 Some(unit) => sink.write(&unit).map_err(WriteError::Sink)?,
                 None if is_live => sink.idle(),
                 None => {}
+            }
+            if sink.awaits_keyframe() {
+                video.request_keyframe();
             }
             Ok(())
         });
@@ -103,18 +106,18 @@ impl Writer {
     fn consume<T: Deliverable>(
         &mut self,
         subscription: Subscription<T>,
-        mut write: impl FnMut(Option<T>, u64) -> Result<(), WriteError>,
+        mut write: impl FnMut(&Subscription<T>, Option<T>, u64) -> Result<(), WriteError>,
     ) -> Result<(), WriteError> {
         loop {
             let (event, lost) = (subscription.next_within(IDLE_INTERVAL), subscription.take_losses());
             self.log_losses(lost, matches!(event, Some(Event::End)));
             match event {
-                Some(Event::Item(item)) => write(Some(item), lost)?,
+                Some(Event::Item(item)) => write(&subscription, Some(item), lost)?,
                 Some(Event::Failed(error)) if subscription.policy() == Policy::Wait => {
                     return Err(WriteError::View(error));
                 }
-                Some(Event::Failed(_)) | None => write(None, lost)?,
-                Some(Event::End) if lost > 0 => return write(None, lost),
+                Some(Event::Failed(_)) | None => write(&subscription, None, lost)?,
+                Some(Event::End) if lost > 0 => return write(&subscription, None, lost),
                 Some(Event::End) => return Ok(()),
             }
         }

@@ -4,6 +4,7 @@
 mod stream;
 mod worker;
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 
@@ -73,6 +74,28 @@ impl Encoders {
     /// Subscribes to every frame of a job. If that needs a new encoder, the caller must run the returned worker.
     pub(super) fn subscribe_lossless(&self, view: &str, fps: Option<f64>) -> (VideoSubscription, Option<EncodeWorker>) {
         self.join_or_create(view, fps, Policy::Wait)
+    }
+
+    /// Asks each running encoder of a view for a keyframe, and returns how many were asked.
+    /// It fails if there are some, but none that can be asked.
+    pub fn request_keyframe(&self, view: &str) -> Result<usize> {
+        let mut streams: Vec<_> = self.streams().iter().filter_map(Weak::upgrade).collect();
+        streams.retain(|stream| stream.view == view);
+        let is_encoded = !streams.is_empty();
+        streams.retain(|stream| stream.takes_keyframe_requests.load(Ordering::Relaxed));
+        if is_encoded && streams.is_empty() {
+            return Err(Error::invalid(format!(
+                "view {view} is encoded by another program, which cannot be asked for a keyframe; \
+                 use encoder = cuda, or a shorter keyframe_interval"
+            )));
+        }
+        streams.iter().for_each(|stream| stream.request_keyframe());
+        Ok(streams.len())
+    }
+
+    /// Returns an error if the GPU has failed or hung under an encoder, which must end the run.
+    pub(super) fn check_for_fatal_error(&self) -> Result<()> {
+        self.shared.encoder_failure.get().cloned().map_or_else(|| self.factory.check_for_hang(), Err)
     }
 
     pub fn running(&self) -> usize {

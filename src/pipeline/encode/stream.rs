@@ -1,5 +1,6 @@
 //! One encoder's H.264, shared among its subscribers. A late subscriber starts at once, from the last keyframe.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 
@@ -31,6 +32,10 @@ pub struct EncodedStream {
     pub is_lossless: bool,
     /// The number of access units that have been published.
     pub published: Counter,
+    /// This is false while the stream's encoder is one that cannot be asked for a keyframe.
+    pub takes_keyframe_requests: AtomicBool,
+    /// Somebody who is not a subscriber has asked for a keyframe, and none has come since.
+    is_keyframe_requested: AtomicBool,
     subscribers: Subscribers<Arc<AccessUnit>>,
     /// This lock is also held to subscribe, to publish and to end, so that a new subscriber misses no unit.
     cache: Mutex<GopCache>,
@@ -43,8 +48,16 @@ impl EncodedStream {
         policy: Policy,
     ) -> (Arc<Self>, Subscription<Arc<AccessUnit>>) {
         let (published, subscribers, cache) = Default::default();
-        let stream =
-            Self { view: view.to_owned(), fps, is_lossless: policy == Policy::Wait, published, subscribers, cache };
+        let stream = Self {
+            view: view.to_owned(),
+            fps,
+            is_lossless: policy == Policy::Wait,
+            published,
+            takes_keyframe_requests: AtomicBool::new(true),
+            is_keyframe_requested: AtomicBool::new(false),
+            subscribers,
+            cache,
+        };
         let subscription = stream.subscribers.subscribe_video(policy);
         (Arc::new(stream), subscription)
     }
@@ -65,6 +78,7 @@ impl EncodedStream {
         };
         while self.is_lossless && block_on(POLL_INTERVAL, poll_room).is_none() {}
         self.published.add(1);
+        self.is_keyframe_requested.fetch_and(!unit.is_key, Ordering::Relaxed);
         let mut cache = lock(&self.cache);
         self.subscribers.for_each(|subscriber| _ = subscriber.offer(unit.clone()));
         if unit.is_key || cache.bytes > MAX_VIDEO_BYTES {
@@ -74,6 +88,15 @@ impl EncodedStream {
             cache.bytes += unit.byte_len();
             cache.units.push(unit.clone());
         }
+    }
+
+    pub fn request_keyframe(&self) {
+        self.is_keyframe_requested.store(true, Ordering::Relaxed);
+    }
+
+    /// Returns whether anybody waits for a keyframe.
+    pub fn is_keyframe_wanted(&self) -> bool {
+        self.is_keyframe_requested.load(Ordering::Relaxed) || self.subscribers.count(|one| one.awaits_keyframe()) > 0
     }
 
     /// Counts pictures that never reached the encoder as lost to every subscriber.
@@ -113,14 +136,43 @@ mod tests {
     use crate::media::h264::FrameMeta;
     use crate::pipeline::deliver::Event;
 
+    fn unit(second: u64, is_key: bool, nals: Vec<bytes::Bytes>) -> Arc<AccessUnit> {
+        let time = Duration::from_secs(second);
+        let meta = FrameMeta { time, captured: Timestamp::now(), size: Size::new(16, 16), fps: 1.0, signal: true };
+        Arc::new(AccessUnit { nals, is_key, meta })
+    }
+
+    #[test]
+    fn a_keyframe_is_wanted_from_when_somebody_is_without_one_until_it_comes() {
+        let policy = Policy::FromKeyframe { max_lag: Duration::from_secs(5) };
+        let (stream, first) = EncodedStream::with_first_subscriber("door", None, policy);
+        let is_wanted_until_it_comes = || {
+            stream.publish(&unit(0, false, Vec::new()));
+            let was_wanted = stream.is_keyframe_wanted();
+            stream.publish(&unit(0, true, Vec::new()));
+            was_wanted && !stream.is_keyframe_wanted()
+        };
+        assert!(is_wanted_until_it_comes(), "at the start");
+        first.request_keyframe();
+        assert!(!stream.is_keyframe_wanted(), "one is in its queue");
+        while first.next_within(Duration::ZERO).is_some() {}
+        first.request_keyframe();
+        assert!(is_wanted_until_it_comes(), "a subscriber asks");
+        stream.request_keyframe();
+        assert!(is_wanted_until_it_comes(), "a user asks");
+        stream.publish(&unit(0, false, vec![vec![0; MAX_VIDEO_BYTES].into()]));
+        assert!(is_wanted_until_it_comes(), "a backlog is dropped");
+        stream.fail(&Error::failed("the cache is emptied"));
+        let _late = stream.subscribe(policy);
+        assert!(is_wanted_until_it_comes(), "nothing is cached for a new subscriber");
+    }
+
     #[test]
     fn a_late_subscriber_starts_at_the_last_keyframe_and_the_last_to_leave_ends_the_stream() {
         let policy = Policy::FromKeyframe { max_lag: Duration::from_secs(5) };
         let (stream, first) = EncodedStream::with_first_subscriber("door", None, policy);
         for index in 0..6 {
-            let time = Duration::from_secs(index);
-            let meta = FrameMeta { time, captured: Timestamp::now(), size: Size::new(16, 16), fps: 1.0, signal: true };
-            stream.publish(&Arc::new(AccessUnit { nals: Vec::new(), is_key: index % 4 == 0, meta }));
+            stream.publish(&unit(index, index % 4 == 0, Vec::new()));
         }
         let late = stream.subscribe(policy).unwrap();
         let seconds = |event| {

@@ -1,12 +1,14 @@
 //! Feeds one view's pictures to an encoder, and starts another when the size or the rate changes or it fails.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::stream::EncodedStream;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::limits::MIN_KEYFRAME_REQUEST_GAP;
 use crate::media::codec::{Encoder, EncoderFactory};
-use crate::media::frame::Timestamp;
+use crate::media::frame::{Size, Timestamp};
 use crate::media::h264::{AccessUnit, FrameMeta};
 use crate::pipeline::deliver::{Event, RenderedView, Subscription};
 use crate::pipeline::shared::SharedState;
@@ -38,6 +40,10 @@ pub struct EncodeWorker {
     encoder: Option<Box<dyn Encoder>>,
     /// The number of units that the stream had published when the present encoder started.
     published_before: u64,
+    /// The stream's time before which the encoder is not asked for another keyframe.
+    next_keyframe_request: Duration,
+    /// The last picture was the "no signal" one.
+    was_without_signal: bool,
 }
 
 impl EncodeWorker {
@@ -47,7 +53,16 @@ impl EncodeWorker {
         factory: Arc<dyn EncoderFactory>,
         shared: Arc<SharedState>,
     ) -> Self {
-        Self { pictures, stream, factory, shared, encoder: None, published_before: 0 }
+        Self {
+            pictures,
+            stream,
+            factory,
+            shared,
+            encoder: None,
+            published_before: 0,
+            next_keyframe_request: Duration::ZERO,
+            was_without_signal: false,
+        }
     }
 
     /// Encodes every frame of a job, each at its time in the recording. A failure of the encoder ends the run.
@@ -58,7 +73,8 @@ impl EncodeWorker {
             match event {
                 Some(Event::Item(view)) => {
                     let time = Duration::try_from_secs_f64(view.frame.seconds).unwrap_or_default();
-                    self.encode(&view, time, LOSSLESS_TIMEOUT, LOSSLESS_TIMEOUT)?;
+                    let encoded = self.encode(&view, time, LOSSLESS_TIMEOUT, LOSSLESS_TIMEOUT);
+                    encoded.map_err(|error| error.about(format_args!("view {}", self.stream.view)))?;
                 }
                 Some(Event::Failed(error)) => {
                     self.finish_encoder(LOSSLESS_TIMEOUT)?;
@@ -93,7 +109,14 @@ impl EncodeWorker {
                     match self.encode(&view, clock.time_of(view.frame.captured), START_TIMEOUT, STALL_TIMEOUT) {
                         Ok(()) if self.published_by_encoder() > PICTURES_TO_RECOVER => backoff.reset(),
                         Ok(()) => {}
+                        Err(error) if error.kind() == ErrorKind::Fatal => {
+                            self.shared
+                                .encoder_failure
+                                .get_or_init(|| error.about(format!("view {}", self.stream.view)));
+                            return;
+                        }
                         Err(error) => {
+                            self.pictures.request().encoder_failed();
                             self.report_failure(error, &mut last_logged);
                             backoff.fail();
                         }
@@ -117,32 +140,55 @@ impl EncodeWorker {
         start_timeout: Duration,
         timeout: Duration,
     ) -> Result<()> {
-        let RenderedView { picture, frame, signal, .. } = view;
+        let RenderedView { picture, frame, signal, batch, .. } = view;
         if self.encoder.as_ref().is_some_and(|encoder| !encoder.suits(picture.size, frame.fps)) {
             self.finish_encoder(timeout)?;
         }
         let mut encoder = match self.encoder.take() {
             Some(encoder) => encoder,
-            None => {
-                log::debug!("view {}: starting an encoder for {}", self.stream.view, picture.size);
-                self.published_before = self.stream.published.get();
-                let (stream, shared) = (self.stream.clone(), self.shared.clone());
-                let publish = move |unit: &Arc<AccessUnit>| {
-                    shared.stats.h264_latency.record_since(unit.meta.captured.monotonic);
-                    stream.publish(unit);
-                };
-                self.factory.start(picture.size, frame.fps, Box::new(publish))?
-            }
+            None => self.start_encoder(picture.size, frame.fps)?,
         };
+        if self.is_keyframe_due(time, *signal) {
+            encoder.request_keyframe();
+        }
         let meta = FrameMeta { time, captured: frame.captured, size: picture.size, fps: frame.fps, signal: *signal };
         if let Err(error) =
-            encoder.encode(picture, meta, if self.published_by_encoder() > 0 { timeout } else { start_timeout })
+            encoder.encode(picture, meta, *batch, if self.published_by_encoder() > 0 { timeout } else { start_timeout })
         {
             self.stream.add_losses(encoder.pending() as u64);
             return Err(error);
         }
         self.encoder = Some(encoder);
         Ok(())
+    }
+
+    fn start_encoder(&mut self, size: Size, fps: f64) -> Result<Box<dyn Encoder>> {
+        log::debug!("view {}: starting an encoder for {size}", self.stream.view);
+        self.published_before = self.stream.published.get();
+        let (stream, shared) = (self.stream.clone(), self.shared.clone());
+        let publish = move |unit: &Arc<AccessUnit>| {
+            shared.stats.h264_latency.record_since(unit.meta.captured.monotonic);
+            stream.publish(unit);
+        };
+        let encoder = self.factory.start(&self.stream.view, size, fps, Box::new(publish))?;
+        self.pictures.request().encoder_started(encoder.input());
+        self.stream.takes_keyframe_requests.store(encoder.takes_keyframe_requests(), Ordering::Relaxed);
+        Ok(encoder)
+    }
+
+    /// Returns whether to ask for a keyframe now. A request that comes too soon after the last stays open until later.
+    fn is_keyframe_due(&mut self, time: Duration, signal: bool) -> bool {
+        // Recordings leave out an outage, and can resume only at a keyframe.
+        if std::mem::replace(&mut self.was_without_signal, !signal) && signal {
+            self.stream.request_keyframe();
+        }
+        // An encoder's first picture is a keyframe anyway.
+        let is_due =
+            self.published_by_encoder() > 0 && time >= self.next_keyframe_request && self.stream.is_keyframe_wanted();
+        if is_due {
+            self.next_keyframe_request = time.saturating_add(MIN_KEYFRAME_REQUEST_GAP);
+        }
+        is_due
     }
 
     fn published_by_encoder(&self) -> u64 {

@@ -8,6 +8,7 @@ use noto_sans_mono_bitmap::{FontWeight, RasterHeight, get_raster, get_raster_wid
 use super::batch::{ViewResult, render_one};
 use crate::backend::{Backend, Job};
 use crate::base::error::Result;
+use crate::media::codec::BatchHint;
 use crate::media::frame::{Frame, Layout, PixelFormat, Size, Timestamp, try_vec};
 use crate::media::picture::{Encoding, FrameInfo, Picture};
 use crate::optics::geometry::Mapping;
@@ -46,7 +47,7 @@ impl NoSignal {
         let mut viewers = Vec::new();
         shared.subscribers.for_each(|subscriber| match snapshot.size(&subscriber.request.subject, frame_size) {
             Some(size) if subscriber.is_viewer() => {
-                viewers.push((subscriber.clone(), (size, subscriber.request.encoding)))
+                viewers.push((subscriber.clone(), (size, subscriber.request.encoding())))
             }
             Some(_) => {}
             None => subscriber.end(),
@@ -61,7 +62,8 @@ impl NoSignal {
             }
             match self.pictures[index].1.clone() {
                 Ok(picture) => {
-                    _ = viewer.deliver(RenderedView { picture, frame, signal: false, rendered_at: Instant::now() })
+                    let (rendered_at, batch) = (Instant::now(), BatchHint::ALONE);
+                    viewer.deliver(RenderedView { picture, frame, signal: false, rendered_at, batch });
                 }
                 Err(error) => viewer.fail(&error),
             }

@@ -16,6 +16,7 @@ use super::view_stats::{MeasuredArea, ViewHistories};
 use crate::backend::{Backend, Job};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::sync::lock;
+use crate::media::codec::BatchHint;
 use crate::media::frame::{Frame, Size};
 use crate::media::picture::{Encoding, FrameInfo};
 use crate::optics::geometry::Camera;
@@ -29,6 +30,10 @@ use crate::pipeline::threads::Flag;
 
 /// A job that waits for a formula looks this often whether it has been compiled.
 const COMPILE_POLL_INTERVAL: Duration = Duration::from_millis(2);
+/// A live encoder on the GPU waits this long for the other views of its frame. They normally come within microseconds.
+const LIVE_BATCH_WAIT: Duration = Duration::from_millis(5);
+/// A job's encoder waits longer, since only its throughput matters, and a late view soon holds the job up anyway.
+const LOSSLESS_BATCH_WAIT: Duration = Duration::from_millis(200);
 
 /// Says whether a view can be rendered from the present frame.
 enum Readiness {
@@ -257,7 +262,7 @@ impl Renderer {
                 Readiness::Ready => {
                     let (mapping, mut effects) = snapshot.plan(view, camera, *start, *info);
                     effects.levels = view.filter(|view| view.levels).and_then(|view| self.histories.levels(&view.name));
-                    let encoding = match request.encoding {
+                    let encoding = match request.encoding() {
                         Encoding::Jpeg { .. } => Encoding::Jpeg { quality: snapshot.scene.quality },
                         raw => raw,
                     };
@@ -278,11 +283,15 @@ impl Renderer {
                 report_failure(subscriber, &error, true, self.flow, &self.shared);
             }
         }
-        let rendered_at = Instant::now();
+        let (rendered_at, frame) = (Instant::now(), self.shared.stats.render_rounds.get());
+        let batched = self.batch.results().filter(|(to, result)| result.is_ok() && to.request.joins_batches());
+        let pictures = batched.count();
         for (subscriber, result) in self.batch.results() {
             if let Ok(picture) = result {
                 self.failures.record_success(snapshot.view(&subscriber.request.subject), RenderStep::Draw);
-                let view = RenderedView { picture: picture.clone(), frame: *info, signal: true, rendered_at };
+                let max_wait = if subscriber.is_viewer() { LIVE_BATCH_WAIT } else { LOSSLESS_BATCH_WAIT };
+                let batch = BatchHint { frame, pictures, max_wait };
+                let view = RenderedView { picture: picture.clone(), frame: *info, signal: true, rendered_at, batch };
                 self.shared.stats.skipped.add(subscriber.deliver(view));
             }
         }

@@ -11,7 +11,7 @@ use crate::base::spec::Spec;
 use crate::capture::Source;
 pub use crate::capture::{Capture, SourceInfo};
 use crate::formula::Formula;
-use crate::media::codec::{AccessUnitHandler, Encoder, EncoderFactory};
+use crate::media::codec::{AccessUnitHandler, BatchHint, Encoder, EncoderFactory};
 use crate::media::frame::{Allocator, ContentId, Frame, Heap, Layout, Memory, PixelFormat, Pool, Size};
 use crate::media::h264::{AccessUnit, FrameMeta};
 use crate::media::picture::{Encoding, FrameInfo, Picture};
@@ -100,7 +100,7 @@ impl Backend for FakeBackend {
             if job.mapping.size.width == TOO_WIDE {
                 return Err(Error::failed("out of memory"));
             }
-            let pool = if job.encoding == Encoding::Nv12 { &self.device_pool } else { &self.pool };
+            let pool = if job.encoding == Encoding::DeviceNv12 { &self.device_pool } else { &self.pool };
             let mut buffer = pool.take(1, Duration::from_secs(1))?.expect("too many pictures are held");
             buffer.fill(job.mapping.frame_size.width as u8);
             pictures.push(Picture::new(job.mapping.size, job.encoding, buffer, 1));
@@ -142,20 +142,24 @@ struct FakeEncoders {
 
 impl EncoderFactory for FakeEncoders {
     fn input(&self) -> Encoding {
-        Encoding::Nv12
+        Encoding::DeviceNv12
     }
 
-    fn start(&self, _: Size, _: f64, handler: AccessUnitHandler) -> Result<Box<dyn Encoder>> {
+    fn start(&self, _: &str, _: Size, _: f64, handler: AccessUnitHandler) -> Result<Box<dyn Encoder>> {
         Ok(Box::new((self.clone(), handler)))
     }
 }
 
 impl Encoder for (FakeEncoders, AccessUnitHandler) {
+    fn input(&self) -> Encoding {
+        Encoding::DeviceNv12
+    }
+
     fn suits(&self, _: Size, _: f64) -> bool {
         true
     }
 
-    fn encode(&mut self, picture: &Picture, meta: FrameMeta, _: Duration) -> Result<()> {
+    fn encode(&mut self, picture: &Arc<Picture>, meta: FrameMeta, _: BatchHint, _: Duration) -> Result<()> {
         assert!(picture.is_on_device(), "the picture has left the device on its way to the encoder");
         (self.0.on_encode)(self.0.pictures.fetch_add(1, Ordering::Relaxed))?;
         (self.1)(&Arc::new(AccessUnit { nals: Vec::new(), is_key: true, meta }));

@@ -22,7 +22,7 @@ fn a_failure_of_a_job_s_encoder_or_recording_ends_the_run() {
     let mut rig = Rig::new();
     rig.on_encode = Arc::new(|index| if index < 5 { Ok(()) } else { Err(Error::failed("crashed")) });
     let written = rig.recording("view1", |_| Ok(()));
-    assert_eq!((rig.run(|_| raw(8)), written.len()), (Err(Error::failed("crashed")), 5));
+    assert_eq!((rig.run(|_| raw(8)), written.len()), (Err(Error::failed("view view1: crashed")), 5));
 }
 
 #[test]
@@ -41,4 +41,12 @@ fn a_stalled_live_encoder_holds_nobody_up_and_its_recording_is_told_of_every_los
     assert_eq!(result, Ok(()));
     // Each skipped picture was lost to the recording, unless it was skipped while the first was being encoded.
     assert!((50..=rig.shared.stats.skipped.get()).contains(&recording.lost()), "{}", recording.lost());
+}
+
+#[test]
+fn a_fatal_error_of_a_live_encoder_ends_the_run() {
+    let mut rig = Rig::new().live();
+    rig.on_encode = Arc::new(|index| if index < 5 { Ok(()) } else { Err(Error::failed("poisoned").into_fatal()) });
+    rig.recording("view1", |_| Ok(()));
+    assert_eq!(rig.run(|_| pause(2).and_then(|()| raw(8))), Err(Error::failed("view view1: poisoned").into_fatal()));
 }

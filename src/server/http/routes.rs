@@ -136,7 +136,8 @@ fn view(server: &ServerContext, name: Option<&str>) -> Outcome<Subject> {
 async fn api(server: &Arc<ServerContext>, method: Method, path: String, body: Bytes) -> Outcome {
     let is_change = !matches!(method, Method::GET | Method::HEAD);
     let _permit = if is_change { server.change_permits.acquire().await.ok() } else { None };
-    blocking(server, move |server| api::handle(&server.served.steering, &method, &path, &body)).await
+    blocking(server, move |server| api::handle(&server.served.steering, &server.served.encoders, &method, &path, &body))
+        .await
 }
 
 fn page(head: &Parts, query: &Query) -> Outcome {

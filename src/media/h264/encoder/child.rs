@@ -1,6 +1,5 @@
 //! One running encoder child. Pictures go into its pipe, and a thread reads the access units that come out.
 
-use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{BufReader, ErrorKind};
 use std::process::Stdio;
@@ -9,21 +8,19 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
 
-use super::command::arguments;
+use super::command::command;
 use super::kind::EncoderKind;
 use super::settings::H264Settings;
 use crate::base::error::{Error, Result};
-use crate::media::codec::{AccessUnitHandler, Encoder};
-use crate::media::frame::Size;
-use crate::media::h264::{AccessUnit, FrameMeta, flv};
-use crate::media::picture::Picture;
+use crate::media::codec::{AccessUnitHandler, BatchHint, Encoder};
+use crate::media::frame::{Size, try_vec};
+use crate::media::h264::{AccessUnitPool, FrameMeta, flv};
+use crate::media::picture::{Encoding, Picture};
 use crate::os::child::Child;
 use crate::os::frame_pipe::FramePipe;
 
 /// No encoder without B-frames holds back more pictures than this.
 const MAX_DELAY_FRAMES: usize = 16;
-/// At most this many delivered access units are tracked, to use their memory again.
-const MAX_TRACKED_UNITS: usize = 256;
 /// A child that has failed gets this long to print its reason and exit.
 const EXIT_TIMEOUT: Duration = Duration::from_millis(300);
 
@@ -57,8 +54,8 @@ impl ChildEncoder {
                 ["Opening in", "NvMM", "NVMEDIA", "H264: Profile", "====="].iter().any(|start| line.starts_with(start));
             (!is_progress && line.contains(char::is_alphabetic)).then(|| line.to_owned())
         });
-        let (mut child, output) =
-            Child::spawn(kind.program(), &arguments(kind, settings, size, fps), Stdio::piped(), listener)?;
+        let (program, arguments) = command(kind, settings, size, fps)?;
+        let (mut child, output) = Child::spawn(program, &arguments, Stdio::piped(), listener)?;
         let failure =
             |error| Error::failed(format!("cannot start the encoder: {error}; raise the limit on files or tasks"));
         let pipe = child.take_stdin().map(|stdin| FramePipe::new(stdin.into())).transpose().map_err(failure)?;
@@ -80,13 +77,18 @@ impl ChildEncoder {
 }
 
 impl Encoder for ChildEncoder {
+    fn input(&self) -> Encoding {
+        Encoding::Nv12
+    }
+
     /// The child counts its keyframe interval and bitrate in frames, so they hold only near its first rate.
     fn suits(&self, size: Size, fps: f64) -> bool {
         size == self.size && (0.8..1.25).contains(&(fps / self.fps))
     }
 
-    fn encode(&mut self, picture: &Picture, meta: FrameMeta, timeout: Duration) -> Result<()> {
-        let picture = picture.bytes();
+    fn encode(&mut self, picture: &Arc<Picture>, meta: FrameMeta, _: BatchHint, timeout: Duration) -> Result<()> {
+        let downloaded = picture.is_on_device().then(|| download(picture)).transpose()?;
+        let picture = downloaded.as_deref().unwrap_or(picture.bytes());
         // Small frames also queue up in the pipe and the child's buffers.
         let max_pending = MAX_DELAY_FRAMES + (512 << 10) / picture.len().max(1);
         self.behind_since = (self.pending.len() > max_pending).then(|| self.behind_since.unwrap_or_else(Instant::now));
@@ -111,34 +113,26 @@ impl Encoder for ChildEncoder {
     }
 }
 
+fn download(picture: &Picture) -> Result<Vec<u8>> {
+    let mut bytes = try_vec(0_u8, picture.byte_len())?;
+    picture.buffer.read_into(&mut bytes).map(|()| bytes)
+}
+
 fn stalled(timeout: Duration) -> Error {
     Error::failed(format!("the encoder has stalled for {timeout:?}"))
 }
 
 fn read_units(output: File, waiting: &Receiver<FrameMeta>, mut handler: AccessUnitHandler) -> Result<()> {
     let mut reader = flv::FlvReader::new(BufReader::new(output));
-    // `delivered` has the units that subscribers may still hold, oldest first, and `spare` those that they have released.
-    let (mut delivered, mut spare, mut nals) = (VecDeque::<Arc<AccessUnit>>::new(), Vec::new(), Vec::new());
+    let (mut units, mut nals) = (AccessUnitPool::default(), Vec::new());
     loop {
-        while let Some(unit) = delivered.front_mut().and_then(Arc::get_mut) {
-            unit.nals.clear();
-            spare.extend(delivered.pop_front());
-        }
+        units.reclaim();
         let is_key = match reader.read_picture(&mut nals) {
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(()),
             read => read.map_err(|error| Error::failed(format!("the encoder cannot be read: {error}")))?,
         };
         let meta =
             waiting.try_recv().map_err(|_| Error::failed("the encoder has made more pictures than it was given"))?;
-        let mut shared = spare.pop().unwrap_or_else(|| Arc::new(AccessUnit { nals: Vec::new(), is_key, meta }));
-        let unit = Arc::make_mut(&mut shared);
-        (unit.is_key, unit.meta) = (is_key, meta);
-        unit.nals.append(&mut nals);
-        handler(&shared);
-        delivered.push_back(shared);
-        // A unit that a stalled subscriber holds must not keep all the later ones alive.
-        if delivered.len() > MAX_TRACKED_UNITS {
-            delivered.pop_front();
-        }
+        handler(&units.share(&mut nals, is_key, meta));
     }
 }

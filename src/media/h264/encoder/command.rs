@@ -1,12 +1,14 @@
-//! The command line of each encoder. Each reads NV12 on its standard input, and writes FLV to descriptor 3.
+//! The command line of each encoder program. Each reads NV12 on its standard input, and writes FLV to descriptor 3.
 
 use super::kind::EncoderKind;
 use super::settings::H264Settings;
+use crate::base::error::{Error, Result};
 use crate::media::frame::{Colour, Size};
 use crate::media::picture::Encoding;
-use crate::os::child::FFMPEG;
+use crate::os::child::{FFMPEG, GST_LAUNCH, Program};
 
-pub fn arguments(kind: EncoderKind, settings: &H264Settings, size: Size, fps: f64) -> Vec<String> {
+/// Returns the program to run, and its arguments.
+pub fn command(kind: EncoderKind, settings: &H264Settings, size: Size, fps: f64) -> Result<(Program, Vec<String>)> {
     let (Size { width, height }, luma) = (size, size.pixels());
     // The encoders use the rate only to share out the bits, and some refuse an odd one.
     let rate = fps.round().clamp(1.0, 240.0);
@@ -16,6 +18,7 @@ pub fn arguments(kind: EncoderKind, settings: &H264Settings, size: Size, fps: f6
     let (matrix, colorimetry) =
         if Encoding::Nv12.layout(size).colour == Colour::VIDEO { ("smpte170m", "bt601") } else { ("bt709", "bt709") };
     let codec = match kind {
+        EncoderKind::Cuda => return Err(Error::failed(format!("{kind} needs the cuda backend"))),
         EncoderKind::X264 => "libx264 -preset veryfast -tune zerolatency -sc_threshold 0".to_owned(),
         EncoderKind::Nvenc => "h264_nvenc -delay 0 -zerolatency 1 -forced-idr 1".to_owned(),
         // `insert-vui` is left out: nvvidconv calls every picture BT.601, and a player's guess is better than that tag.
@@ -30,7 +33,8 @@ pub fn arguments(kind: EncoderKind, settings: &H264Settings, size: Size, fps: f6
                  x264enc speed-preset=veryfast tune=zerolatency bframes=0 bitrate={kilobits} key-int-max={gop} option-string=scenecut=0"
         ),
     };
-    let line = if kind.program() == FFMPEG {
+    let program = if matches!(kind, EncoderKind::Nvenc | EncoderKind::X264) { FFMPEG } else { GST_LAUNCH };
+    let line = if program == FFMPEG {
         format!(
             "-hide_banner -loglevel warning -nostdin -probesize 32 -analyzeduration 0 -f rawvideo -pixel_format nv12 \
                  -video_size {width}x{height} -framerate {rate} -color_range tv -colorspace {matrix} -i pipe:0 -c:v {codec} -bf 0 -g {gop} \
@@ -49,5 +53,5 @@ pub fn arguments(kind: EncoderKind, settings: &H264Settings, size: Size, fps: f6
             if width % 4 == 0 { "" } else { &unpadded }
         )
     };
-    line.split_whitespace().map(str::to_owned).collect()
+    Ok((program, line.split_whitespace().map(str::to_owned).collect()))
 }

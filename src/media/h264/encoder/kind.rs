@@ -1,14 +1,16 @@
-//! The kinds of encoder: their names, the programs and packages that they need, and the sizes that they take.
+//! The kinds of encoder: their names, the packages that they need, and the sizes that they take.
 
 use std::fmt;
 
 use crate::base::error::{Error, Result};
+use crate::base::limits::MAX_CUDA_ENCODER_SIDE;
 use crate::base::spec::{choose, name_of};
 use crate::media::frame::Size;
-use crate::os::child::{FFMPEG, GST_LAUNCH, Program};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EncoderKind {
+    /// Our own kernels. Every other kind is a child program.
+    Cuda,
     Jetson,
     Nvenc,
     X264,
@@ -16,8 +18,9 @@ pub enum EncoderKind {
 }
 
 impl EncoderKind {
-    const NAMES: [(&str, Option<Self>); 5] = [
+    const NAMES: [(&str, Option<Self>); 6] = [
         ("auto", None),
+        ("cuda", Some(Self::Cuda)),
         ("jetson", Some(Self::Jetson)),
         ("nvenc", Some(Self::Nvenc)),
         ("x264", Some(Self::X264)),
@@ -33,12 +36,10 @@ impl EncoderKind {
         name_of(kind, &Self::NAMES)
     }
 
-    pub(super) fn program(self) -> Program {
-        if matches!(self, Self::Nvenc | Self::X264) { FFMPEG } else { GST_LAUNCH }
-    }
-
+    /// Returns the Debian packages that this kind needs. The list is empty for `Cuda`.
     pub fn packages(self) -> &'static str {
         match self {
+            Self::Cuda => "",
             Self::Jetson => {
                 "nvidia-l4t-gstreamer gstreamer1.0-tools gstreamer1.0-plugins-good gstreamer1.0-plugins-bad"
             }
@@ -51,6 +52,7 @@ impl EncoderKind {
 
     pub(super) fn check_size(self, size: Size) -> Result<()> {
         match self {
+            Self::Cuda => check_size(size, 2, 16, MAX_CUDA_ENCODER_SIDE),
             // nvvidconv assumes rows that are padded to four bytes.
             Self::Jetson => check_size(size, 4, 160, 4096),
             Self::Nvenc => check_size(size, 2, 160, 4096),
@@ -62,6 +64,7 @@ impl EncoderKind {
 impl fmt::Display for EncoderKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::Cuda => "warpline's own encoder on the GPU (cuda)",
             Self::Jetson => "the Jetson's encoder (GStreamer's nvv4l2h264enc)",
             Self::Nvenc => "NVENC (ffmpeg's h264_nvenc)",
             Self::X264 => "x264 on the CPU (ffmpeg's libx264)",

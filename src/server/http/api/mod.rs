@@ -11,6 +11,7 @@ use super::reply::{self, Reply};
 use crate::base::error::Error;
 use crate::base::spec::{self, number, unknown};
 use crate::optics::view::PARAMETER_PREFIX;
+use crate::pipeline::Encoders;
 use crate::settings::steering::{ChangeError, Pairs, Steering};
 
 const PRESET_GLIDE: Duration = Duration::from_secs(1);
@@ -23,7 +24,7 @@ const SIDES: [&str; 2] = ["width", "height"];
 const READINGS: [&str; 2] = ["brightness", "motion"];
 
 /// Answers a request for `path`, which is what follows `/api/`. This call may wait for the disk.
-pub fn handle(steering: &Steering, method: &Method, path: &str, body: &[u8]) -> Reply {
+pub fn handle(steering: &Steering, encoders: &Encoders, method: &Method, path: &str, body: &[u8]) -> Reply {
     let decoded: Vec<String> = path.trim_matches('/').split('/').map(decode).collect();
     let parts: Vec<&str> = decoded.iter().map(String::as_str).collect();
     let method = if method == Method::HEAD { "GET" } else { method.as_str() };
@@ -32,7 +33,7 @@ pub fn handle(steering: &Steering, method: &Method, path: &str, body: &[u8]) -> 
         ["views", _] => "GET, PATCH, DELETE",
         ["views", _, "presets", _] => "PUT, POST, DELETE",
         ["setup"] => "GET",
-        ["reset"] => "POST",
+        ["views", _, "keyframe"] | ["reset"] => "POST",
         _ => return respond(StatusCode::NOT_FOUND, &json!({"error": "there is no such route; try /api/views"})),
     };
     if !allowed.split(", ").any(|known| known == method) {
@@ -40,7 +41,7 @@ pub fn handle(steering: &Steering, method: &Method, path: &str, body: &[u8]) -> 
         reply::set(&mut response, "allow", allowed);
         return response;
     }
-    let (status, error) = match act(steering, method, &parts, body) {
+    let (status, error) = match act(steering, encoders, method, &parts, body) {
         Ok(value) if (method, parts.len()) == ("POST", 1) && value.is_object() => {
             return respond(StatusCode::CREATED, &value);
         }
@@ -52,7 +53,13 @@ pub fn handle(steering: &Steering, method: &Method, path: &str, body: &[u8]) -> 
     respond(status, &json!({"error": error.to_string()}))
 }
 
-fn act(steering: &Steering, method: &str, parts: &[&str], body: &[u8]) -> Result<Value, ChangeError> {
+fn act(
+    steering: &Steering,
+    encoders: &Encoders,
+    method: &str,
+    parts: &[&str],
+    body: &[u8],
+) -> Result<Value, ChangeError> {
     let all = || Value::Array(describe::views(steering));
     let one = |name: &str| {
         let views = describe::views(steering);
@@ -80,6 +87,10 @@ fn act(steering: &Steering, method: &str, parts: &[&str], body: &[u8]) -> Result
                 return Err(unknown("key", key, ["glide"]).into());
             }
             steering.go_to_preset(name, preset, glide).and_then(|()| one(name))
+        }
+        ("POST", ["views", name, "keyframe"]) => {
+            one(name)?;
+            Ok(json!({"encoders": encoders.request_keyframe(name).map_err(ChangeError::Conflict)?}))
         }
         ("POST", ["reset"]) => steering.reset().map(|()| all()),
         _ => Ok(describe::setup(steering)),

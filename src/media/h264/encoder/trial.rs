@@ -1,0 +1,57 @@
+//! Finds out whether an encoder works, by encoding two pictures with it.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::child::ChildEncoder;
+use super::kind::EncoderKind;
+use super::settings::H264Settings;
+use crate::base::error::{Error, Result};
+use crate::base::sync::lock;
+use crate::media::codec::{AccessUnitHandler, BatchHint, Encoder, EncoderFactory};
+use crate::media::frame::{Size, Timestamp};
+use crate::media::h264::{FrameMeta, IDR, nal_type};
+use crate::media::picture::{Encoding, Picture};
+
+/// Hardware encoders refuse pictures that are much smaller than this.
+const CHILD_SIZE: Size = Size::new(320, 240);
+const GPU_SIZE: Size = Size::new(48, 32);
+const FPS: u32 = 30;
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Runs `trial` unless its result is known. A success is kept for ever. A failure is kept for twenty times as long as
+/// the trial took, so that an encoder that hangs is rarely waited for.
+pub fn cached(kind: EncoderKind, trial: impl FnOnce() -> Result<()>) -> Result<()> {
+    static TRIALS: Mutex<Vec<(EncoderKind, Result<()>, Instant)>> = Mutex::new(Vec::new());
+    let (mut trials, start) = (lock(&TRIALS), Instant::now());
+    trials.retain(|(_, result, until)| result.is_ok() || start < *until);
+    if let Some((_, result, _)) = trials.iter().find(|(tried, ..)| *tried == kind) {
+        return result.clone();
+    }
+    let result = trial();
+    trials.push((kind, result.clone(), start + 20 * start.elapsed()));
+    result
+}
+
+pub fn try_child_encoder(kind: EncoderKind) -> Result<()> {
+    let settings = H264Settings::default();
+    run(CHILD_SIZE, |handler| Ok(Box::new(ChildEncoder::start(kind, &settings, CHILD_SIZE, FPS.into(), handler)?)))
+}
+
+pub fn try_gpu_encoder(factory: &dyn EncoderFactory) -> Result<()> {
+    run(GPU_SIZE, |handler| factory.start("trial", GPU_SIZE, FPS.into(), handler))
+}
+
+fn run(size: Size, start: impl FnOnce(AccessUnitHandler) -> Result<Box<dyn Encoder>>) -> Result<()> {
+    let (sender, units) = crossbeam_channel::unbounded();
+    let mut encoder = start(Box::new(move |unit| _ = sender.send(unit.clone())))?;
+    let len = Encoding::Nv12.layout(size).byte_len();
+    let grey = Arc::new(Picture::new(size, Encoding::Nv12, vec![128; len].into(), len));
+    for time in [Duration::ZERO, Duration::from_secs(1) / FPS] {
+        let meta = FrameMeta { time, captured: Timestamp::now(), size, fps: FPS.into(), signal: true };
+        encoder.encode(&grey, meta, BatchHint::ALONE, TIMEOUT)?;
+    }
+    encoder.finish(TIMEOUT)?;
+    let starts_well = units.try_recv().is_ok_and(|first| first.nals.iter().any(|nal| nal_type(nal) == IDR));
+    if starts_well { Ok(()) } else { Err(Error::failed("its stream does not begin with a keyframe")) }
+}
