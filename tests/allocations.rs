@@ -48,7 +48,7 @@ unsafe impl GlobalAlloc for Counting {
 /// A scenario that processes the given number of frames, and returns the number of allocations.
 type Case = fn(&Run, u64) -> u64;
 
-const CASES: [(&str, Case); 9] = [
+const CASES: [(&str, Case); 10] = [
     ("demo_to_stdout", |run, frames| run.write("-i demo,size=32x32 --view size=16x16 -o -", frames)),
     ("y4m_to_files", |run, frames| {
         let views = "--view size=16x16 --view size=16x16,yaw=20";
@@ -61,6 +61,9 @@ const CASES: [(&str, Case); 9] = [
         run.write("-i clip.y4m --view size=16x16,map=source(y,x),color=param\tk=2;k*r -o -", frames)
     }),
     ("video_to_files", |run, frames| run.write("-i clip.y4m --view size=32x32 -o out.mp4 -o out.ts", frames)),
+    ("two_videos_to_files", |run, frames| {
+        run.write("-i clip.y4m --view size=16x16 --view size=16x16,yaw=20 -o {view}.ts", frames)
+    }),
     ("video_viewer", |run, frames| run.serve(frames, &[("stream.ts", b"\x09\xf0")])),
     ("viewers", |run, frames| run.serve(frames, &[("stream", b"/jpeg"), ("stream.y4m", b"FRAME")])),
 ];
@@ -136,7 +139,7 @@ fn check(backend: &str, name: &str, case: Case) {
     if backend == "cuda" && outside::need("simulator", std::env::var_os("WARPLINE_TEST_SIMULATOR")).is_none() {
         return;
     }
-    if name.contains("video") && outside::ffmpeg().is_none() {
+    if backend == "cpu" && name.contains("video") && outside::ffmpeg().is_none() {
         return;
     }
     let folder = tempfile::tempdir().unwrap();

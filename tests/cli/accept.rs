@@ -7,7 +7,7 @@ use crate::rig::{Outcome, Rig, grey_clip};
 const LIGHT: &str = "--size 96x96 --fps 4 --seconds 2";
 
 /// Runs `warpline accept` on the simulator, and returns its outcome and its report. `setting` is an
-/// `XAVIER_SIM_` variable, written as `NAME=VALUE` without that prefix.
+/// `XAVIER_SIM_` variable, written as `NAME=VALUE` without that prefix, or a `PATH`.
 fn accept(driver: &str, setting: &str, flags: &str) -> Option<(Outcome, String)> {
     let (simulator, rig) = (need("simulator", std::env::var("WARPLINE_TEST_SIMULATOR").ok())?, Rig::new());
     rig.write("clip.y4m", grey_clip(12));
@@ -16,7 +16,8 @@ fn accept(driver: &str, setting: &str, flags: &str) -> Option<(Outcome, String)>
     command.env("LD_LIBRARY_PATH", format!("{simulator}/{driver}")).env("TMPDIR", rig.path("tmp"));
     // The owner's own settings must neither be used nor get in the way.
     command.envs([("WARPLINE_OUTPUT", "own.mjpeg"), ("WARPLINE_TOKEN", "own"), ("WARPLINE_BACKEND", "cpu")]);
-    command.envs(setting.split_once('=').map(|(name, value)| (format!("XAVIER_SIM_{name}"), value)));
+    let variable = |name| if name == "PATH" { "PATH".to_owned() } else { format!("XAVIER_SIM_{name}") };
+    command.envs(setting.split_once('=').map(|(name, value)| (variable(name), value)));
     let outcome = Outcome::of(&mut command);
     assert_eq!(rig.list("."), ["clip.y4m", "tmp", "warpline-acceptance.md"], "{}", outcome.stderr);
     assert_eq!(rig.list("tmp"), ["kept"]);
@@ -43,6 +44,16 @@ fn a_sound_board_passes_all_that_the_simulator_can_show() {
         assert!(report.contains(words), "no `{words}`:\n{report}");
     }
     outcome.expect(0, "passed; the report is warpline-acceptance.md");
+}
+
+#[test]
+fn the_gpus_encoder_is_timed_and_is_read_back_if_a_program_can() {
+    let Some((outcome, report)) = accept("11.4", "PATH=/nowhere", "--only h264") else { return };
+    assert_says(&report, "h264", "passed", "(cuda): 10 frames were encoded but not read back");
+    assert_says(&report, "h264", "passed", "ms to render and encode");
+    outcome.expect(0, "passed");
+    let Some((_, (_, report))) = ffmpeg().zip(accept("11.4", "", "--only h264")) else { return };
+    assert_says(&report, "h264", "passed", "(cuda): 10 frames were encoded and read back");
 }
 
 #[test]

@@ -235,6 +235,23 @@ fn the_simulated_xavier_passes() {
 }
 
 #[test]
+fn the_gpus_video_encoder_is_tried_and_makes_other_programs_needless() {
+    let rig = Rig::new();
+    let examine = |settings: &str, status| {
+        let mut command = simulated(&rig, "11.4", &format!("TRACE=trace {settings}"), "")?;
+        Some(Report::of(command.env("PATH", "/nowhere"), status))
+    };
+    let Some(report) = examine("", 0) else { return };
+    report.has("ok", "gpu-encoder", "encodes H.264").has("ok", "h264", "own encoder on the GPU");
+    // The encoder's trial comes last, so the last launch is one of its own.
+    let launches = String::from_utf8(rig.read("trace")).unwrap().matches("cuLaunchKernel").count();
+    let failing = |code, status| examine(&format!("FAIL=cuLaunchKernel:{code}@{launches}"), status).unwrap();
+    failing(701, 0).has("warn", "gpu-encoder", "error 701").has("warn", "h264", "apt install ffmpeg");
+    failing(700, 1).has("fail", "gpu-encoder", "--encoder x264");
+    failing(-3, 1).has("fail", "driver-crash", "while encoding H.264");
+}
+
+#[test]
 fn each_fault_of_the_simulated_xavier_is_found() {
     let rig = Rig::new();
     for (driver, settings, flags, status, name, words) in [

@@ -214,6 +214,12 @@ fn every_stated_limit_holds_under_a_cap_on_memory_and_time() {
     assert!(histogram(bins).is_ok() && histogram(bins + 1).unwrap_err().contains(&bins.to_string()));
     // The tests in `video_stream` exercise this limit, because it needs an encoder.
     assert_eq!(table.max("Lowered rates of a view's H.264"), constants::MAX_VIDEO_RATES);
+    // The tests in `gpu_video` exercise these two, because they need the simulated Xavier.
+    assert_eq!(table.max("A side of a view for the `cuda` encoder"), constants::MAX_CUDA_ENCODER_SIDE as usize);
+    assert_eq!(
+        table.max("Requested keyframes a second") as f64,
+        constants::MIN_KEYFRAME_REQUEST_GAP.as_secs_f64().recip()
+    );
     // The tests in `http` wait for these two timeouts.
     let stated = ["Seconds for a request to arrive", "Seconds that a client may read nothing"];
     assert_eq!(

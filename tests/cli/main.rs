@@ -9,6 +9,7 @@ mod doctor_software;
 mod flow;
 mod formulas;
 mod geometry;
+mod gpu_video;
 mod http;
 mod inputs;
 mod inputs_network;

@@ -16,13 +16,13 @@ const STILL: &str = "-i quarters.png --lens pinhole,fov=90 --fps 10 --view name=
 const QUARTERS: [[u8; 3]; 4] = [[220, 120, 30], [40, 200, 60], [50, 60, 210], [200, 40, 160]];
 
 /// A test's folder, and the loopback address of the MediaMTX that `server` starts.
-struct RtspRig {
+pub struct RtspRig {
     rig: Rig,
     address: SocketAddr,
 }
 
 impl RtspRig {
-    fn new() -> Option<Self> {
+    pub fn new() -> Option<Self> {
         outside::mediamtx().and(outside::ffmpeg())?;
         let rig = Rig::new();
         let quarters = image::RgbImage::from_fn(64, 64, |x, y| QUARTERS[(x / 32 + y / 32 * 2) as usize].into());
@@ -30,7 +30,7 @@ impl RtspRig {
         Some(Self { rig, address: TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap() })
     }
 
-    fn server(&self, login: &str) -> Running {
+    pub fn server(&self, login: &str) -> Running {
         let settings = format!(
             "rtspAddress: {}\nrtspTransports: [tcp]\nrtspAuthMethods: [{login}]\nrtmp: no\nhls: no\nwebrtc: no\nsrt: no\n\
              authInternalUsers: [{{user: me, pass: 'hunter2!', permissions: [{{action: publish}}, {{action: read}}]}}]\n\
@@ -46,15 +46,15 @@ impl RtspRig {
         server
     }
 
-    fn url(&self, path: &str) -> String {
+    pub fn url(&self, path: &str) -> String {
         format!("rtsp://me:hunter2!@{}/{path}", self.address)
     }
 
-    fn metric(&self, served: &Served, name: &str, view: &str) -> f64 {
+    pub fn metric(&self, served: &Served, name: &str, view: &str) -> f64 {
         served.metric(&format!("rtsp_{name}{{view=\"{view}\",url=\"{}\"}}", self.url(view).replace("hunter2!", "***")))
     }
 
-    fn await_connected(&self, served: &Served, view: &str, wanted: f64) {
+    pub fn await_connected(&self, served: &Served, view: &str, wanted: f64) {
         eventually("the connection", || (self.metric(served, "connected", view) == wanted).then_some(()));
     }
 
@@ -74,7 +74,7 @@ impl RtspRig {
         ffmpeg
     }
 
-    fn read(&self, path: &str, count: usize) -> Outcome {
+    pub fn read(&self, path: &str, count: usize) -> Outcome {
         Outcome::of(self.reader(path, count).stdin(Stdio::null()))
     }
 

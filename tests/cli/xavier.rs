@@ -5,13 +5,13 @@ use std::process::Command;
 use crate::outside::need;
 use crate::rig::{Outcome, Rig, SMALL_DEMO, grey_clip, shown_frames};
 
-struct Xavier {
-    rig: Rig,
+pub struct Xavier {
+    pub rig: Rig,
     folder: String,
 }
 
 impl Xavier {
-    fn new() -> Option<Self> {
+    pub fn new() -> Option<Self> {
         let folder = need("simulator", std::env::var("WARPLINE_TEST_SIMULATOR").ok())?;
         let rig = Rig::new();
         rig.write("clip.y4m", grey_clip(12));
@@ -20,7 +20,7 @@ impl Xavier {
 
     /// Returns a command that uses the simulator's `driver`. `settings` are its `XAVIER_SIM_` variables,
     /// written as `NAME=VALUE` without that prefix.
-    fn command(&self, driver: &str, settings: &[&str], arguments: &str) -> Command {
+    pub fn command(&self, driver: &str, settings: &[&str], arguments: &str) -> Command {
         let mut command = self.rig.command(arguments);
         command.env("LD_LIBRARY_PATH", format!("{}/{driver}", self.folder)).env("XAVIER_SIM_TRACE", "trace");
         for (name, value) in settings.iter().filter_map(|setting| setting.split_once('=')) {
@@ -40,7 +40,7 @@ impl Xavier {
         outcome
     }
 
-    fn calls(&self, name: &str) -> usize {
+    pub fn calls(&self, name: &str) -> usize {
         String::from_utf8(self.rig.read("trace")).unwrap().lines().filter(|line| line.starts_with(name)).count()
     }
 }

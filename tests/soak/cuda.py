@@ -49,6 +49,7 @@ def workloads(trial: Trial) -> dict[str, Workload]:
         "decoded, lens found": Workload(dewarp("clip.mjpeg", "", on_gpu)),
         "camera": Workload(dewarp(camera, "", LENS, on_gpu, "--frames=3"), "some"),
         "levels": Workload(dewarp("clip.y4m", ",levels=auto,measure=true", LENS, "--memory=managed")),
+        "h264": Workload(dewarp("clip.y4m", "", LENS, "--memory=device", "--encoder=cuda", output="-,format=ts")),
         "doctor": Workload((str(trial.binary), "doctor"), "any"),
     }
     for memory in ("managed", "mapped", "device"):
