@@ -3,15 +3,12 @@
 
 use std::io::{self, ErrorKind, Read};
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 
+use super::chunks::ChunkPool;
 use super::{DELIMITER, IDR, PPS, SPS, nal_type};
 
 const VIDEO_TAG: u8 = 9;
-/// Pictures are slices of buffers of at least this size. A buffer is reused once all its pictures have been dropped.
-const CHUNK_BYTES: usize = 256 << 10;
-/// The most full buffers that are kept for reuse.
-const MAX_CHUNKS: usize = 32;
 
 /// Splits an FLV stream into pictures. In the steady state it allocates nothing.
 pub struct FlvReader<R> {
@@ -21,9 +18,7 @@ pub struct FlvReader<R> {
     parameter_sets: [Option<Bytes>; 2],
     /// The width of each NAL unit's length prefix, as the stream's configuration record gives it.
     length_bytes: usize,
-    /// The unused rest of the buffer that is being filled.
-    chunk: BytesMut,
-    full_chunks: Vec<BytesMut>,
+    chunks: ChunkPool,
 }
 
 fn damaged() -> io::Error {
@@ -46,31 +41,13 @@ fn take_sized(bytes: &mut Bytes, width: usize) -> io::Result<Bytes> {
 
 impl<R: Read> FlvReader<R> {
     pub fn new(input: R) -> Self {
-        Self {
-            input,
-            has_started: false,
-            parameter_sets: [None, None],
-            length_bytes: 4,
-            chunk: BytesMut::new(),
-            full_chunks: Vec::new(),
-        }
+        Self { input, has_started: false, parameter_sets: [None, None], length_bytes: 4, chunks: ChunkPool::default() }
     }
 
-    /// Reads `count` bytes into the current buffer or, if that is full, into a free or a new one.
     fn read(&mut self, count: usize) -> io::Result<Bytes> {
-        if !self.chunk.try_reclaim(count) {
-            let len = count.max(CHUNK_BYTES).next_power_of_two();
-            let next = match self.full_chunks.iter_mut().position(|chunk| chunk.try_reclaim(len)) {
-                Some(free) => self.full_chunks.remove(free),
-                None => BytesMut::with_capacity(len),
-            };
-            if self.full_chunks.len() == MAX_CHUNKS {
-                self.full_chunks.remove(0);
-            }
-            self.full_chunks.push(std::mem::replace(&mut self.chunk, next));
-        }
-        self.chunk.resize(count, 0);
-        self.input.read_exact(&mut self.chunk).map(|()| self.chunk.split().freeze())
+        let chunk = self.chunks.with_room_for(count);
+        chunk.resize(count, 0);
+        self.input.read_exact(chunk).map(|()| chunk.split().freeze())
     }
 
     /// Fills `nals` with the next picture's NAL units, and returns whether it is a keyframe. The end of the stream
@@ -124,19 +101,6 @@ impl<R: Read> FlvReader<R> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn chunks_are_used_again_only_once_their_pictures_have_gone() {
-        let lens = || (0..400).map(|index| if index % 50 == 0 { 2 * CHUNK_BYTES } else { 20_000 });
-        let stream: Vec<u8> = lens().enumerate().flat_map(|(index, len)| vec![index as u8; len]).collect();
-        let (mut reader, mut held) = (FlvReader::new(stream.as_slice()), std::collections::VecDeque::new());
-        for (index, len) in lens().enumerate() {
-            held.push_front((index as u8, reader.read(len).unwrap()));
-            held.truncate(30);
-            assert!(held.iter().all(|(value, bytes)| [bytes[0], bytes[bytes.len() - 1]] == [*value; 2]));
-        }
-        assert!(reader.full_chunks.len() < 10);
-    }
 
     #[test]
     fn key_frames_get_their_headers_and_damage_is_an_error() {

@@ -1,5 +1,6 @@
 //! All of H.264 that needs no GPU: the containers that carry it, and the encoder child programs.
 
+pub mod chunks;
 pub mod encoder;
 pub mod flv;
 pub mod mp4;
