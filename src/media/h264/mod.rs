@@ -1,5 +1,6 @@
 //! All of H.264 that needs no GPU: the containers that carry it, and the encoder child programs.
 
+pub mod chunks;
 pub mod encoder;
 pub mod flv;
 pub mod mp4;
@@ -8,7 +9,7 @@ pub mod ts;
 
 use std::time::Duration;
 
-pub use super::access_unit::{AccessUnit, FrameMeta};
+pub use super::access_unit::{AccessUnit, AccessUnitPool, FrameMeta};
 
 /// Every container counts time in this many ticks a second.
 const CLOCK: u32 = 90_000;
