@@ -22,6 +22,10 @@ pub struct BenchFlags {
     #[arg(long, conflicts_with_all = ["input", "formulas"])]
     arrays: bool,
 
+    /// Time the GPU's H.264 encoder on 1080p views, in place of JPEG
+    #[arg(long, conflicts_with_all = ["formulas", "arrays"])]
+    h264: bool,
+
     /// `cuda` or `cpu` times only that backend
     #[arg(long, default_value = "auto")]
     backend: String,
@@ -41,6 +45,8 @@ pub fn run(flags: &BenchFlags) -> Result<()> {
         bench::formulas::run(choice, options)
     } else if flags.arrays {
         bench::arrays::run(choice, options)
+    } else if flags.h264 {
+        bench::h264::run(input.as_ref(), choice, options)
     } else {
         bench::views::run(input.as_ref(), choice, options)
     }?;
@@ -53,6 +59,8 @@ fn table(flags: &BenchFlags, report: &BenchReport) -> String {
         format!("A grey spiral at {frame}; a frame's time is a median\n")
     } else if flags.arrays {
         format!("An array of {frame}; medians\n")
+    } else if flags.h264 {
+        format!("{frame} frames on the GPU to 1920x1080 H.264 views, with a keyframe every second\n")
     } else {
         format!("{frame} frames to 1920x1080 JPEG views at quality 85 ({jpeg_bytes} bytes); medians\n")
     };

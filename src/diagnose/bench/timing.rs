@@ -1,14 +1,15 @@
-//! Measures the median latency and the throughput of a piece of work.
+//! Measures the median latency, the throughput and the CPU time of a piece of work.
 
 use std::time::{Duration, Instant};
 
 use crate::base::error::{Error, Result};
 use crate::media::frame::{Frame, Size};
 use crate::media::picture::{Encoding, Picture};
+use crate::os::root::Root;
 
 const MAX_REPEATS: usize = 300;
 /// The time budget for one measurement. A slow machine runs fewer repeats instead of taking longer.
-const TIME_BUDGET: Duration = Duration::from_secs(1);
+pub const TIME_BUDGET: Duration = Duration::from_secs(1);
 
 /// Returns the median wall-clock time of `work`, in microseconds. The calls cycle through `frames`, and the first pass
 /// over them is an untimed warm-up.
@@ -56,4 +57,13 @@ pub fn per_second<Worker: Send>(
         threads.into_iter().map(|thread| thread.join().unwrap_or(Err(Error::failed("a benchmark thread failed")))).sum()
     });
     Ok(done? as f64 / start.elapsed().as_secs_f64())
+}
+
+/// Returns the CPU time of this process's running threads, the driver's included, or `None` if the system does not tell.
+pub fn cpu_time() -> Option<Duration> {
+    // `stat` counts in steps of 10 ms, which is too coarse, whereas `schedstat` starts with nanoseconds.
+    let (root, tasks) = (Root::live(), "/proc/self/task");
+    let of_thread = |id: &String| root.text(format!("{tasks}/{id}/schedstat"))?.split(' ').next()?.parse::<u64>().ok();
+    let nanoseconds: u64 = root.names(tasks).iter().filter_map(of_thread).sum();
+    (nanoseconds > 0).then(|| Duration::from_nanos(nanoseconds))
 }

@@ -39,12 +39,19 @@ pub struct InputFrames {
 impl InputFrames {
     /// Reads the input's first frames, or the demo's with added noise if there is no input.
     pub fn load(input: Option<&Input>) -> Result<Self> {
-        let Some(input) = input else {
-            let mut demo = Self::read(&Input::parse("demo,size=3840x2160")?)?;
-            (1..).zip(&mut demo.frames).for_each(|(seed, frame)| add_noise(frame, seed));
-            return Ok(demo);
-        };
-        Self::read(input)
+        let mut loaded = Self::load_clean(input)?;
+        if input.is_none() {
+            (1..).zip(&mut loaded.frames).for_each(|(seed, frame)| add_noise(frame, seed));
+        }
+        Ok(loaded)
+    }
+
+    /// Works like `load`, but adds no noise to the demo.
+    pub fn load_clean(input: Option<&Input>) -> Result<Self> {
+        match input {
+            Some(input) => Self::read(input),
+            None => Self::read(&Input::parse("demo,size=3840x2160")?),
+        }
     }
 
     fn read(input: &Input) -> Result<Self> {
@@ -75,6 +82,10 @@ impl InputFrames {
         format!("{} {}", self.layout.size, self.layout.format.name())
     }
 
+    pub fn first(&self) -> Frame {
+        Frame::new(self.layout, self.frames[0].clone().into())
+    }
+
     /// Returns `FRAMES` frames in the backend's own memory, repeating the input if it is shorter.
     pub fn frames_for(&self, backend: &dyn Backend) -> Result<Vec<Frame>> {
         let pool = Pool::new(backend.allocator(), FRAMES);
@@ -94,7 +105,7 @@ impl InputFrames {
 }
 
 /// Adds noise with a standard deviation of 2. Each offset is the number of ones among 16 random bits, minus 8.
-fn add_noise(samples: &mut [u8], seed: u64) {
+pub fn add_noise(samples: &mut [u8], seed: u64) {
     let mut random = fastrand::Rng::with_seed(seed);
     samples.iter_mut().for_each(|sample| *sample = sample.saturating_add_signed(random.u16(..).count_ones() as i8 - 8));
 }
