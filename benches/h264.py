@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures one fisheye to four H.264 views, beside ffmpeg's v360 filter with the same libx264 settings.
+"""Measures one fisheye to four H.264 views, beside ffmpeg's v360 filter with the libx264 settings that warpline uses.
 
 Both read one looped Y4M clip. CPU time includes child processes, and is divided by the pictures that
 came out, so the figures hold on a machine that cannot keep up. The delay is measured apart, at a rate
@@ -7,6 +7,7 @@ that the machine can keep. Exits with status 1 if handing pictures to the encode
 """
 
 import argparse
+import json
 import math
 import os
 import select
@@ -58,7 +59,7 @@ def streaming(options: argparse.Namespace, clip: Path, fps: float) -> Iterator[t
     command = [options.warpline, "run", "-i", str(clip), "--loop", f"--fps={fps}", f"--backend={options.backend}"]
     # The bitrate is scaled with the frame rate, so that each picture gets the same number of bits.
     bitrate = max(round(options.bitrate * fps / FPS), 10_000)
-    command += [f"--lens=equidistant,fov={LENS_FOV}", "--encoder=x264", f"--bitrate={bitrate}"]
+    command += [f"--lens=equidistant,fov={LENS_FOV}", f"--encoder={options.encoder}", f"--bitrate={bitrate}"]
     command += [f"--keyframe-interval={min(FPS / fps, 20)}"]
     command += [f"--view=yaw={yaw},pitch={pitch},fov={FOV},size={options.view}" for yaw, pitch in AIMS]
     with running(command, "--listen", "/healthz") as server, ExitStack() as stack:
@@ -114,15 +115,18 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--warpline", default="target/release/warpline")
     parser.add_argument("--backend", default="auto")
+    parser.add_argument("--encoder", default="x264")
+    parser.add_argument("--clip", type=Path, help="a Y4M file of the size of --input [default: the demo camera's]")
     parser.add_argument("--input", default="3840x2160", help="the fisheye frame's size")
     parser.add_argument("--view", default="1920x1080", help="each view's size")
     parser.add_argument("--bitrate", type=int, default=4_000_000, help="bits a second for each view")
     parser.add_argument("--seconds", type=float, default=8, help="for each of warpline's two measurements")
     parser.add_argument("--frames", type=int, default=30, help="for ffmpeg's measurement")
+    parser.add_argument("--json", action="store_true", help="print only warpline's figures, and leave ffmpeg out")
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as folder:
-        clip = make_clip(options.warpline, Path(folder, "clip.y4m"), options.input, 8)
+        clip = options.clip or make_clip(options.warpline, Path(folder, "clip.y4m"), options.input, 8)
         full = measure(options, clip, FPS)
         pictures = full["h264_latency_seconds_count"]
         reached = pictures / full["wall"]
@@ -131,12 +135,19 @@ def main() -> int:
         # costs.
         easy_fps = FPS if kept_up else max(round(reached / len(AIMS) / 2, 1), 0.5)
         easy = full if kept_up else measure(options, clip, easy_fps)
+        # Under overload some pictures are warped and never encoded, so costs come from the run that kept up.
+        pictures = easy["h264_latency_seconds_count"]
+        ours, own, handing = (easy[name] / pictures * FULL_RATE for name in ("all", "own", "handing"))
+        warped, coded = (
+            1e3 * easy[f"{name}_seconds_sum"] / easy[f"{name}_seconds_count"] for name in ("latency", "h264_latency")
+        )
+        if options.json:
+            costs = {"cores": ours, "cpu_ms": 1e3 * ours / FULL_RATE}
+            print(json.dumps({"fps": easy_fps, **costs, "view_latency_ms": warped, "h264_latency_ms": coded}))
+            return 0
         # Subtracting a short run cancels the start-up, in which v360 builds its maps.
         peer = peer_seconds(options, clip, 2 + options.frames) - peer_seconds(options, clip, 2)
 
-    # Under overload some pictures are warped and never encoded, so costs come from the run that kept up.
-    pictures = easy["h264_latency_seconds_count"]
-    ours, own, handing = (easy[name] / pictures * FULL_RATE for name in ("all", "own", "handing"))
     theirs = peer / options.frames * FPS
     print(f"{options.input} to four {options.view} views, in cores at {FULL_RATE} pictures a second:")
     if not kept_up:
@@ -145,9 +156,6 @@ def main() -> int:
         )
     print(f"  warpline and its encoders  {ours:.2f}, of which warpline itself {own:.2f}")
     print(f"  ffmpeg v360 and libx264    {theirs:.2f}, which is {theirs / ours:.2f} times as much")
-    warped, coded = (
-        1e3 * easy[f"{name}_seconds_sum"] / easy[f"{name}_seconds_count"] for name in ("latency", "h264_latency")
-    )
     print(f"mean delay from capture, at {easy_fps:g} frames a second:")
     print(f"  {warped:.1f} ms to the views and {coded:.1f} ms to H.264, which adds {coded - warped:.1f} ms")
     met = verdict(

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Packs the GPU tests, the soak test and the benchmarks into a folder that runs on a GPU machine
 # without Rust. On that machine, run FOLDER/run.sh. If TEST_SAMPLES is set, two real photographs are
-# included.
+# included. So is the footage vtest.avi, if Debian's opencv-doc is installed or TEST_FOOTAGE names it.
 #
 #   pack-gpu-tests.sh [FOLDER]      (default: dist/gpu-tests)
 set -euo pipefail
@@ -19,5 +19,11 @@ install scripts/lib/run-on-gpu.sh "$out/run.sh"
 cp -r benches tests/soak "$out/"
 if [[ -d ${TEST_SAMPLES:-} ]]; then
     install -m 644 "$TEST_SAMPLES"/photos/{hall_cam1.jpg,surround_front.png} "$out/samples/"
+fi
+footage=${TEST_FOOTAGE:-/usr/share/doc/opencv-doc/examples/data/vtest.avi}
+if [[ -n ${TEST_FOOTAGE:-} || -f $footage ]]; then
+    install -m 644 "$footage" "$out/samples/vtest.avi"
+else
+    say "the H.264 benchmark will have no footage: install opencv-doc, or set TEST_FOOTAGE to a copy of its vtest.avi"
 fi
 say "copy $out to the GPU machine, and run run.sh in it"

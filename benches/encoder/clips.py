@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from programs import FFMPEG, FPS, run
 
-Samples = NDArray[np.uint8]
+Samples: TypeAlias = NDArray[np.uint8]
 Size = tuple[int, int]
 
 NOISE_DEVIATION = 2

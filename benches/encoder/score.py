@@ -49,7 +49,11 @@ def compare(stream: Path, reference: Path, size: tuple[int, int]) -> tuple[float
     decode = [*FFMPEG, "-v", "error", "-xerror", "-threads", "1", "-i", str(stream)]
     decode += "-fps_mode passthrough -pix_fmt yuv420p -f rawvideo -".split()
     measure = [*FFMPEG, *f"-f rawvideo -video_size {size[0]}x{size[1]} -framerate {FPS} -color_range tv -i -".split()]
-    measure += ["-i", str(reference), *"-filter_complex_threads 1 -lavfi [0][1]psnr[out];[out][1]ssim -f null -".split()]
+    measure += [
+        "-i",
+        str(reference),
+        *"-filter_complex_threads 1 -lavfi [0][1]psnr[out];[out][1]ssim -f null -".split(),
+    ]
     with subprocess.Popen(decode, stdout=subprocess.PIPE) as decoder:
         log = subprocess.run(measure, check=False, stdin=decoder.stdout, stderr=subprocess.PIPE, text=True).stderr
     psnr, ssim = re.search(r"PSNR y:(\S+) u:(\S+) v:(\S+)", log), re.search(r"SSIM Y:(\S+)", log)

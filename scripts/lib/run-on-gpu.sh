@@ -2,11 +2,13 @@
 # Tests and benchmarks warpline on this machine's GPU. pack-gpu-tests.sh installs this script as
 # run.sh. Pictures go to $OUT (default: ./out).
 #
-#   run.sh [tests] [sanitize] [doctor] [photos] [bench] [formulas] [arrays] [soak]      (default: all but soak)
+#   run.sh [tests] [sanitize] [doctor] [photos] [bench] [formulas] [arrays] [h264] [soak]
+#
+# The default is all but soak. `h264` stands for `h264-compression h264-speed h264-instructions`.
 #
 # `sanitize` needs compute-sanitizer. The comparisons in `bench` need nvcc, ncu, ffmpeg, NumPy and
-# OpenCV, those in `formulas` need NumPy and Numba, and the one in `arrays` needs CuPy. `soak` runs
-# for $SOAK_FRAMES frames (default: a million).
+# OpenCV, those in `formulas` need NumPy and Numba, and the one in `arrays` needs CuPy. `h264` needs
+# NumPy, ncu, and ffmpeg with libx264. `soak` runs for $SOAK_FRAMES frames (default: a million).
 set -euo pipefail
 out=$(realpath -m "${OUT:-out}")
 mkdir -p "$out"
@@ -20,7 +22,32 @@ photo() {
     ./warpline run --backend cuda -i "samples/$1" -o "$out/${1%.*}.jpg" "${@:2}"
 }
 
-(($#)) || set -- tests sanitize doctor photos bench formulas arrays
+# `time_h264 PART` runs one of the H.264 encoder's benchmarks.
+time_h264() {
+    local picture=samples/hall_cam1.jpg footage=()
+    if ! python3 -c 'import numpy' 2>/dev/null || ! command -v ffmpeg >/dev/null; then
+        echo "skipped: it needs NumPy and ffmpeg"
+        [[ $1 != speed ]] || ./warpline bench --h264
+        return
+    fi
+    if [[ ! -e $picture ]]; then
+        picture=$out/demo.png
+        ./warpline run -i demo,size=2160x2160 --view projection=source -o "$picture" || return
+    fi
+    case $1 in
+        compression)
+            if [[ -e samples/vtest.avi ]]; then footage=(--footage samples/vtest.avi); else echo "footage skipped: packed without vtest.avi"; fi
+            python3 benches/encoder/compression.py warpline --photo "$picture" "${footage[@]}" --out "$out"
+            ;;
+        instructions)
+            command -v ncu >/dev/null || { echo "skipped: it needs ncu"; return; }
+            python3 benches/encoder/instructions.py warpline "$picture" --out "$out"
+            ;;
+        speed) python3 benches/encoder/speed.py warpline "$picture" --out "$out" ;;
+    esac
+}
+
+(($#)) || set -- tests sanitize doctor photos bench formulas arrays h264
 for step; do
     echo "== $step"
     case $step in
@@ -65,7 +92,17 @@ for step; do
                 ./warpline bench --arrays
             fi
             ;;
+        h264)
+            # A part that misses its target must not keep the others from being measured.
+            failed=
+            for part in compression speed instructions; do
+                echo "== h264-$part"
+                time_h264 "$part" || failed+=" $part"
+            done
+            [[ -z $failed ]] || { echo "these failed, or missed a target:$failed" >&2; exit 1; }
+            ;;
+        h264-compression | h264-speed | h264-instructions) time_h264 "${step#h264-}" ;;
         soak) python3 -B -m soak --binary ./warpline --no-skips "gpu=${SOAK_FRAMES:-1000000}" | tee "$out/soak.txt" ;;
-        *) echo "unknown step $step: use tests, sanitize, doctor, photos, bench, formulas, arrays or soak" >&2; exit 2 ;;
+        *) echo "unknown step $step: use tests, sanitize, doctor, photos, bench, formulas, arrays, h264 or soak" >&2; exit 2 ;;
     esac
 done
