@@ -21,6 +21,7 @@ const POLL_DURATION: Duration = Duration::from_micros(350);
 pub struct Stream {
     handle: CUstream,
     device: Arc<Device>,
+    poll_duration: Duration,
 }
 
 // SAFETY: a stream belongs to its context and not to a thread.
@@ -31,7 +32,14 @@ impl Stream {
         let mut handle = std::ptr::null_mut();
         // SAFETY: the call writes one handle.
         unsafe { call!(device.enter()?, cuStreamCreate(&mut handle, CUstream_flags::CU_STREAM_NON_BLOCKING as u32)) }?;
-        Ok(Self { handle, device: device.clone() })
+        Ok(Self { handle, device: device.clone(), poll_duration: POLL_DURATION })
+    }
+
+    /// Makes every wait on this stream sleep at once.
+    #[must_use]
+    pub fn without_polling(mut self) -> Self {
+        self.poll_duration = Duration::ZERO;
+        self
     }
 
     /// Lets `queue` put work on the stream, and waits for all of it, whether `queue` fails, panics or succeeds.
@@ -220,7 +228,7 @@ impl<'work> GpuWork<'work, '_> {
 
     fn wait(&self) -> Result<()> {
         let start = Instant::now();
-        while start.elapsed() < POLL_DURATION {
+        while start.elapsed() < self.stream.poll_duration {
             // SAFETY: the stream is alive.
             match unsafe { (self.driver.calls.cuStreamQuery)(self.stream.handle) } {
                 CudaStatus::NOT_READY => std::hint::spin_loop(),

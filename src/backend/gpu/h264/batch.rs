@@ -27,7 +27,8 @@ pub struct BatchEncoder {
 
 impl BatchEncoder {
     pub fn new(device: &Arc<Device>, module: &Arc<Module>) -> Result<Self> {
-        let mut stream = Stream::new(device)?;
+        // Encoding takes longer than a wait would poll, so polling would only cost CPU time.
+        let mut stream = Stream::new(device)?.without_polling();
         let mut ticket = DeviceMemory::new(device, size_of::<u32>(), "the encoder's ticket counter")?;
         stream.run(|work| {
             let span = work.lend_device(&mut ticket);
@@ -64,7 +65,9 @@ impl BatchEncoder {
                 let mut pictures = [None; BATCH_PICTURES];
                 for (slot, job) in pictures.iter_mut().zip(jobs) {
                     let frame = job.picture.buffer.memory_ref::<DeviceFrame>().ok_or_else(|| {
-                        Error::failed("the picture to encode is not on the GPU; this is a bug in warpline, please report it")
+                        Error::failed(
+                            "the picture to encode is not on the GPU; this is a bug in warpline, please report it",
+                        )
                     })?;
                     let source = work.lend_shared(&frame.memory);
                     *slot = Some(job.stream.lend(work, source)?);

@@ -33,7 +33,12 @@ struct EncodeKernel {
 }
 
 impl EncodeKernel {
-    const fn new(name: &'static CStr, is_needed: fn(EncodeSteps) -> bool, warps: u32, threads: fn(&PictureParams) -> u32) -> Self {
+    const fn new(
+        name: &'static CStr,
+        is_needed: fn(EncodeSteps) -> bool,
+        warps: u32,
+        threads: fn(&PictureParams) -> u32,
+    ) -> Self {
         Self { name, is_needed, threads_per_block: 32 * warps, threads }
     }
 }

@@ -48,9 +48,14 @@ pub fn in_macroblocks(size: Size) -> Size {
 impl H264Level {
     /// A stream that is too fast for every level gets the highest.
     pub fn for_stream(size: Size, fps: f64, bitrate: f64) -> Self {
-        let levels = LEVELS.map(|(idc, macroblocks_per_second, macroblocks_per_picture, bitrate, min_compression_ratio)| {
-            Self { idc, macroblocks_per_second, macroblocks_per_picture, bitrate, min_compression_ratio }
-        });
+        let levels =
+            LEVELS.map(|(idc, macroblocks_per_second, macroblocks_per_picture, bitrate, min_compression_ratio)| Self {
+                idc,
+                macroblocks_per_second,
+                macroblocks_per_picture,
+                bitrate,
+                min_compression_ratio,
+            });
         levels.into_iter().find(|level| level.admits(size, fps, bitrate)).unwrap_or(levels[levels.len() - 1])
     }
 

@@ -66,8 +66,12 @@ impl PictureParams {
     /// Lays out the memory of a stream. The size must be even, and within the encoder's limits.
     pub fn new(size: Size) -> Self {
         let grid = in_macroblocks(size);
-        let mut params =
-            Self { size: [size.width, size.height], columns: Divisor::new(grid.width), rows: grid.height, ..Self::zeroed() };
+        let mut params = Self {
+            size: [size.width, size.height],
+            columns: Divisor::new(grid.width),
+            rows: grid.height,
+            ..Self::zeroed()
+        };
         let (plane, runs) = (64 * params.reference_strips(), params.runs());
         let run_words = 4 * RUN_WORDS * runs;
         // These are the luma, chroma and coarse planes, the runs, their progress, their bits, and the joined payload.

@@ -208,7 +208,8 @@ impl RateControl {
         let (mut low, mut high) = (MIN_QP, MAX_BASE_QP);
         for _ in 0..12 {
             let qp = f64::midpoint(low, high);
-            let bits = keys * self.key_model.bits(self.key_qp(qp)).min(max_key_bits) + inter_pictures * self.inter_bits(qp);
+            let bits =
+                keys * self.key_model.bits(self.key_qp(qp)).min(max_key_bits) + inter_pictures * self.inter_bits(qp);
             if bits > budget { low = qp } else { high = qp }
         }
         high

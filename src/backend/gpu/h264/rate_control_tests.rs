@@ -27,13 +27,18 @@ struct CodedPicture {
 }
 
 /// Codes a picture at each of `times`. The stream claims 30 pictures a second, whatever the times say.
-fn simulate(interval: f64, times: impl Iterator<Item = f64>, scene_at: impl Fn(f64) -> SimulatedScene) -> Vec<CodedPicture> {
+fn simulate(
+    interval: f64,
+    times: impl Iterator<Item = f64>,
+    scene_at: impl Fn(f64) -> SimulatedScene,
+) -> Vec<CodedPicture> {
     let mut control = RateControl::new(BITRATE, Duration::from_secs_f64(interval), Size::new(1280, 720), 30.0, 1e9);
     let (mut random, mut fullness, mut last_time) = (Rng::with_seed(1), 0.0_f64, 0.0);
     let code = |time: f64| {
         let (SimulatedScene(key_bits, inter_bits, moving_share), luck) = (scene_at(time), 0.8 + 0.4 * random.f64());
         let bits_of = |plan: PicturePlan| {
-            let (bits, qp, slope) = if plan.is_key { (key_bits, plan.still_qp, 8.0) } else { (inter_bits, plan.qp, 5.0) };
+            let (bits, qp, slope) =
+                if plan.is_key { (key_bits, plan.still_qp, 8.0) } else { (inter_bits, plan.qp, 5.0) };
             100.0 + luck * bits * ((26.0 - f64::from(qp)) / slope).exp2() * (0.11 / f64::from(plan.lambda)).min(1.0)
         };
         let mut plan = control.begin_picture(Duration::from_secs_f64(time));
@@ -64,7 +69,9 @@ fn share_from(pictures: &[CodedPicture], start: f64) -> f64 {
 #[test]
 fn any_ten_seconds_are_within_a_tenth_of_the_bitrate() {
     for (name, scene) in [("street", STREET), ("pan", PAN), ("noise", NOISE)] {
-        for (interval, fps) in [(1.0, 30.0), (0.01, 30.0), (0.3, 30.0), (2.0, 25.0), (20.0, 60.0), (1.0, 10.0), (4.0, 5.0)] {
+        for (interval, fps) in
+            [(1.0, 30.0), (0.01, 30.0), (0.3, 30.0), (2.0, 25.0), (20.0, 60.0), (1.0, 10.0), (4.0, 5.0)]
+        {
             let pictures = simulate(interval, steady(fps), |_| scene);
             for start in 0..60 {
                 let share = share_from(&pictures, f64::from(start) / 2.0);
@@ -94,14 +101,16 @@ fn the_bitrate_and_the_keyframes_follow_the_true_times() {
 #[test]
 fn only_a_moving_view_has_non_reference_pictures_and_never_two_in_a_row() {
     let pictures = simulate(1.0, steady(30.0), |time| if (10.0..20.0).contains(&time) { PAN } else { STREET });
-    let times: Vec<_> = pictures.iter().filter(|picture| !picture.plan.is_reference).map(|picture| picture.time).collect();
+    let times: Vec<_> =
+        pictures.iter().filter(|picture| !picture.plan.is_reference).map(|picture| picture.time).collect();
     assert!(times.len() > 140 && times.iter().all(|time| (10.0..20.2).contains(time)));
     assert!(pictures.windows(2).all(|pair| pair[0].plan.is_reference || pair[1].plan.is_reference));
 }
 
 #[test]
 fn a_bitrate_that_cannot_be_kept_is_reported_once() {
-    let (mut control, mut warnings) = (RateControl::new(1e4, Duration::from_secs(1), Size::new(64, 64), 30.0, 1e9), Vec::new());
+    let (mut control, mut warnings) =
+        (RateControl::new(1e4, Duration::from_secs(1), Size::new(64, 64), 30.0, 1e9), Vec::new());
     for time in steady(30.0) {
         control.begin_picture(Duration::from_secs_f64(time));
         assert!((0..10).any(|_| control.review(2e4, false).is_none()));

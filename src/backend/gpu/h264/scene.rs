@@ -27,6 +27,7 @@ impl SceneEstimate {
 
     /// Only a picture that is compared with the background measures noise.
     pub fn follow_noise(&mut self, measures: SceneMeasures) {
-        self.noise_qp = Some(self.noise_qp.map_or(measures.noise_qp, |known| known + 0.2 * (measures.noise_qp - known)));
+        self.noise_qp =
+            Some(self.noise_qp.map_or(measures.noise_qp, |known| known + 0.2 * (measures.noise_qp - known)));
     }
 }

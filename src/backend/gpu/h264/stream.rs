@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 
 use super::headers::{self, PictureNumbers};
 use super::kernels::{EncodeSteps, LentPicture};
@@ -15,6 +15,7 @@ use super::scene::SceneMeasures;
 use crate::backend::gpu::driver::{Device, DeviceMemory, GpuWork, HostMemory, Sharing, Span};
 use crate::base::error::{Error, Result};
 use crate::media::frame::{Memory, Size};
+use crate::media::h264::chunks::ChunkPool;
 use crate::media::h264::encoder::H264Settings;
 
 const REPORT_BYTES: usize = size_of::<PictureReport>();
@@ -36,8 +37,8 @@ pub struct StreamEncoder {
     /// The kernels that the present picture still needs.
     pub(super) steps: EncodeSteps,
     numbers: PictureNumbers,
-    /// NAL units are cut from this buffer, so that the pinned one is free for the next picture.
-    nal_buffer: BytesMut,
+    /// NAL units are copied here, so that the pinned buffer is free for the next picture.
+    chunks: ChunkPool,
 }
 
 fn bitrate(settings: &H264Settings, size: Size, fps: f64) -> f64 {
@@ -64,11 +65,17 @@ impl StreamEncoder {
             is_memory_cleared: false,
             // This holds any picture at the default bitrate, and grows when a picture needs more.
             output: output_buffer(device, size.pixels() / 3)?,
-            rate_control: RateControl::new(bitrate, settings.keyframe_interval, size, fps, level.max_picture_bits(size)),
+            rate_control: RateControl::new(
+                bitrate,
+                settings.keyframe_interval,
+                size,
+                fps,
+                level.max_picture_bits(size),
+            ),
             plan: PicturePlan::default(),
             steps: EncodeSteps::default(),
             numbers: PictureNumbers::default(),
-            nal_buffer: BytesMut::new(),
+            chunks: ChunkPool::default(),
         })
     }
 
@@ -88,11 +95,13 @@ impl StreamEncoder {
     /// Appends the NAL units of the picture that was last encoded, and returns whether it is a keyframe.
     pub fn append_nals(&mut self, nals: &mut Vec<Bytes>) -> bool {
         let end = REPORT_BYTES + self.report().bytes as usize;
-        self.nal_buffer.extend_from_slice(self.output.bytes().get(REPORT_BYTES..end).unwrap_or_default());
+        let nal = self.output.bytes().get(REPORT_BYTES..end).unwrap_or_default();
+        let chunk = self.chunks.with_room_for(nal.len());
+        chunk.extend_from_slice(nal);
         if self.plan.is_key {
             nals.extend_from_slice(&self.parameter_sets);
         }
-        nals.push(self.nal_buffer.split().freeze());
+        nals.push(chunk.split().freeze());
         self.plan.is_key
     }
 
@@ -108,7 +117,8 @@ impl StreamEncoder {
         let previous = std::mem::replace(&mut self.plan, self.rate_control.begin_picture(time));
         self.numbers = self.numbers.next(previous, self.plan.is_key);
         let is_new_reference = previous.is_reference && !self.plan.is_key;
-        self.steps = EncodeSteps { deblocks: is_new_reference, interpolates: is_new_reference, reads_source: true, codes: true };
+        self.steps =
+            EncodeSteps { deblocks: is_new_reference, interpolates: is_new_reference, reads_source: true, codes: true };
         Ok(())
     }
 
@@ -118,7 +128,10 @@ impl StreamEncoder {
 
     /// Lends the stream's buffers to `work`, for the kernels that it needs next.
     pub(super) fn lend<'w>(&'w mut self, work: &mut GpuWork<'w, '_>, source: Span<'w>) -> Result<LentPicture<'w>> {
-        let (PicturePlan { is_key, qp, still_qp, change_qp, lambda, has_background, is_reference, distance }, mut params) = (self.plan, self.params);
+        let (
+            PicturePlan { is_key, qp, still_qp, change_qp, lambda, has_background, is_reference, distance },
+            mut params,
+        ) = (self.plan, self.params);
         (params.qp, params.still_qp, params.change_qp, params.lambda) = (qp, still_qp, change_qp, lambda);
         (params.is_key, params.has_background) = (is_key.into(), has_background.into());
         (params.is_reference, params.distance) = (is_reference.into(), distance);

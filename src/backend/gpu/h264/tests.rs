@@ -60,7 +60,8 @@ impl TestStream {
     }
 
     fn with_qp(self, qp: u8) -> Self {
-        let adjust = move |plan: &mut PicturePlan| (plan.qp, plan.still_qp, plan.change_qp, plan.lambda) = (qp, qp, qp, 0.1);
+        let adjust =
+            move |plan: &mut PicturePlan| (plan.qp, plan.still_qp, plan.change_qp, plan.lambda) = (qp, qp, qp, 0.1);
         Self { adjust: Box::new(adjust), ..self }
     }
 
@@ -138,7 +139,7 @@ fn encode<const N: usize>(mut streams: [TestStream; N], pictures: u32) -> Option
             }
             stream.begin_picture(test.size, time).unwrap();
             (test.adjust)(&mut stream.plan);
-            EncodeJob { stream, picture: upload(&gpu, &mut copies, test.size, &test.paint(number)), time }
+            EncodeJob { stream, picture: upload(&gpu, test.size, &test.paint(number)), time }
         };
         let mut jobs: Vec<_> = streams.iter_mut().zip(states).map(job).collect();
         encoder.finish_pictures(&mut jobs).unwrap();
@@ -158,15 +159,10 @@ fn encode<const N: usize>(mut streams: [TestStream; N], pictures: u32) -> Option
     Some(streams)
 }
 
-fn upload(gpu: &GpuBackend, copies: &mut Stream, size: Size, nv12: &[u8]) -> Arc<Picture> {
-    let pool = Pool::new(Arc::new(DeviceFrameAllocator::new(&gpu.renderer.device, "a test")), 1);
+fn upload(gpu: &GpuBackend, size: Size, nv12: &[u8]) -> Arc<Picture> {
+    let pool = Pool::new(Arc::new(DeviceFrameAllocator { device: gpu.renderer.device.clone(), purpose: "a test" }), 1);
     let mut buffer = pool.take(nv12.len(), Duration::ZERO).unwrap().unwrap();
-    let memory = &mut buffer.memory_as::<DeviceFrame>().unwrap().memory;
-    let uploaded = copies.run(|work| {
-        let span = work.lend_device(memory);
-        work.upload(nv12, span)
-    });
-    uploaded.unwrap();
+    buffer.memory_as::<DeviceFrame>().unwrap().upload(nv12).unwrap();
     Arc::new(Picture::new(size, Encoding::DeviceNv12, buffer, nv12.len()))
 }
 
@@ -225,7 +221,8 @@ fn noise(seed: u64, sample: fn(&mut Rng) -> u8) -> impl FnMut(f64, f64, usize, u
 #[test]
 fn every_shape_decodes_to_the_reconstruction() {
     let sizes = [(16, 16), (18, 16), (16, 34), (80, 48), (110, 70), (530, 18), (18, 530)];
-    let streams = sizes.map(|(width, height)| TestStream::new(width, height, 20 * width * height, street(1.0)).with_keyframe_every(6));
+    let streams = sizes
+        .map(|(width, height)| TestStream::new(width, height, 20 * width * height, street(1.0)).with_keyframe_every(6));
     for test in encode(streams, 8).into_iter().flatten() {
         assert_eq!(test.keyframes(), [0, 6]);
         assert!((0..8).all(|number| test.psnr(number) > 25.0), "{}", test.size);
@@ -268,7 +265,9 @@ fn noise_flat_pictures_and_scene_cuts_decode_to_the_reconstruction() {
 
 #[test]
 fn a_picture_that_outgrows_its_buffer_is_coded_again_whole() {
-    let Some([test]) = encode([TestStream::new(160, 96, 500_000_000, noise(1, |random| random.u8(..)))], 2) else { return };
+    let Some([test]) = encode([TestStream::new(160, 96, 500_000_000, noise(1, |random| random.u8(..)))], 2) else {
+        return;
+    };
     assert!(test.units[0].len() > 2 * test.size.pixels() / 3 && test.psnr(0) > 35.0);
 }
 
@@ -279,7 +278,11 @@ fn the_search_follows_a_steered_view_in_any_direction() {
     for (test, speed) in encode(streams, 10).into_iter().flatten().zip(moves) {
         let inter_bytes = test.units[4..].concat().len() / 6;
         let intra_bytes = 208 * 80 / 5;
-        assert!(inter_bytes < intra_bytes / 3 && test.psnr(9) > 35.0, "{speed:?}: {inter_bytes} bytes, {} dB", test.psnr(9));
+        assert!(
+            inter_bytes < intra_bytes / 3 && test.psnr(9) > 35.0,
+            "{speed:?}: {inter_bytes} bytes, {} dB",
+            test.psnr(9)
+        );
         assert!(test.plans.iter().any(|plan| !plan.is_reference), "{speed:?}");
     }
 }
@@ -329,7 +332,8 @@ fn a_slow_faint_mover_is_not_skipped_away() {
 
 #[test]
 fn openh264_decodes_to_the_reconstruction() {
-    let painters: [Painter; 3] = [Box::new(street(2.0)), Box::new(pan(2.25, -1.5)), Box::new(noise(1, |random| random.u8(..)))];
+    let painters: [Painter; 3] =
+        [Box::new(street(2.0)), Box::new(pan(2.25, -1.5)), Box::new(noise(1, |random| random.u8(..)))];
     let streams = painters.map(|painter| TestStream::new(104, 72, 300_000, painter).with_keyframe_every(9));
     for test in encode(streams, 12).into_iter().flatten() {
         let Some(program) = gstreamer() else { return };
