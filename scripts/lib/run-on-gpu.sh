@@ -14,9 +14,11 @@ out=$(realpath -m "${OUT:-out}")
 mkdir -p "$out"
 cd "$(dirname "$0")"
 export WARPLINE_TEST_REQUIRE=gpu,real-gpu
+command -v ffmpeg >/dev/null || echo "H.264 streams will not be decoded: that needs ffmpeg"
 
 # Together, these tests run the pipeline's kernels.
-racecheck_tests=(gpu::decode::tests::{the_habits,a_scan_that} gpu::tests::{jpegs_decode,many_jobs,levels_match,stats_count_what})
+racecheck_tests=(gpu::decode::tests::{the_habits,a_scan_that} gpu::tests::{jpegs_decode,many_jobs,levels_match,stats_count_what}
+    gpu::h264::tests::{every_shape,noise_flat,the_search})
 
 photo() {
     ./warpline run --backend cuda -i "samples/$1" -o "$out/${1%.*}.jpg" "${@:2}"

@@ -75,7 +75,7 @@ suite_aarch64() {
     # These tests are skipped under emulation. They spend their time in this machine's ffmpeg and
     # GStreamer, in the simulator's kernels, or in plain geometry.
     for name in accept:: inputs:: video recording rtsp gpu::tests::{every_,random_,jobs_,jpegs_,views_,frames_,rays_} \
-        cpu::tests::{exact_tiles,positions_,only_the_,jobs_,rays_} doctor::each_fault damaged_seeds_break_no_kernel; do
+        h264::tests::{every_qp,noise_,a_,the_,pure_} cpu::tests::{exact_tiles,positions_,only_the_,jobs_,rays_} doctor::each_fault damaged_seeds_break_no_kernel; do
         skips+=(--skip "$name")
     done
     export LD_LIBRARY_PATH=$simulator/11.4

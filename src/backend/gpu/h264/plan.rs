@@ -2,15 +2,14 @@
 
 pub const MAX_QP: f64 = 51.0;
 
-/// The still blocks of a keyframe are this much finer than the base QP, if 30 pictures will copy them.
-pub const KEY_STILL_OFFSET: f64 = 10.0;
-/// These are the same for the changing blocks of a keyframe, and for the still blocks of a P picture.
+/// The changing blocks of a keyframe, and the still blocks of a P picture, are this much finer than the base QP if 30
+/// pictures follow.
 const KEY_CHANGING_OFFSET: f64 = 3.0;
 const INTER_STILL_OFFSET: f64 = 8.0;
 
 /// A quantiser this far above the noise's QP has a step of 4.5 times the noise, and so takes no noise for a change.
 const NOISE_MARGIN: f64 = 13.0;
-/// Noise raises the threshold of a change by at most this much, so that a high bitrate keeps the grain.
+/// Noise raises the threshold of a change at most this far above the QPs in use, so that a high bitrate keeps the grain.
 const MAX_NOISE_ALLOWANCE: f64 = 12.0;
 
 /// The search makes a macroblock's QP at most this much higher than the slice's.
@@ -38,6 +37,8 @@ pub struct PictureQuality {
     /// The QP where most of the bits go, which in a keyframe is its still blocks. Above `MAX_QP` it only raises the
     /// price of a bit.
     pub qp: f64,
+    /// The QP of the changing blocks of ordinary P pictures.
+    pub base_qp: f64,
     /// This is 0 if no later picture will copy this one's still blocks, and 1 if 30 will.
     pub reuse: f64,
     /// Still blocks need be no finer than this.
@@ -63,17 +64,16 @@ pub struct PicturePlan {
 
 impl PicturePlan {
     pub fn new(kind: PictureType, quality: PictureQuality) -> Self {
-        let PictureQuality { qp: main_qp, reuse, finest_still_qp, finest_qp, noise_qp } = quality;
+        let PictureQuality { qp: main_qp, base_qp, reuse, finest_still_qp, finest_qp, noise_qp } = quality;
         let is_key = kind == PictureType::Key;
-        let (base_qp, qp, still_qp) = match noise_qp {
-            None => (main_qp, main_qp, main_qp),
-            Some(_) if is_key => {
-                let base_qp = main_qp + reuse * KEY_STILL_OFFSET;
-                (base_qp, base_qp - reuse * KEY_CHANGING_OFFSET, main_qp)
-            }
-            Some(_) => (main_qp, main_qp, (main_qp - reuse * INTER_STILL_OFFSET).max(finest_still_qp).min(main_qp)),
+        let (qp, still_qp) = match noise_qp {
+            None => (main_qp, main_qp),
+            Some(_) if is_key => ((base_qp - reuse * KEY_CHANGING_OFFSET).max(main_qp), main_qp),
+            Some(_) => (main_qp, (main_qp - reuse * INTER_STILL_OFFSET).max(finest_still_qp)),
         };
-        let change_qp = (noise_qp.unwrap_or(0.0) + NOISE_MARGIN).clamp(base_qp, base_qp + MAX_NOISE_ALLOWANCE);
+        let highest_change_qp = base_qp.max(finest_still_qp) + MAX_NOISE_ALLOWANCE;
+        let change_qp =
+            (noise_qp.unwrap_or(0.0) + NOISE_MARGIN).clamp(base_qp, highest_change_qp).min(qp + MAX_QP_SPREAD);
         let coarsest_qp = change_qp.max(qp + MAX_COARSER_QP).min(MAX_QP);
         let whole = |qp: f64| qp.round().clamp(finest_qp, MAX_QP) as u8;
         let lambda = if is_key { KEY_LAMBDA } else { INTER_LAMBDA } * ((main_qp - MAX_QP).max(0.0) / 3.0).exp2();
@@ -99,9 +99,10 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for kind in [PictureType::Key, PictureType::Reference(1)].repeat(5000) {
             let mut up_to = |limit: f64| limit * random.f64();
-            let (qp, reuse, noise_qp) = (up_to(90.0), up_to(1.2), Some(up_to(51.0)));
-            let plan = PicturePlan::new(kind, PictureQuality { qp, reuse, noise_qp, ..PictureQuality::default() });
-            let coarsest = plan.change_qp.max(plan.qp + MAX_COARSER_QP as u8).min(51);
+            let (qp, base_qp, reuse, noise_qp) = (up_to(90.0), up_to(90.0), up_to(1.2), Some(up_to(51.0)));
+            let quality = PictureQuality { qp, base_qp, reuse, finest_still_qp: up_to(22.0), finest_qp: 0.0, noise_qp };
+            let plan = PicturePlan::new(kind, quality);
+            let coarsest = plan.change_qp.max(plan.still_qp).max(plan.qp + MAX_COARSER_QP as u8).min(51);
             assert!(coarsest - plan.still_qp.min(plan.qp) <= 25, "{plan:?}");
         }
     }

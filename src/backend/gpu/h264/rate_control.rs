@@ -5,12 +5,12 @@
 
 use std::time::Duration;
 
-use super::plan::{KEY_STILL_OFFSET, MAX_QP, PicturePlan, PictureQuality, PictureType};
+use super::plan::{MAX_QP, PicturePlan, PictureQuality, PictureType};
 use super::scene::{SceneEstimate, SceneMeasures};
 use super::size_model::{QP_PER_HALVING, SizeModel};
 use crate::media::frame::Size;
 
-/// The bucket holds this many seconds of the bitrate.
+/// The bucket holds this many seconds of the bitrate, or the bits of two pictures if those are more.
 const BUFFER_SECONDS: f64 = 1.0;
 /// The base QP aims to leave this share in the bucket, so that a small error does not let it run dry and waste bits.
 const RESERVE: f64 = 0.08;
@@ -33,6 +33,8 @@ const MODEST_KEYFRAME: f64 = 0.5;
 /// The first keyframe takes this share of its interval's bits, and the base QP starts this far above its QP.
 const FIRST_KEYFRAME: f64 = 0.3;
 const FIRST_KEY_OFFSET: f64 = 7.0;
+/// The still blocks of a keyframe are this much finer than the base QP, if 30 pictures will copy them.
+const KEY_STILL_OFFSET: f64 = 10.0;
 /// While the view moves, a keyframe is this much finer than the base QP, and a non-reference picture this much coarser.
 const MOVING_KEY_OFFSET: f64 = 2.5;
 const NON_REFERENCE_OFFSET: f64 = 5.0;
@@ -106,6 +108,7 @@ impl RateControl {
         self.attempts = 0;
         self.quality = PictureQuality {
             qp: qp.clamp(MIN_QP, MAX_BASE_QP),
+            base_qp: self.base_qp,
             reuse: self.reuse(self.next_keyframe - self.time),
             finest_still_qp: self.finest_still_qp(),
             finest_qp: 0.0,
@@ -120,8 +123,8 @@ impl RateControl {
         let step_to = |wanted_bits: f64| QP_PER_HALVING * (bits / wanted_bits.max(1.0)).log2();
         let is_poor_guess = self.is_first && !(0.75..1.3).contains(&(bits / self.first_picture_bits()));
         let step = if has_oversized {
-            let finest_qp = PicturePlan::new(self.kind, self.quality).still_qp;
-            self.quality.finest_qp = (f64::from(finest_qp) + 4.0).min(MAX_QP);
+            let plan = PicturePlan::new(self.kind, self.quality);
+            self.quality.finest_qp = (f64::from(plan.qp.min(plan.still_qp)) + 4.0).min(MAX_QP);
             (self.quality.finest_qp - self.quality.qp).max(1.0)
         } else if is_poor_guess && self.attempts <= 2 {
             step_to(self.first_picture_bits())
@@ -132,6 +135,7 @@ impl RateControl {
             return None;
         };
         let qp = (self.quality.qp + step).clamp(MIN_QP, MAX_BASE_QP);
+        self.quality.base_qp += qp - self.quality.qp;
         (qp != std::mem::replace(&mut self.quality.qp, qp)).then(|| PicturePlan::new(self.kind, self.quality))
     }
 
@@ -203,7 +207,7 @@ impl RateControl {
         let later_keys = ((horizon - until_key) / interval - 1e-6).ceil().max(0.0);
         let keys = later_keys + if self.kind == PictureType::Key { 1.0 } else { 0.0 };
         let inter_pictures = (horizon / self.period - keys).max(0.0);
-        let budget = self.bitrate * horizon.min(MAX_HORIZON) + RESERVE * self.buffer() - self.fullness;
+        let budget = self.bitrate * horizon + RESERVE * self.buffer() - self.fullness;
         let max_key_bits = KEY_SHARE_OF_ROOM * self.buffer().min(self.max_picture_bits);
         let (mut low, mut high) = (MIN_QP, MAX_BASE_QP);
         for _ in 0..12 {
@@ -249,7 +253,7 @@ impl RateControl {
     }
 
     fn buffer(&self) -> f64 {
-        self.bitrate * BUFFER_SECONDS
+        self.bitrate * BUFFER_SECONDS.max(2.0 * self.period)
     }
 
     /// Returns the most bits that the present picture may have.
@@ -258,8 +262,8 @@ impl RateControl {
     }
 
     fn planned_room(&self) -> f64 {
-        // At a low frame rate, the bucket has drained again before the next picture.
         let share = if self.kind == PictureType::Key { KEY_SHARE_OF_ROOM } else { INTER_SHARE_OF_ROOM };
+        // An average picture's bits have drained again before the next one comes, so they need not be held back.
         (share * self.room()).max((self.bitrate * self.period).min(KEY_SHARE_OF_ROOM * self.room()))
     }
 

@@ -108,6 +108,20 @@ fn only_a_moving_view_has_non_reference_pictures_and_never_two_in_a_row() {
 }
 
 #[test]
+fn a_time_lapse_gets_all_of_its_bitrate() {
+    let mut control = RateControl::new(1e5, Duration::from_secs(1), Size::new(1280, 720), 0.2, 1e9);
+    let bits_of = |plan: PicturePlan| 6e5 * ((26.0 - f64::from(plan.still_qp)) / 8.0).exp2();
+    let total = (0..100).map(|index| {
+        let plan = control.begin_picture(Duration::from_secs(5 * index));
+        let bits =
+            bits_of(std::iter::successors(Some(plan), |plan| control.review(bits_of(*plan), false)).last().unwrap());
+        control.accept(bits, SceneMeasures::default());
+        bits
+    });
+    assert!((0.97..1.03).contains(&(total.sum::<f64>() / 5e7)));
+}
+
+#[test]
 fn a_bitrate_that_cannot_be_kept_is_reported_once() {
     let (mut control, mut warnings) =
         (RateControl::new(1e4, Duration::from_secs(1), Size::new(64, 64), 30.0, 1e9), Vec::new());

@@ -25,9 +25,10 @@ impl SceneEstimate {
         self.is_moving = measures.moving_share > if self.is_moving { STOPS_MOVING } else { STARTS_MOVING };
     }
 
-    /// Only a picture that is compared with the background measures noise.
+    /// Only a picture that is compared with the background measures noise. A sudden rise is more likely to be the
+    /// start of a pan than a change in the camera, so the estimate rises slowly.
     pub fn follow_noise(&mut self, measures: SceneMeasures) {
-        self.noise_qp =
-            Some(self.noise_qp.map_or(measures.noise_qp, |known| known + 0.2 * (measures.noise_qp - known)));
+        let follow = |known: f64| known + (0.2 * (measures.noise_qp - known)).min(0.2);
+        self.noise_qp = Some(self.noise_qp.map_or(measures.noise_qp, follow));
     }
 }

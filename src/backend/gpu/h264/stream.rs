@@ -16,7 +16,7 @@ use crate::backend::gpu::driver::{Device, DeviceMemory, GpuWork, HostMemory, Sha
 use crate::base::error::{Error, Result};
 use crate::media::frame::{Memory, Size};
 use crate::media::h264::chunks::ChunkPool;
-use crate::media::h264::encoder::H264Settings;
+use crate::media::h264::encoder::{H264Settings, default_bitrate};
 
 const REPORT_BYTES: usize = size_of::<PictureReport>();
 
@@ -42,7 +42,7 @@ pub struct StreamEncoder {
 }
 
 fn bitrate(settings: &H264Settings, size: Size, fps: f64) -> f64 {
-    settings.bitrate.map_or((0.07 * size.pixels() as f64 * fps.round().clamp(1.0, 240.0)).max(2e5), f64::from)
+    settings.bitrate.map_or(default_bitrate(size, fps), f64::from)
 }
 
 fn output_buffer(device: &Arc<Device>, nal_bytes: usize) -> Result<HostMemory> {

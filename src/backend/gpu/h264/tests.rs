@@ -289,13 +289,15 @@ fn the_search_follows_a_steered_view_in_any_direction() {
 
 #[test]
 fn a_fixed_camera_keeps_to_its_bitrate_and_a_still_one_spends_less() {
-    let still = |x, y, plane, _| landscape(x / 2.0, y / 2.0, plane);
+    // This is the same street and the same noise, but the walker has left.
+    let mut empty_street = street(2.0);
+    let still = move |x, y, plane, _| empty_street(x, y, plane, 1000);
     let mut asked = TestStream::new(32, 32, 50_000, street(0.0));
     asked.requested_keyframe = Some(7);
-    let streams = [TestStream::new(96, 64, 60_000, street(3.0)), TestStream::new(96, 64, 60_000, still), asked];
+    let streams = [TestStream::new(96, 64, 60_000, street(2.0)), TestStream::new(96, 64, 60_000, still), asked];
     let Some([busy, still, asked]) = encode(streams, 60) else { return };
     assert!((0.85..1.15).contains(&(busy.bits() / 120_000.0)), "{}", busy.bits());
-    assert!(still.bits() < 0.7 * 120_000.0 && still.psnr(59) > 40.0, "{} bits, {} dB", still.bits(), still.psnr(59));
+    assert!(still.bits() < 0.7 * 120_000.0 && still.psnr(59) > 38.0, "{} bits, {} dB", still.bits(), still.psnr(59));
     assert_eq!([busy.keyframes(), asked.keyframes()], [vec![0, 30], vec![0, 7, 37]]);
 }
 

@@ -1,7 +1,7 @@
 //! The command line of each encoder program. Each reads NV12 on its standard input, and writes FLV to descriptor 3.
 
 use super::kind::EncoderKind;
-use super::settings::H264Settings;
+use super::settings::{H264Settings, default_bitrate};
 use crate::base::error::{Error, Result};
 use crate::media::frame::{Colour, Size};
 use crate::media::picture::Encoding;
@@ -12,7 +12,7 @@ pub fn command(kind: EncoderKind, settings: &H264Settings, size: Size, fps: f64)
     let (Size { width, height }, luma) = (size, size.pixels());
     // The encoders use the rate only to share out the bits, and some refuse an odd one.
     let rate = fps.round().clamp(1.0, 240.0);
-    let bits = settings.bitrate.map_or((0.07 * luma as f64 * rate).max(2e5), |bits| f64::from(bits) * rate / fps);
+    let bits = settings.bitrate.map_or(default_bitrate(size, fps), |bits| f64::from(bits) * rate / fps);
     let kilobits = (bits / 1e3).clamp(10.0, 5e5) as u32;
     let gop = (settings.keyframe_interval.as_secs_f64() * fps).round().clamp(1.0, 1e4);
     let (matrix, colorimetry) =

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::kind::EncoderKind;
 use crate::base::error::{Error, Result};
 use crate::base::spec::{duration, number};
+use crate::media::frame::Size;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct H264Settings {
@@ -21,6 +22,11 @@ impl Default for H264Settings {
     fn default() -> Self {
         Self { kind: None, bitrate: None, keyframe_interval: Duration::from_secs(1), fps: None }
     }
+}
+
+/// Returns the bitrate that `auto` stands for, in bits a second.
+pub fn default_bitrate(size: Size, fps: f64) -> f64 {
+    (0.07 * size.pixels() as f64 * fps.round().clamp(1.0, 240.0)).max(2e5)
 }
 
 /// Parses a bitrate such as `4M`, `4000k` or `4000000`. `auto` gives `None`.
