@@ -336,23 +336,31 @@ fn a_view_whose_encoder_gets_no_memory_fails_alone() {
 }
 
 #[test]
+fn x264_takes_over_if_the_gpus_encoder_fails_its_trial() {
+    let Some(xavier) = xavier() else { return };
+    // Nothing is rendered before the client comes, so the second launch is the trial's first.
+    let arguments = format!("{} --memory managed --view name=a,size=32x32", STILL.replace("--fps 10", "--fps 2"));
+    let served = Served::spawn(&mut xavier.command("11.4", &["FAIL=cuLaunchKernel:701@2"], &arguments)).listening();
+    let _client = TsClient::connect(&served, "a");
+    served.await_log("encoded by x264");
+    assert!(served.log().contains("view a: passing over") && served.log().contains("error 701"), "{}", served.log());
+}
+
+#[test]
 fn a_failed_launch_ends_a_job_restarts_a_live_encoder_and_ends_a_service_only_if_it_is_fatal() {
     let Some(xavier) = xavier() else { return };
-    let job = format!("{CLIP} --memory managed --view size=32x32 -o a.ts --frames");
-    let launches = |frames| {
-        run(&xavier, &[], &format!("{job} {frames}")).expect(0, CHOSEN);
-        xavier.calls("cuLaunchKernel")
-    };
-    // The first frame's last launch is the encoder's. So is the first launch of all, which belongs to the trial.
-    let last = launches(1);
-    run(&xavier, &[&format!("FAIL=cuLaunchKernel:701@{last}")], &format!("{job} 1")).expect(1, "view view1: kernel");
-    run(&xavier, &["FAIL=cuLaunchKernel:700@1"], &format!("{job} 1")).expect(1, "error 700");
-    let mut with_ffmpeg = xavier.command("11.4", &["FAIL=cuLaunchKernel:701@1"], &format!("{job} 1"));
-    Outcome::of(&mut with_ffmpeg).expect(0, "error 701").expect(0, "encoded by x264");
+    let job = format!("{CLIP} --memory managed --view size=32x32 -o a.ts --frames 1");
+    run(&xavier, &[], &job).expect(0, CHOSEN);
+    // The encoder's trial comes before the first frame is lent to the GPU. One launch renders that frame, and the next
+    // is the first that encodes it.
+    let trace = String::from_utf8(xavier.rig.read("trace")).unwrap();
+    let nth = trace.split("cuStreamAttach").next().unwrap().matches("cuLaunchKernel").count() + 2;
+    run(&xavier, &[&format!("FAIL=cuLaunchKernel:701@{nth}")], &job).expect(1, "view view1: kernel h264");
+    run(&xavier, &["FAIL=cuLaunchKernel:700@1"], &job).expect(1, "error 700");
 
     // The frames are so far apart that the second is not rendered before the first is encoded.
-    let service = format!("{} --memory managed --view name=a,size=32x32 -o a.ts", STILL.replace("--fps 10", "--fps 4"));
-    let start = |code| Served::spawn(&mut command(&xavier, &[&format!("FAIL=cuLaunchKernel:{code}@{last}")], &service));
+    let service = format!("{} --memory managed --view name=a,size=32x32 -o a.ts", STILL.replace("--fps 10", "--fps 1"));
+    let start = |code| Served::spawn(&mut command(&xavier, &[&format!("FAIL=cuLaunchKernel:{code}@{nth}")], &service));
     let served = start(701).listening();
     served.await_log("The encoder is started again");
     until("new pictures", || served.metric("h264_latency_seconds_count") > 0.0);
