@@ -84,6 +84,7 @@ impl Pipeline {
         });
         // A renderer that was left behind cannot end its subscribers itself.
         shared.subscribers.end();
+        encoders.wait_for_live_encoders();
         threads.finish().and(running.result())
     }
 

@@ -359,8 +359,8 @@ fn a_failed_launch_ends_a_job_restarts_a_live_encoder_and_ends_a_service_only_if
     run(&xavier, &["FAIL=cuLaunchKernel:700@1"], &job).expect(1, "error 700");
 
     // The frames are so far apart that the second is not rendered before the first is encoded.
-    let service = format!("{} --memory managed --view name=a,size=32x32 -o a.ts", STILL.replace("--fps 10", "--fps 1"));
-    let start = |code| Served::spawn(&mut command(&xavier, &[&format!("FAIL=cuLaunchKernel:{code}@{nth}")], &service));
+    let service = "-i demo,size=64x64 --fps 1 --memory managed --view size=32x32 -o a.ts --listen 127.0.0.1:0";
+    let start = |code| Served::spawn(&mut command(&xavier, &[&format!("FAIL=cuLaunchKernel:{code}@{nth}")], service));
     let served = start(701).listening();
     served.await_log("The encoder is started again");
     until("new pictures", || served.metric("h264_latency_seconds_count") > 0.0);

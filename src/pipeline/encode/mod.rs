@@ -6,7 +6,8 @@ mod worker;
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
-use std::time::Duration;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 pub use worker::EncodeWorker;
 
@@ -22,6 +23,9 @@ use crate::media::h264::AccessUnit;
 
 type VideoSubscription = Subscription<Arc<AccessUnit>>;
 
+/// When a run ends, its live encoders have this long to leave.
+const EXIT_GRACE: Duration = Duration::from_millis(500);
+
 /// The encoders of all views.
 pub struct Encoders {
     shared: Arc<SharedState>,
@@ -31,6 +35,7 @@ pub struct Encoders {
     keyframe_interval: Duration,
     /// Each stream belongs to its worker, and goes when that ends.
     streams: Mutex<Vec<Weak<EncodedStream>>>,
+    live_threads: Mutex<Vec<JoinHandle<()>>>,
 }
 
 impl Encoders {
@@ -40,7 +45,14 @@ impl Encoders {
         default_fps: Option<f64>,
         keyframe_interval: Duration,
     ) -> Arc<Self> {
-        Arc::new(Self { shared, factory, default_fps, keyframe_interval, streams: Mutex::default() })
+        Arc::new(Self {
+            shared,
+            factory,
+            default_fps,
+            keyframe_interval,
+            streams: Mutex::default(),
+            live_threads: Mutex::default(),
+        })
     }
 
     /// Subscribes to a view as live H.264, and starts an encoder if none is running. When a keyframe comes, a
@@ -49,9 +61,15 @@ impl Encoders {
         let policy = Policy::FromKeyframe { max_lag: max_lag + self.keyframe_interval };
         let (subscription, new_worker) = self.join_or_create(view, fps, policy);
         if let Some(worker) = new_worker {
-            std::thread::Builder::new().name("encoder".to_owned()).spawn(move || worker.run_live()).map_err(
-                |error| Error::failed(format!("cannot start an encoder's thread: {error}; raise the limit on tasks")),
-            )?;
+            let thread = std::thread::Builder::new()
+                .name("encoder".to_owned())
+                .spawn(move || worker.run_live())
+                .map_err(|error| {
+                    Error::failed(format!("cannot start an encoder's thread: {error}; raise the limit on tasks"))
+                })?;
+            let mut threads = lock(&self.live_threads);
+            threads.retain(|thread| !thread.is_finished());
+            threads.push(thread);
         }
         Ok(subscription)
     }
@@ -100,6 +118,15 @@ impl Encoders {
 
     pub fn running(&self) -> usize {
         self.streams().len()
+    }
+
+    /// Gives the live encoders a moment to end once their pictures have. A thread that is still inside the GPU's driver
+    /// when the process exits can crash it.
+    pub(super) fn wait_for_live_encoders(&self) {
+        let start = Instant::now();
+        while start.elapsed() < EXIT_GRACE && !lock(&self.live_threads).iter().all(JoinHandle::is_finished) {
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 
     fn join_or_create(
