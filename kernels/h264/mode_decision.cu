@@ -17,6 +17,11 @@ constexpr float INTRA_HEADER_BITS = 6;
 // Intra prediction is tried unless the inter prediction's error is below the variance divided by this.
 constexpr float INTRA_TRIAL_RATIO = 4;
 
+// In a flat block, a sample that is wrong by more than this shows as a speck. Its excess counts this many times over.
+constexpr float SPECK_THRESHOLD = 5, SPECK_WEIGHT = 40;
+// A block whose squared differences from its mean sum to this hides half of a speck.
+constexpr float MASKING_VARIANCE = 64 * 50;
+
 // Waits for a macroblock's neighbours, and copies the samples next to it into `scratch`.
 DEVICE Neighbours wait_for_neighbours(const Picture& picture, Position at, IntraScratch& scratch) {
     constexpr int MARGIN = IntraScratch::MARGIN;
@@ -82,10 +87,21 @@ DEVICE InterChoice choose_vector(const Picture& picture, Position at, const Neig
     return best;
 }
 
-// Returns whether intra prediction might beat an inter prediction, by comparing its error with the blocks' variance.
-DEVICE bool is_intra_promising(LumaRow target, LumaRow prediction) {
-    int variance = target.squared_error(LumaRow::filled((group_sum<8>(target.sum()) + 32) / 64));
-    return group_sum<32>(variance - INTRA_TRIAL_RATIO * target.squared_error(prediction)) < 0;
+// Returns the sum of the squared differences of a group's block from its mean.
+DEVICE float block_variance(LumaRow target) {
+    return group_sum<8>(target.squared_error(LumaRow::filled((group_sum<8>(target.sum()) + 32) / 64)));
+}
+
+// Returns the extra cost of specks, in squared steps. They add little to the squared error, but a fixed camera shows
+// them as a trail behind everything that moves.
+DEVICE float speck_cost(LumaRow target, LumaRow reconstruction, float variance, int qp) {
+    float cost = 0;
+#pragma unroll
+    for (int x = 0; x < 8; x++) {
+        float excess = maximum(absolute(target[x] - reconstruction[x]) - SPECK_THRESHOLD, 0.0f);
+        cost += excess * excess;
+    }
+    return SPECK_WEIGHT * group_sum<32>(cost * reciprocal((1 + variance / MASKING_VARIANCE) * squared_step(qp)));
 }
 
 DEVICE void code_macroblock(IntraScratch& scratch, TransposeScratch& transposer, const Picture& picture, Position at, int qp) {
@@ -97,7 +113,7 @@ DEVICE void code_macroblock(IntraScratch& scratch, TransposeScratch& transposer,
     Quantiser<4> chroma_quantiser(CHROMA_SCALES, chroma_qp(qp));
     Neighbours neighbours = wait_for_neighbours(picture, at, scratch);
 
-    float lambda = picture.lambda, inter_cost = 1e30f, overhead_bits = 0;
+    float lambda = picture.lambda, inter_cost = 1e30f, overhead_bits = 0, variance = 0;
     Mode mode = {};
     LumaRow luma = {};
     ChromaRow chroma = {};
@@ -112,21 +128,28 @@ DEVICE void code_macroblock(IntraScratch& scratch, TransposeScratch& transposer,
         float gain = sum_of_groups<8>(residual.gain);
         overhead_bits = inter.can_skip ? inter.header_bits : 0;
         has_levels = gain > lambda * overhead_bits;
-        // Intra prediction is tried only where inter prediction needs a residual.
-        if (has_levels) {
-            overhead_bits = 0;
-            inter_cost = sum_of_groups<8>(residual.energy) - gain + lambda * inter.header_bits;
-            is_intra = is_intra_promising(luma_target, luma);
+        if (has_levels) overhead_bits = 0;
+        // While the whole view moves, most macroblocks need no residual, and trying intra on them all would be slow.
+        if (has_levels || picture.has_background) {
+            inter_cost = sum_of_groups<8>(residual.energy) - gain + lambda * (inter.header_bits - overhead_bits);
+            variance = block_variance(luma_target);
+            is_intra = sum_of_groups<8>(variance) < INTRA_TRIAL_RATIO * group_sum<32>(luma_target.squared_error(luma));
         }
     }
     if (is_intra) {
         Mode intra = {0, 0, 0, 0, (u32)qp, INTRA};
         float cost = code_intra_luma(scratch, transposer, quantiser, neighbours, luma_target, lambda, intra, macroblock);
+        LumaRow intra_luma = *(LumaRow*)&scratch.luma[1 + luma_position().y][IntraScratch::MARGIN + luma_position().x];
+        if (!picture.is_key && picture.has_background) {
+            LumaRow inter_luma = has_levels ? reconstruct_luma(transposer, quantiser, residual, luma, false, 0, macroblock) : luma;
+            cost += speck_cost(luma_target, intra_luma, variance, qp) - speck_cost(luma_target, inter_luma, variance, qp);
+        }
         is_intra = cost + lambda * INTRA_HEADER_BITS < inter_cost;
         if (is_intra) {
-            luma = *(LumaRow*)&scratch.luma[1 + luma_position().y][IntraScratch::MARGIN + luma_position().x];
+            luma = intra_luma;
             chroma = predict_intra_chroma(scratch, neighbours, chroma_target, lambda, intra);
             mode = intra;
+            overhead_bits = 0;
         }
     }
     if (!is_intra && has_levels) mode.pattern = code_inter_luma(transposer, quantiser, residual, luma, macroblock);

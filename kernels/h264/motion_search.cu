@@ -105,8 +105,8 @@ DEVICE void search_vector(const Picture& picture, Position at, Macroblock& macro
     }
     if (lane_index() != 0) return;
     macroblock.found_vector = search.best.packed();
-    // What is hard to predict now will probably not be copied by later pictures, so it gets a coarser quantiser.
-    int coarser = clamp(0.75f * rough_log2(search.best_error * reciprocal(60 * unit)), 0, MAX_COARSER_QP);
+    // In a moving view, what is hard to predict now will probably not be copied later, so it gets a coarser quantiser.
+    int coarser = picture.has_background ? 0 : clamp(0.75f * rough_log2(search.best_error * reciprocal(60 * unit)), 0, MAX_COARSER_QP);
     macroblock.planned_qp = minimum(picture.qp + coarser, 51);
 }
 
@@ -145,8 +145,11 @@ KERNEL(h264_search, 32 * h264::WARPS, 5)(const h264::Batch batch) {
     Position at = position_of(picture, index);
     Macroblock& macroblock = picture.macroblock(at.x, at.y);
     int age = age_of(macroblock);
-    if (age > 0 && !picture.is_key) return code_still(scratch[warp], picture, at, age, macroblock);
+    // A mover leaves specks in the reference, which are too small for an 8x8 transform to remove cheaply. Intra
+    // prediction does remove them, so a macroblock goes through the mode decision again soon after it has become still.
+    bool is_rechecked = age == 1 || age == 4;
+    if (age > 0 && !is_rechecked && !picture.is_key) return code_still(scratch[warp], picture, at, age, macroblock);
     mark_pending(macroblock);
-    if (!picture.is_key) return search_vector(picture, at, macroblock);
-    if (lane_index() == 0) macroblock.planned_qp = qp_for_age(picture, age);
+    if (age == 0 && !picture.is_key) return search_vector(picture, at, macroblock);
+    if (lane_index() == 0) macroblock.found_vector = 0, macroblock.planned_qp = qp_for_age(picture, age);
 }

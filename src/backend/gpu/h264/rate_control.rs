@@ -34,7 +34,7 @@ const MODEST_KEYFRAME: f64 = 0.5;
 const FIRST_KEYFRAME: f64 = 0.3;
 const FIRST_KEY_OFFSET: f64 = 7.0;
 /// The still blocks of a keyframe are this much finer than the base QP, if 30 pictures will copy them.
-const KEY_STILL_OFFSET: f64 = 10.0;
+const KEY_STILL_OFFSET: f64 = 8.5;
 /// While the view moves, a keyframe is this much finer than the base QP, and a non-reference picture this much coarser.
 const MOVING_KEY_OFFSET: f64 = 2.5;
 const NON_REFERENCE_OFFSET: f64 = 5.0;

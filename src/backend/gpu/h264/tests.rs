@@ -297,7 +297,8 @@ fn a_fixed_camera_keeps_to_its_bitrate_and_a_still_one_spends_less() {
     let streams = [TestStream::new(96, 64, 60_000, street(2.0)), TestStream::new(96, 64, 60_000, still), asked];
     let Some([busy, still, asked]) = encode(streams, 60) else { return };
     assert!((0.85..1.15).contains(&(busy.bits() / 120_000.0)), "{}", busy.bits());
-    assert!(still.bits() < 0.7 * 120_000.0 && still.psnr(59) > 38.0, "{} bits, {} dB", still.bits(), still.psnr(59));
+    let second_interval = 8 * still.units[30..].concat().len();
+    assert!(second_interval < 40_000 && still.psnr(59) > 38.0, "{second_interval} bits, {} dB", still.psnr(59));
     assert_eq!([busy.keyframes(), asked.keyframes()], [vec![0, 30], vec![0, 7, 37]]);
 }
 
@@ -330,6 +331,21 @@ fn a_slow_faint_mover_is_not_skipped_away() {
     };
     let (now, at_first) = (mean_where_it_was(63), mean_where_it_was(0));
     assert!(now > 3.5 && at_first < 1.5, "the spot has {now}, and its trail {at_first}");
+}
+
+#[test]
+fn a_mover_leaves_no_specks_behind() {
+    // A black and white grid crosses a plain wall, and has left the first three columns of macroblocks after 13 pictures.
+    let wall = |x: f64, y: f64, plane, number: u32| match (x - 3.7 * f64::from(number), y) {
+        (across @ 0.0..13.0, 9.0..37.0) if plane == 0 => {
+            20.0 + 200.0 * ((across / 3.0).floor() + (y / 5.0).floor()).rem_euclid(2.0)
+        }
+        _ => 128.0,
+    };
+    let Some([test]) = encode([TestStream::new(96, 48, 50_000_000, wall).with_qp(34)], 18) else { return };
+    let behind = test.reconstructions[17][..96 * 48].chunks(96).flat_map(|row| &row[..44]);
+    let worst = behind.map(|sample| sample.abs_diff(128)).max().unwrap();
+    assert!(worst <= 8, "a sample is wrong by {worst}");
 }
 
 #[test]
