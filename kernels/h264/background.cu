@@ -42,7 +42,9 @@ struct alignas(2 * N) MeanRow {
 
     DEVICE float biased(int x) const { return bits_float(pick_bytes(words[x / 2], BIAS, x % 2 ? 0x7432 : 0x7410)); }
 
-    static DEVICE float biased(Row<N> row, int x) { return bits_float(pick_bytes(row.words[x / 4], BIAS, 0x7404 + x % 4 * 16)); }
+    static DEVICE float biased(Row<N> row, int x) {
+        return bits_float(pick_bytes(row.words[x / 4], BIAS, 0x7404 + x % 4 * 16));
+    }
 
     DEVICE void subtract_from(Row<N> source, float (&differences)[N]) const {
 #pragma unroll
@@ -63,7 +65,8 @@ struct alignas(2 * N) MeanRow {
         constexpr u32 HALVES = 0x00800080;
         Row<N> row;
 #pragma unroll
-        for (int i = 0; i < N / 4; i++) row.words[i] = pick_bytes(words[2 * i] + HALVES, words[2 * i + 1] + HALVES, 0x7531);
+        for (int i = 0; i < N / 4; i++)
+            row.words[i] = pick_bytes(words[2 * i] + HALVES, words[2 * i + 1] + HALVES, 0x7531);
         return row;
     }
 };
@@ -81,7 +84,8 @@ DEVICE u32 find_changes(TransposeScratch& scratch, int qp, const float (&luma)[8
     float chroma_dc = 0.25f * group_sum<4>((chroma[0] + chroma[1]) + (chroma[2] + chroma[3]));
     u32 chromas = ballot(chroma_dc * chroma_dc > squared_step(qp)), changes = 0;
 #pragma unroll
-    for (int block = 0; block < 4; block++) changes |= (u32)((lumas >> 8 * block & 255) || (chromas & 0x10001 << 4 * block)) << block;
+    for (int block = 0; block < 4; block++)
+        changes |= (u32)((lumas >> 8 * block & 255) || (chromas & 0x10001 << 4 * block)) << block;
     return changes;
 }
 

@@ -8,7 +8,8 @@ namespace h264 {
 
 // Writes level_prefix and level_suffix (clause 9.2.2.1).
 DEVICE void put_level(LaneWriter& writer, u32 code, u32 suffix_length) {
-    u32 prefix = code >> suffix_length, suffix = code - (prefix << suffix_length), escape = 15 << maximum((int)suffix_length, 1);
+    u32 prefix = code >> suffix_length, suffix = code - (prefix << suffix_length),
+        escape = 15 << maximum((int)suffix_length, 1);
     if (code >= escape) {
         prefix = 15, suffix = code - escape, suffix_length = 12;
     } else if (suffix_length == 0 && code >= 14) {
@@ -93,7 +94,8 @@ DEVICE void put_residual(LaneWriter& writer, const Picture& picture, Position at
     for (int half = 0; half < 2; half++) {
         Row<16> pairs = *(const Row<16>*)(levels + 8 * half);
 #pragma unroll
-        for (int i = 0; i < 8; i++) nonzero |= (u32)((pairs.words[i / 2] & (i % 2 ? 0xffff0000 : 0xffff)) != 0) << (8 * half + i);
+        for (int i = 0; i < 8; i++)
+            nonzero |= (u32)((pairs.words[i / 2] & (i % 2 ? 0xffff0000 : 0xffff)) != 0) << (8 * half + i);
     }
     u32 nonzero_dcs = ballot(nonzero & 1) >> 18;
     if (is_dc) nonzero = nonzero_dcs >> (block - 16) & 15;

@@ -1,8 +1,9 @@
 // The deblocking filter (clause 8.7), which gives the decoder's samples without a wavefront.
 //
-// Luma has only 8x8 transforms and 16x16 motion, so its edges are eight samples apart, and a filter reaches at most four
-// samples from its edge. The 8x8 cell around each corner of the blocks therefore depends on no other cell, and neither
-// does chroma's 4x4 cell. One thread filters the four edges that meet in a cell, in the order of their macroblocks.
+// Luma has only 8x8 transforms and 16x16 motion, so its edges are eight samples apart, and a filter reaches at most
+// four samples from its edge. The 8x8 cell around each corner of the blocks therefore depends on no other cell, and
+// neither does chroma's 4x4 cell. One thread filters the four edges that meet in a cell, in the order of their
+// macroblocks.
 #include "macroblock.cuh"
 #include "vector_prediction.cuh"
 
@@ -14,14 +15,15 @@ struct alignas(8) Thresholds {
 };
 
 TABLE Thresholds THRESHOLDS[36] = {
-    {4, 2, {0, 0, 0}},      {4, 2, {0, 0, 1}},       {5, 2, {0, 0, 1}},       {6, 3, {0, 0, 1}},       {7, 3, {0, 0, 1}},
-    {8, 3, {0, 1, 1}},      {9, 3, {0, 1, 1}},       {10, 4, {1, 1, 1}},      {12, 4, {1, 1, 1}},      {13, 4, {1, 1, 1}},
-    {15, 6, {1, 1, 1}},     {17, 6, {1, 1, 2}},      {20, 7, {1, 1, 2}},      {22, 7, {1, 1, 2}},      {25, 8, {1, 1, 2}},
-    {28, 8, {1, 2, 3}},     {32, 9, {1, 2, 3}},      {36, 9, {2, 2, 3}},      {40, 10, {2, 2, 4}},     {45, 10, {2, 3, 4}},
-    {50, 11, {2, 3, 4}},    {56, 11, {3, 3, 5}},     {63, 12, {3, 4, 6}},     {71, 12, {3, 4, 6}},     {80, 13, {4, 5, 7}},
-    {90, 13, {4, 5, 8}},    {101, 14, {4, 6, 9}},    {113, 14, {5, 7, 10}},   {127, 15, {6, 8, 11}},   {144, 15, {6, 8, 13}},
-    {162, 16, {7, 10, 14}}, {182, 16, {8, 11, 16}},  {203, 17, {9, 12, 18}},  {226, 17, {10, 13, 20}}, {255, 18, {11, 15, 23}},
-    {255, 18, {13, 17, 25}},
+    {4, 2, {0, 0, 0}},      {4, 2, {0, 0, 1}},       {5, 2, {0, 0, 1}},       {6, 3, {0, 0, 1}},
+    {7, 3, {0, 0, 1}},      {8, 3, {0, 1, 1}},       {9, 3, {0, 1, 1}},       {10, 4, {1, 1, 1}},
+    {12, 4, {1, 1, 1}},     {13, 4, {1, 1, 1}},      {15, 6, {1, 1, 1}},      {17, 6, {1, 1, 2}},
+    {20, 7, {1, 1, 2}},     {22, 7, {1, 1, 2}},      {25, 8, {1, 1, 2}},      {28, 8, {1, 2, 3}},
+    {32, 9, {1, 2, 3}},     {36, 9, {2, 2, 3}},      {40, 10, {2, 2, 4}},     {45, 10, {2, 3, 4}},
+    {50, 11, {2, 3, 4}},    {56, 11, {3, 3, 5}},     {63, 12, {3, 4, 6}},     {71, 12, {3, 4, 6}},
+    {80, 13, {4, 5, 7}},    {90, 13, {4, 5, 8}},     {101, 14, {4, 6, 9}},    {113, 14, {5, 7, 10}},
+    {127, 15, {6, 8, 11}},  {144, 15, {6, 8, 13}},   {162, 16, {7, 10, 14}},  {182, 16, {8, 11, 16}},
+    {203, 17, {9, 12, 18}}, {226, 17, {10, 13, 20}}, {255, 18, {11, 15, 23}}, {255, 18, {13, 17, 25}},
 };
 
 // What the filter needs to know of one of the four 8x8 blocks around a corner.
@@ -96,11 +98,13 @@ DEVICE void for_each_piece(Cell& cell, const Quadrant (&quadrants)[4], Position 
     for (int i = 0; i < 4; i++) {
         if (quadrants[i].mode.kind == OUTSIDE) continue;
         Samples& samples = quadrants[i].macroblock->reconstruction;
-        int right = i % 2, down = i / 2, x = (8 * corner.x + 4 * right - 4) & 15, y = (8 * corner.y + 4 * down - 4) & 15;
+        int right = i % 2, down = i / 2, x = (8 * corner.x + 4 * right - 4) & 15,
+            y = (8 * corner.y + 4 * down - 4) & 15;
 #pragma unroll
         for (int row = 0; row < 4; row++) {
             copy(*(u32*)&cell.luma[4 * down + row][4 * right], *(u32*)&samples.luma[y + row][x]);
-            copy(*(u16*)&cell.chroma[row / 2][2 * down + row % 2][2 * right], *(u16*)&samples.chroma[row / 2][y / 2 + row % 2][x / 2]);
+            copy(*(u16*)&cell.chroma[row / 2][2 * down + row % 2][2 * right],
+                 *(u16*)&samples.chroma[row / 2][y / 2 + row % 2][x / 2]);
         }
     }
 }
@@ -150,7 +154,8 @@ KERNEL(h264_deblock, 32 * h264::WARPS, 6)(const h264::Batch batch) {
         if (!strength) continue;
         filter_edge<8>(cell.luma[0], edge, strength, luma_qps >> 8 * edge & 255);
 #pragma unroll 1
-        for (int plane = 0; plane < 2; plane++) filter_edge<4>(cell.chroma[plane][0], edge, strength, chroma_qps >> 8 * edge & 255);
+        for (int plane = 0; plane < 2; plane++)
+            filter_edge<4>(cell.chroma[plane][0], edge, strength, chroma_qps >> 8 * edge & 255);
     }
     for_each_piece(cell, quadrants, corner, [](auto& in_cell, auto& in_picture) { in_picture = in_cell; });
 }

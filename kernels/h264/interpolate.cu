@@ -26,7 +26,9 @@ struct ColumnReader {
 };
 
 // The sums are whole numbers below 2^24, so floats hold them exactly.
-DEVICE float six_taps(float a, float b, float c, float d, float e, float f) { return (a + f) - 5 * (b + e) + 20 * (c + d); }
+DEVICE float six_taps(float a, float b, float c, float d, float e, float f) {
+    return (a + f) - 5 * (b + e) + 20 * (c + d);
+}
 
 // Returns Clip1((sum + SCALE / 2) / SCALE) in the lowest byte. The added half makes every tie round up.
 template <int SCALE>
@@ -36,7 +38,8 @@ DEVICE u32 scale_and_clip(float sum) {
 
 // Fills 16 rows of one column of words in each luma plane. `column` and `strip` count from the corner of the border.
 DEVICE void interpolate_luma(const Picture& picture, int column, int strip) {
-    ColumnReader<16> left(picture, 0, column - BORDER / 4 - 1), middle(picture, 0, column - BORDER / 4), right(picture, 0, column - BORDER / 4 + 1);
+    ColumnReader<16> left(picture, 0, column - BORDER / 4 - 1), middle(picture, 0, column - BORDER / 4),
+        right(picture, 0, column - BORDER / 4 + 1);
     // These hold the last six rows: the samples, and their horizontal sums.
     float whole[6][4], across[6][4];
     u32 words[6], coarse = 0, block_sum = 0;
@@ -44,7 +47,8 @@ DEVICE void interpolate_luma(const Picture& picture, int column, int strip) {
 #pragma unroll
     for (int step = 0; step < 21; step++) {
         int source_row = 16 * strip - BORDER + step - 2;
-        Row<4> parts[3] = {left.read(picture, source_row), middle.read(picture, source_row), right.read(picture, source_row)};
+        Row<4> parts[3] = {left.read(picture, source_row), middle.read(picture, source_row),
+                           right.read(picture, source_row)};
         auto at = [&](int x) { return (float)(u8)parts[(x + 4) / 4][(x + 4) % 4]; };
         words[step % 6] = parts[1].words[0];
 #pragma unroll
@@ -54,7 +58,7 @@ DEVICE void interpolate_luma(const Picture& picture, int column, int strip) {
         }
         int y = step - 5;
         if (y < 0) continue;
-        auto down = [&](const float (&rows)[6][4], int x) {
+        auto down = [&](const float(&rows)[6][4], int x) {
             auto row = [&](int i) { return rows[(y + i) % 6][x]; };
             return six_taps(row(0), row(1), row(2), row(3), row(4), row(5));
         };
@@ -72,7 +76,8 @@ DEVICE void interpolate_luma(const Picture& picture, int column, int strip) {
         if (y % 4 != 3) continue;
         coarse |= block_sum / 16 << y / 4 * 8;
 #pragma unroll
-        for (int plane = 0; plane < 4; plane++) *(Row<16>*)luma_planes(picture).at(plane, column, 16 * strip + y - 3) = results[plane];
+        for (int plane = 0; plane < 4; plane++)
+            *(Row<16>*)luma_planes(picture).at(plane, column, 16 * strip + y - 3) = results[plane];
     }
     coarse_word(picture, column, strip) = coarse;
 }

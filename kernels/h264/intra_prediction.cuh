@@ -70,7 +70,8 @@ constexpr DirectionTable make_direction_table() {
 
 TABLE DirectionTable DIRECTION_TABLE = make_direction_table();
 
-// Returns the mode that costs a luma block one bit instead of four (clause 8.3.2.1). `own` has the earlier blocks' modes.
+// Returns the mode that costs a luma block one bit instead of four (clause 8.3.2.1). `own` has the earlier blocks'
+// modes.
 DEVICE int predicted_luma_mode(Mode own, Mode left, Mode above, int block) {
     if ((!(block & 1) && left.kind == OUTSIDE) || (!(block & 2) && above.kind == OUTSIDE)) return DC;
     return minimum(block & 1 ? own.luma_mode(block - 1) : left.luma_mode(block + 1),
@@ -101,8 +102,10 @@ DEVICE int prepare_edge(IntraScratch& scratch, Position corner, bool has_left, b
 // Codes the four luma blocks in turn, into `scratch.luma`, the macroblock's levels and `mode`. It returns their cost.
 // Each group of lanes picks its best mode by absolute error, and the four finalists are compared by their full cost.
 DEVICE float code_intra_luma(IntraScratch& scratch, TransposeScratch& transposer, const Quantiser<8>& quantiser,
-                             const Neighbours& neighbours, LumaRow own_target, float lambda, Mode& mode, Macroblock& macroblock) {
-    constexpr u32 NEED_LEFT = 1 << HORIZONTAL | 1 << HORIZONTAL_UP, NEED_ABOVE = 1 << VERTICAL | 1 << DIAGONAL_DOWN_LEFT | 1 << VERTICAL_LEFT;
+                             const Neighbours& neighbours, LumaRow own_target, float lambda, Mode& mode,
+                             Macroblock& macroblock) {
+    constexpr u32 NEED_LEFT = 1 << HORIZONTAL | 1 << HORIZONTAL_UP,
+                  NEED_ABOVE = 1 << VERTICAL | 1 << DIAGONAL_DOWN_LEFT | 1 << VERTICAL_LEFT;
     constexpr u32 FIRST_DIRECTIONS = DIRECTIONS[0], SECOND_DIRECTIONS = DIRECTIONS[1];
     int group = lane_index() / 8, row = lane_index() % 8;
     DirectionRows directions = DIRECTION_TABLE.lanes[lane_index()];
@@ -112,7 +115,8 @@ DEVICE float code_intra_luma(IntraScratch& scratch, TransposeScratch& transposer
 #pragma unroll 1
     for (int block = 0; block < 4; block++) {
         Position corner = {block % 2 * 8, block / 2 * 8};
-        bool has_left = corner.x || neighbours.left.kind != OUTSIDE, has_above = corner.y || neighbours.above.kind != OUTSIDE;
+        bool has_left = corner.x || neighbours.left.kind != OUTSIDE,
+             has_above = corner.y || neighbours.above.kind != OUTSIDE;
         bool has_above_right = block == 1 ? !neighbours.is_last_column : block != 3;
         u32 allowed = has_left && has_above ? ~0u : 1 << DC | (has_left ? NEED_LEFT : 0) | (has_above ? NEED_ABOVE : 0);
         LumaRow target = {shuffle(own_target.words[0], 8 * block + row), shuffle(own_target.words[1], 8 * block + row)};
@@ -120,7 +124,8 @@ DEVICE float code_intra_luma(IntraScratch& scratch, TransposeScratch& transposer
 
         LumaRow prediction = LumaRow::filled(prepare_edge(scratch, corner, has_left, has_above, has_above_right));
         auto error_of = [&](LumaRow samples, int candidate) {
-            u32 error = add_absolute_differences(target.words[0], samples.words[0], add_absolute_differences(target.words[1], samples.words[1], 0));
+            u32 error = add_absolute_differences(target.words[0], samples.words[0],
+                                                 add_absolute_differences(target.words[1], samples.words[1], 0));
             return group_sum<8>(error) + (candidate == cheapest ? 0 : mode_penalty);
         };
         int chosen = DC;
@@ -132,7 +137,8 @@ DEVICE float code_intra_luma(IntraScratch& scratch, TransposeScratch& transposer
             for (int x = 0; x < 8; x++) samples[x] = scratch.edge[directions.rows[i][x]];
             int candidate = (i ? SECOND_DIRECTIONS : FIRST_DIRECTIONS) >> 4 * group & 15;
             u32 error = error_of(LumaRow::pack(samples), candidate);
-            if (error < least && allowed >> candidate & 1) least = error, chosen = candidate, prediction = LumaRow::pack(samples);
+            if (error < least && allowed >> candidate & 1)
+                least = error, chosen = candidate, prediction = LumaRow::pack(samples);
         }
 
         LumaResidual residual = quantise_luma(transposer, quantiser, target, prediction, lambda);
@@ -140,7 +146,8 @@ DEVICE float code_intra_luma(IntraScratch& scratch, TransposeScratch& transposer
         // Positive floats sort as integers do, so the lowest bits can carry what the other groups need to know.
         int best = least_of_groups<8>((float_bits(cost) & ~127) | group << 5 | (residual.gain > 0) << 4 | chosen);
         bool has_won = (best >> 5 & 3) == group;
-        if (best & 16) prediction = reconstruct_luma(transposer, quantiser, residual, prediction, has_won, block, macroblock);
+        if (best & 16)
+            prediction = reconstruct_luma(transposer, quantiser, residual, prediction, has_won, block, macroblock);
         if (has_won) *(LumaRow*)&scratch.luma[1 + corner.y + row][IntraScratch::MARGIN + corner.x] = prediction;
         mode.luma_modes |= (best & 15) << 4 * block;
         mode.pattern |= (best >> 4 & 1) << block;
@@ -159,15 +166,16 @@ DEVICE ChromaRow predict_chroma_plane(const u8* above, const u8* left) {
         down += (i + 1) * (left[4 + i] - left[2 - i]);
     }
     int slope_x = (34 * across + 32) >> 6, slope_y = (34 * down + 32) >> 6;
-    int first = 16 * (left[7] + above[7]) + slope_x * (chroma_position().x - 3) + slope_y * (chroma_position().y - 3) + 16;
+    int first =
+        16 * (left[7] + above[7]) + slope_x * (chroma_position().x - 3) + slope_y * (chroma_position().y - 3) + 16;
 #pragma unroll
     for (int x = 0; x < 4; x++) samples[x] = clamp((first + slope_x * x) >> 5, 0, 255);
     return ChromaRow::pack(samples);
 }
 
 // Chooses the chroma mode into `mode`, and returns this lane's row of its prediction.
-DEVICE ChromaRow predict_intra_chroma(const IntraScratch& scratch, const Neighbours& neighbours, ChromaRow target, float lambda,
-                                      Mode& mode) {
+DEVICE ChromaRow predict_intra_chroma(const IntraScratch& scratch, const Neighbours& neighbours, ChromaRow target,
+                                      float lambda, Mode& mode) {
     const u8* above = scratch.chroma_above[chroma_plane()] + IntraScratch::MARGIN;
     const u8* left = scratch.chroma_left[chroma_plane()] + IntraScratch::MARGIN;
     bool has_left = neighbours.left.kind != OUTSIDE, has_above = neighbours.above.kind != OUTSIDE;
@@ -176,8 +184,11 @@ DEVICE ChromaRow predict_intra_chroma(const IntraScratch& scratch, const Neighbo
     // The two blocks off the diagonal take their DC only from the edge that they touch, if it exists.
     bool uses_left = has_left && !(x > y && has_above), uses_above = has_above && !(y > x && has_left);
     u32 above_sum = vertical.sum(), left_sum = ((const ChromaRow*)(left + y))->sum();
-    u32 dc = !has_left && !has_above ? 128 : ((uses_left ? left_sum : above_sum) + (uses_above ? above_sum : left_sum) + 4) >> 3;
-    ChromaRow candidates[4] = {ChromaRow::filled(dc), ChromaRow::filled(left[chroma_position().y]), vertical, predict_chroma_plane(above, left)};
+    u32 dc = !has_left && !has_above
+                 ? 128
+                 : ((uses_left ? left_sum : above_sum) + (uses_above ? above_sum : left_sum) + 4) >> 3;
+    ChromaRow candidates[4] = {ChromaRow::filled(dc), ChromaRow::filled(left[chroma_position().y]), vertical,
+                               predict_chroma_plane(above, left)};
     bool is_allowed[4] = {true, has_left, has_above, has_left && has_above};
     constexpr int EXTRA_BITS[4] = {0, 2, 2, 4};
     float least = 1e30f, bit_cost = lambda * squared_step(mode.qp);

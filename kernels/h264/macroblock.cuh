@@ -41,7 +41,8 @@ DEVICE void publish(Macroblock& macroblock, Mode mode, LumaRow luma, ChromaRow c
     constexpr u64 READY = 1ull << 32;
     if (luma_position().y == 15) {
 #pragma unroll
-        for (int i = 0; i < 2; i++) store_coherent(&macroblock.last_row[luma_position().x / 4 + i], READY | luma.words[i]);
+        for (int i = 0; i < 2; i++)
+            store_coherent(&macroblock.last_row[luma_position().x / 4 + i], READY | luma.words[i]);
     }
     if (chroma_position().y == 7)
         store_coherent(&macroblock.last_row[4 + 2 * chroma_plane() + chroma_position().x / 4], READY | chroma.words[0]);

@@ -43,7 +43,8 @@ DEVICE Neighbours wait_for_neighbours(const Picture& picture, Position at, Intra
         if (!ballot(word >> 32 == 0)) break;
     }
 
-    (lane < 16 ? scratch.luma[1 + lane][MARGIN - 1] : scratch.chroma_left[lane / 8 - 2][MARGIN + lane % 8]) = left_sample;
+    (lane < 16 ? scratch.luma[1 + lane][MARGIN - 1] : scratch.chroma_left[lane / 8 - 2][MARGIN + lane % 8]) =
+        left_sample;
     if (lane < 13) {
         u8* place = lane < 4    ? &scratch.luma[0][MARGIN + 4 * lane]
                     : lane < 8  ? &scratch.chroma_above[lane / 2 - 2][MARGIN + lane % 2 * 4]
@@ -53,7 +54,9 @@ DEVICE Neighbours wait_for_neighbours(const Picture& picture, Position at, Intra
         *(u32*)place = word;
         if (plane > 0) scratch.chroma_left[plane - 1][MARGIN - 1] = word >> 24;
     }
-    auto mode_from = [&](int source) { return __builtin_bit_cast(Mode, (u64)shuffle(word >> 32, source) << 32 | shuffle(word, source)); };
+    auto mode_from = [&](int source) {
+        return __builtin_bit_cast(Mode, (u64)shuffle(word >> 32, source) << 32 | shuffle(word, source));
+    };
     bool is_last_column = at.x + 1 == (int)picture.columns.value;
     return {mode_from(16), mode_from(18), mode_from(is_last_column ? 17 : 19), is_last_column};
 }
@@ -68,8 +71,8 @@ struct InterChoice {
 };
 
 // Compares the vector of a skip, the one that the search found, and the predicted one.
-DEVICE InterChoice choose_vector(const Picture& picture, Position at, const Neighbours& neighbours, Vector found, int qp,
-                                 LumaRow target) {
+DEVICE InterChoice choose_vector(const Picture& picture, Position at, const Neighbours& neighbours, Vector found,
+                                 int qp, LumaRow target) {
     Vector skip = neighbours.skip_vector(), predicted = neighbours.predicted_vector();
     float scale = reciprocal(CODED_ERROR * squared_step(qp)), least = 1e30f;
     InterChoice best = {};
@@ -80,7 +83,8 @@ DEVICE InterChoice choose_vector(const Picture& picture, Position at, const Neig
         LumaRow luma = LumaPredictor(picture, at, vector).row<8>(luma_position());
         float bits = 1 + VECTOR_WEIGHT * vector_bits(vector, predicted);
         // A small error stays in the picture. A large one is coded, so its cost grows only with its logarithm.
-        float error_cost = CODED_ERROR * sum_of_groups<8>(rough_log2(1 + scale * group_sum<8>(target.squared_error(luma))));
+        float error_cost =
+            CODED_ERROR * sum_of_groups<8>(rough_log2(1 + scale * group_sum<8>(target.squared_error(luma))));
         float cost = error_cost + (i == 0 ? 0 : picture.lambda * bits);
         if (cost < least) least = cost, best = {vector, luma, bits, i == 0};
     }
@@ -104,7 +108,8 @@ DEVICE float speck_cost(LumaRow target, LumaRow reconstruction, float variance, 
     return SPECK_WEIGHT * group_sum<32>(cost * reciprocal((1 + variance / MASKING_VARIANCE) * squared_step(qp)));
 }
 
-DEVICE void code_macroblock(IntraScratch& scratch, TransposeScratch& transposer, const Picture& picture, Position at, int qp) {
+DEVICE void code_macroblock(IntraScratch& scratch, TransposeScratch& transposer, const Picture& picture, Position at,
+                            int qp) {
     Macroblock& macroblock = picture.macroblock(at.x, at.y);
     LumaRow luma_target = luma_row(macroblock.target);
     ChromaRow chroma_target = chroma_row(macroblock.target);
@@ -138,11 +143,14 @@ DEVICE void code_macroblock(IntraScratch& scratch, TransposeScratch& transposer,
     }
     if (is_intra) {
         Mode intra = {0, 0, 0, 0, (u32)qp, INTRA};
-        float cost = code_intra_luma(scratch, transposer, quantiser, neighbours, luma_target, lambda, intra, macroblock);
+        float cost =
+            code_intra_luma(scratch, transposer, quantiser, neighbours, luma_target, lambda, intra, macroblock);
         LumaRow intra_luma = *(LumaRow*)&scratch.luma[1 + luma_position().y][IntraScratch::MARGIN + luma_position().x];
         if (!picture.is_key && picture.has_background) {
-            LumaRow inter_luma = has_levels ? reconstruct_luma(transposer, quantiser, residual, luma, false, 0, macroblock) : luma;
-            cost += speck_cost(luma_target, intra_luma, variance, qp) - speck_cost(luma_target, inter_luma, variance, qp);
+            LumaRow inter_luma =
+                has_levels ? reconstruct_luma(transposer, quantiser, residual, luma, false, 0, macroblock) : luma;
+            cost +=
+                speck_cost(luma_target, intra_luma, variance, qp) - speck_cost(luma_target, inter_luma, variance, qp);
         }
         is_intra = cost + lambda * INTRA_HEADER_BITS < inter_cost;
         if (is_intra) {
@@ -153,7 +161,8 @@ DEVICE void code_macroblock(IntraScratch& scratch, TransposeScratch& transposer,
         }
     }
     if (!is_intra && has_levels) mode.pattern = code_inter_luma(transposer, quantiser, residual, luma, macroblock);
-    mode.pattern |= code_chroma(transposer, chroma_quantiser, chroma_target, chroma, overhead_bits, lambda, macroblock) << 4;
+    mode.pattern |= code_chroma(transposer, chroma_quantiser, chroma_target, chroma, overhead_bits, lambda, macroblock)
+                    << 4;
     publish(macroblock, mode, luma, chroma);
 }
 

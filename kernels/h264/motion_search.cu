@@ -32,7 +32,8 @@ struct Search {
         LumaPredictor predictor(picture, at, vector);
         u32 error = 0;
 #pragma unroll
-        for (int half = 0; half < 2; half++) error = target[half].squared_error(predictor.row<16>({0, 8 * half + lane_index() % 8}), error);
+        for (int half = 0; half < 2; half++)
+            error = target[half].squared_error(predictor.row<16>({0, 8 * half + lane_index() % 8}), error);
         int least = least_of_groups<8>(group_sum<8>(error) << 5 | (lane_index() & 24));
         if (least >> 5 >= best_error) return false;
         best_error = least >> 5;
@@ -46,7 +47,9 @@ struct Search {
         u32 columns[4];
 #pragma unroll
         for (int x = 0; x < 4; x++) {
-            auto mean = [&](int half) { return (group_sum<4>(add_absolute_differences(target[half].words[x], 0, 2)) / 16) << 16 * half; };
+            auto mean = [&](int half) {
+                return (group_sum<4>(add_absolute_differences(target[half].words[x], 0, 2)) / 16) << 16 * half;
+            };
             u32 means = (mean(0) | mean(1)) << (lane_index() & 4) * 2;
             columns[x] = means | shuffle_xor(means, 4);
         }
@@ -58,7 +61,8 @@ struct Search {
 #pragma unroll
             for (int x = 0; x < 4; x++) {
                 upper[x] = lower[x];
-                lower[x] = (&coarse_word(picture, left, clamp(at.y + BORDER / 16 + strip, 0, picture.rows + BORDER / 8 - 1)))[x];
+                lower[x] = (&coarse_word(picture, left,
+                                         clamp(at.y + BORDER / 16 + strip, 0, picture.rows + BORDER / 8 - 1)))[x];
             }
 #pragma unroll
             for (int shift = 0; shift < 4 && strip > -4; shift++) {
@@ -66,7 +70,8 @@ struct Search {
                 // Among equal matches, the nearest wins.
                 u32 error = absolute(down);
 #pragma unroll
-                for (int x = 0; x < 4; x++) error = add_absolute_differences(columns[x], funnel_right(upper[x], lower[x], 8 * shift), error);
+                for (int x = 0; x < 4; x++)
+                    error = add_absolute_differences(columns[x], funnel_right(upper[x], lower[x], 8 * shift), error);
                 least = minimum(least, (int)(error * 32 + down + 16));
             }
         }
@@ -83,8 +88,11 @@ DEVICE void search_vector(const Picture& picture, Position at, Macroblock& macro
         return Vector::unpack(picture.macroblock(x, y).velocity).times(picture.distance * (1.0f / 16));
     };
     float unit = squared_step(picture.qp);
-    Search search = {picture, at, {*(const Row<16>*)macroblock.target.luma[row], *(const Row<16>*)macroblock.target.luma[row + 8]},
-                     {}, 1 << 30};
+    Search search = {picture,
+                     at,
+                     {*(const Row<16>*)macroblock.target.luma[row], *(const Row<16>*)macroblock.target.luma[row + 8]},
+                     {},
+                     1 << 30};
     search.try_vectors(group == 3 ? Vector{0, 0} : last_vector(group == 1, group == 2));
     // A good start needs only quarter samples. A poor one gets more candidates, and larger steps first.
     int step = 1;
@@ -98,7 +106,9 @@ DEVICE void search_vector(const Picture& picture, Position at, Macroblock& macro
     int sign = group % 2 ? -1 : 1;
 #pragma unroll 1
     for (int round = 0; round < MAX_ROUNDS; round++) {
-        Vector offset = step == 0 ? Vector{sign, group < 2 ? 1 : -1} : group < 2 ? Vector{sign * step, 0} : Vector{0, sign * step};
+        Vector offset = step == 0   ? Vector{sign, group < 2 ? 1 : -1}
+                        : group < 2 ? Vector{sign * step, 0}
+                                    : Vector{0, sign * step};
         bool is_better = search.try_vectors({search.best.x + offset.x, search.best.y + offset.y});
         if (step == 0 && !is_better) break;
         step = step == 0 ? 1 : is_better ? step : step / 2;
@@ -106,15 +116,20 @@ DEVICE void search_vector(const Picture& picture, Position at, Macroblock& macro
     if (lane_index() != 0) return;
     macroblock.found_vector = search.best.packed();
     // In a moving view, what is hard to predict now will probably not be copied later, so it gets a coarser quantiser.
-    int coarser = picture.has_background ? 0 : clamp(0.75f * rough_log2(search.best_error * reciprocal(60 * unit)), 0, MAX_COARSER_QP);
+    int coarser = picture.has_background
+                      ? 0
+                      : clamp(0.75f * rough_log2(search.best_error * reciprocal(60 * unit)), 0, MAX_COARSER_QP);
     macroblock.planned_qp = minimum(picture.qp + coarser, 51);
 }
 
 // Codes a macroblock with the vector 0. Usually it has no residual, and is skipped.
-DEVICE void code_still(TransposeScratch& scratch, const Picture& picture, Position at, int age, Macroblock& macroblock) {
+DEVICE void code_still(TransposeScratch& scratch, const Picture& picture, Position at, int age,
+                       Macroblock& macroblock) {
     Position luma_at = luma_position(), chroma_at = chroma_position();
-    LumaRow luma = luma_planes(picture).read<8>(0, 4 * (4 * at.x + (BORDER + luma_at.x) / 4), 16 * at.y + BORDER + luma_at.y);
-    ChromaRow chroma = {*chroma_planes(picture).at(chroma_plane(), 2 * at.x + (BORDER / 2 + chroma_at.x) / 4, 8 * at.y + BORDER / 2 + chroma_at.y)};
+    LumaRow luma =
+        luma_planes(picture).read<8>(0, 4 * (4 * at.x + (BORDER + luma_at.x) / 4), 16 * at.y + BORDER + luma_at.y);
+    ChromaRow chroma = {*chroma_planes(picture).at(chroma_plane(), 2 * at.x + (BORDER / 2 + chroma_at.x) / 4,
+                                                   8 * at.y + BORDER / 2 + chroma_at.y)};
     int qp = qp_for_age(picture, age);
     Mode mode = inter_mode({0, 0}, qp);
     // An old mean changes slowly, so such macroblocks take turns to be compared with it.
@@ -127,8 +142,11 @@ DEVICE void code_still(TransposeScratch& scratch, const Picture& picture, Positi
     float lambda = picture.lambda;
     LumaResidual residual = quantise_luma(scratch, quantiser, luma_row(macroblock.target), luma, lambda);
     int pattern = 0;
-    if (sum_of_groups<8>(residual.gain) > lambda * HEADER_BITS) pattern = code_inter_luma(scratch, quantiser, residual, luma, macroblock);
-    pattern |= code_chroma(scratch, chroma_quantiser, chroma_target, chroma, pattern ? 0 : HEADER_BITS, lambda, macroblock) << 4;
+    if (sum_of_groups<8>(residual.gain) > lambda * HEADER_BITS)
+        pattern = code_inter_luma(scratch, quantiser, residual, luma, macroblock);
+    pattern |=
+        code_chroma(scratch, chroma_quantiser, chroma_target, chroma, pattern ? 0 : HEADER_BITS, lambda, macroblock)
+        << 4;
     mode.pattern = pattern;
     publish(macroblock, mode, luma, chroma);
 }

@@ -22,7 +22,9 @@ struct Vector {
     int x, y;
 
     DEVICE bool operator==(Vector other) const { return x == other.x && y == other.y; }
-    DEVICE Vector times(float factor) const { return {(i16)rounded_product(x, factor), (i16)rounded_product(y, factor)}; }
+    DEVICE Vector times(float factor) const {
+        return {(i16)rounded_product(x, factor), (i16)rounded_product(y, factor)};
+    }
     DEVICE u32 packed() const { return pick_bytes(x, y, 0x5410); }
     static DEVICE Vector unpack(u32 word) { return {(i16)word, (int)word >> 16}; }
 };

@@ -79,7 +79,8 @@ struct Quantiser {
     ColumnScales<N> scales;
     int shift;
 
-    DEVICE Quantiser(const ScaleTable<N>& table, u32 qp) : scales(table.columns[qp % 6][lane_index() % N]), shift(qp / 6) {}
+    DEVICE Quantiser(const ScaleTable<N>& table, u32 qp)
+        : scales(table.columns[qp % 6][lane_index() % N]), shift(qp / 6) {}
 
     DEVICE float shift_factor() const { return bits_float((127 - shift) << 23); }
 
@@ -90,9 +91,12 @@ struct Quantiser {
         for (int y = 0; y < N; y++) values[y] *= scales.forward[y] * shift_factor();
     }
 
-    DEVICE void residual_in_steps(TransposeScratch& scratch, Row<N> target, Row<N> prediction, float (&values)[N]) const {
+    DEVICE void residual_in_steps(TransposeScratch& scratch, Row<N> target, Row<N> prediction,
+                                  float (&values)[N]) const {
         // A byte in the low bits of 2^23 is a float with no conversion, and the 2^23 cancels in the difference.
-        auto biased = [](Row<N> row, int x) { return bits_float(pick_bytes(row.words[x / 4], 0x4b000000, 0x7440 + x % 4)); };
+        auto biased = [](Row<N> row, int x) {
+            return bits_float(pick_bytes(row.words[x / 4], 0x4b000000, 0x7440 + x % 4));
+        };
 #pragma unroll
         for (int x = 0; x < N; x++) values[x] = biased(target, x) - biased(prediction, x);
         to_steps(scratch, values);

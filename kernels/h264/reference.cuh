@@ -28,11 +28,13 @@ struct Planes {
 
 // Luma has four planes: the whole samples, and those half a sample to the right, down, and both (G, b, h and j).
 DEVICE Planes luma_planes(const Picture& picture) {
-    return {picture.array<u32>(picture.luma_planes), 4 * (int)picture.columns.value + BORDER / 2, 16 * picture.rows + 2 * BORDER};
+    return {picture.array<u32>(picture.luma_planes), 4 * (int)picture.columns.value + BORDER / 2,
+            16 * picture.rows + 2 * BORDER};
 }
 
 DEVICE Planes chroma_planes(const Picture& picture) {
-    return {picture.array<u32>(picture.chroma_planes), 2 * (int)picture.columns.value + BORDER / 4, 8 * picture.rows + BORDER};
+    return {picture.array<u32>(picture.chroma_planes), 2 * (int)picture.columns.value + BORDER / 4,
+            8 * picture.rows + BORDER};
 }
 
 // The coarse plane holds the mean of each 4x4 luma block. A word holds the four of one column of a macroblock.
@@ -45,7 +47,8 @@ DEVICE u32& coarse_word(const Picture& picture, int column, int macroblock_row) 
 template <int SIZE, int FRACTIONS>
 DEVICE int block_start(int macroblock, int macroblocks, int vector) {
     constexpr int MARGIN = BORDER * SIZE / 16 * FRACTIONS;
-    return clamp(macroblock * SIZE * FRACTIONS + vector + MARGIN, MARGIN / 4, macroblocks * SIZE * FRACTIONS + MARGIN * 5 / 4);
+    return clamp(macroblock * SIZE * FRACTIONS + vector + MARGIN, MARGIN / 4,
+                 macroblocks * SIZE * FRACTIONS + MARGIN * 5 / 4);
 }
 
 // Predicts the luma of one macroblock with one vector (clause 8.4.2.2.1).
@@ -55,7 +58,8 @@ struct LumaPredictor {
     Position first, second;
 
     DEVICE LumaPredictor(const Picture& picture, Position at, Vector vector) : planes(luma_planes(picture)) {
-        int x = block_start<16, 4>(at.x, picture.columns.value, vector.x), y = block_start<16, 4>(at.y, picture.rows, vector.y);
+        int x = block_start<16, 4>(at.x, picture.columns.value, vector.x),
+            y = block_start<16, 4>(at.y, picture.rows, vector.y);
         // A diagonal position takes the two neighbours that are half samples along only one axis.
         int is_crossed = x & y & ~((x ^ y) >> 1) & 1;
         first = {(x + is_crossed) >> 1, y >> 1};
@@ -69,14 +73,16 @@ struct LumaPredictor {
         };
         Row<N> a = read(first), b = read(second);
 #pragma unroll
-        for (int i = 0; i < N / 4; i++) a.words[i] = (a.words[i] | b.words[i]) - (((a.words[i] ^ b.words[i]) & 0xfefefefe) >> 1);
+        for (int i = 0; i < N / 4; i++)
+            a.words[i] = (a.words[i] | b.words[i]) - (((a.words[i] ^ b.words[i]) & 0xfefefefe) >> 1);
         return a;
     }
 };
 
 // Predicts this lane's row of chroma (clause 8.4.2.2.2).
 DEVICE ChromaRow predict_chroma(const Picture& picture, Position at, Vector vector) {
-    int x = block_start<8, 8>(at.x, picture.columns.value, vector.x), y = block_start<8, 8>(at.y, picture.rows, vector.y);
+    int x = block_start<8, 8>(at.x, picture.columns.value, vector.x),
+        y = block_start<8, 8>(at.y, picture.rows, vector.y);
     Planes planes = chroma_planes(picture);
     int left = (x >> 3) + chroma_position().x;
     // The even and the odd samples are summed apart, two to a word.

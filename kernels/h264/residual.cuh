@@ -14,8 +14,8 @@ struct LumaResidual {
     float energy, gain;
 };
 
-DEVICE LumaResidual quantise_luma(TransposeScratch& scratch, const Quantiser<8>& quantiser, LumaRow target, LumaRow prediction,
-                                  float lambda) {
+DEVICE LumaResidual quantise_luma(TransposeScratch& scratch, const Quantiser<8>& quantiser, LumaRow target,
+                                  LumaRow prediction, float lambda) {
     LumaResidual residual;
     quantiser.residual_in_steps(scratch, target, prediction, residual.levels);
     float energy = 0;

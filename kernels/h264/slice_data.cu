@@ -10,7 +10,8 @@ constexpr int MAX_HEADER_BITS = 96;
 DEVICE Neighbours neighbours_of(const Picture& picture, Position at) {
     auto mode_at = [&](int x, int y) { return x >= 0 && y >= 0 ? mode_of(picture.macroblock(x, y)) : outside_mode(); };
     bool is_last_column = at.x + 1 == (int)picture.columns.value;
-    return {mode_at(at.x - 1, at.y), mode_at(at.x, at.y - 1), mode_at(at.x + (is_last_column ? -1 : 1), at.y - 1), is_last_column};
+    return {mode_at(at.x - 1, at.y), mode_at(at.x, at.y - 1), mode_at(at.x + (is_last_column ? -1 : 1), at.y - 1),
+            is_last_column};
 }
 
 // Returns the last macroblock before this lane's that has its bit in `mask`, or -1. A whole warp calls this.
@@ -35,7 +36,8 @@ DEVICE u32 quiet_noise_qp(u32 noise_qp) {
 }
 
 // Writes macroblock_layer() up to its residual.
-DEVICE void put_header(LaneWriter& writer, const Picture& picture, Mode mode, const Neighbours& neighbours, int previous_qp) {
+DEVICE void put_header(LaneWriter& writer, const Picture& picture, Mode mode, const Neighbours& neighbours,
+                       int previous_qp) {
     bool is_intra = mode.kind == INTRA;
     // The mb_type is I_NxN or P_L0_16x16, and the intra types come after five inter types in a P slice.
     writer.put_unsigned(is_intra && !picture.is_key ? 5 : 0);
@@ -44,7 +46,8 @@ DEVICE void put_header(LaneWriter& writer, const Picture& picture, Mode mode, co
         writer.put(1, 1);
 #pragma unroll 1
         for (int block = 0; block < 4; block++) {
-            int own = mode.luma_mode(block), predicted = predicted_luma_mode(mode, neighbours.left, neighbours.above, block);
+            int own = mode.luma_mode(block),
+                predicted = predicted_luma_mode(mode, neighbours.left, neighbours.above, block);
             writer.put(own == predicted ? 1 : own - (own > predicted), own == predicted ? 1 : 4);
         }
         writer.put_unsigned(mode.chroma_mode);
@@ -93,7 +96,8 @@ KERNEL(h264_write_runs, 32, 16)(const h264::Batch batch) {
     if (run >= picture.run_count()) return;
     RunSummary* runs = picture.array<RunSummary>(picture.runs);
     int lane = lane_index(), index = RUN_MACROBLOCKS * run + lane;
-    int skipped = index - 1 - last_before(runs, run, &RunSummary::coded), last_with_qp = last_before(runs, run, &RunSummary::with_residual);
+    int skipped = index - 1 - last_before(runs, run, &RunSummary::coded),
+        last_with_qp = last_before(runs, run, &RunSummary::with_residual);
 
     LaneWriter header = {header_words[lane]};
     if (index == 0) {

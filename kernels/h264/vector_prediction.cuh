@@ -17,13 +17,16 @@ struct Neighbours {
     DEVICE Vector predicted_vector() const {
         Vector a = left.vector(), b = above.vector(), c = diagonal.vector();
         // A sole inter neighbour gives its own vector, which is then the sum of the three.
-        if ((left.kind == INTER) + (above.kind == INTER) + (diagonal.kind == INTER) == 1) return {a.x + b.x + c.x, a.y + b.y + c.y};
+        if ((left.kind == INTER) + (above.kind == INTER) + (diagonal.kind == INTER) == 1)
+            return {a.x + b.x + c.x, a.y + b.y + c.y};
         return {median(a.x, b.x, c.x), median(a.y, b.y, c.y)};
     }
 
     // Returns the vector of a skipped macroblock.
     DEVICE Vector skip_vector() const {
-        auto forces_zero = [](Mode mode) { return mode.kind == OUTSIDE || (mode.kind == INTER && !mode.packed_vector); };
+        auto forces_zero = [](Mode mode) {
+            return mode.kind == OUTSIDE || (mode.kind == INTER && !mode.packed_vector);
+        };
         return forces_zero(left) || forces_zero(above) ? Vector{0, 0} : predicted_vector();
     }
 };

@@ -39,7 +39,8 @@ DEVICE Position position_of(const Picture& picture, int macroblock) {
 template <int LANES, class T>
 DEVICE T group_sum(T value) {
 #pragma unroll
-    for (int mask = 1; mask < LANES; mask *= 2) value += __builtin_bit_cast(T, shuffle_xor(__builtin_bit_cast(u32, value), mask));
+    for (int mask = 1; mask < LANES; mask *= 2)
+        value += __builtin_bit_cast(T, shuffle_xor(__builtin_bit_cast(u32, value), mask));
     return value;
 }
 

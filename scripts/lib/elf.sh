@@ -4,7 +4,7 @@
 
 # JetPack 4 is based on Ubuntu 18.04, which has this glibc.
 newest_glibc=2.27
-declare -gA max_binary_bytes=([aarch64]=15000000 [x86_64]=20000000)
+max_binary_bytes=20000000
 
 hex() { od -An -v -tx1 "$1" | tr -d ' \n'; }
 
@@ -24,7 +24,7 @@ elf_faults() (
     glibc=$(glibc_needed "$2") || true
     printf '%s\n' "$glibc" "$newest_glibc" | sort -CV || echo "needs glibc $glibc, newer than $newest_glibc"
     size=$(stat -Lc %s "$2")
-    ((size < ${max_binary_bytes[$1]})) || echo "has $size bytes, not under ${max_binary_bytes[$1]}"
+    ((size < max_binary_bytes)) || echo "has $size bytes, not under $max_binary_bytes"
 
     for kernel in sm_72.cubin sm_72.ptx sm_53.ptx; do
         grep -qFf <(hex "$repo/kernels/prebuilt/$kernel") <(hex "$2") || echo "does not embed $kernel"

@@ -290,11 +290,11 @@ fn the_search_follows_a_steered_view_in_any_direction() {
 #[test]
 fn a_fixed_camera_keeps_to_its_bitrate_and_a_still_one_spends_less() {
     // This is the same street and the same noise, but the walker has left.
-    let mut empty_street = street(2.0);
+    let mut empty_street = street(1.0);
     let still = move |x, y, plane, _| empty_street(x, y, plane, 1000);
     let mut asked = TestStream::new(32, 32, 50_000, street(0.0));
     asked.requested_keyframe = Some(7);
-    let streams = [TestStream::new(96, 64, 60_000, street(2.0)), TestStream::new(96, 64, 60_000, still), asked];
+    let streams = [TestStream::new(96, 64, 60_000, street(1.0)), TestStream::new(96, 64, 60_000, still), asked];
     let Some([busy, still, asked]) = encode(streams, 60) else { return };
     assert!((0.85..1.15).contains(&(busy.bits() / 120_000.0)), "{}", busy.bits());
     let second_interval = 8 * still.units[30..].concat().len();
