@@ -10,6 +10,8 @@ namespace h264 {
 constexpr float MEAN_PICTURES = 8;
 // A block has changed if its DC differs by this many steps. Each step of frequency adds a little to the threshold.
 constexpr float CHANGE_THRESHOLD = 0.9f, THRESHOLD_PER_FREQUENCY = 0.04f;
+// A drift counts if it explains this much of a macroblock's squared difference from its mean, in squared steps.
+constexpr float DRIFT_THRESHOLD = 0.4f;
 
 // Reads this lane's rows of the source. Samples past the picture's edge repeat it.
 DEVICE void load_source(const Picture& picture, Position at, LumaRow& luma, ChromaRow& chroma) {
@@ -89,9 +91,36 @@ DEVICE u32 find_changes(TransposeScratch& scratch, int qp, const float (&luma)[8
     return changes;
 }
 
+// Returns the ways in which a macroblock has drifted from its mean: in brightness, across and down. Bits 0 to 2 stand
+// for the positive directions, and bits 4 to 6 for the negative ones. A fade or a very slow pan changes no block enough
+// to restart its mean, but it shows here, in most macroblocks and in picture after picture.
+DEVICE u32 find_drift(int qp, LumaRow luma, const float (&differences)[8]) {
+    LumaRow other_row = {shuffle_xor(luma.words[0], 1), shuffle_xor(luma.words[1], 1)};
+    // A small shift changes each sample in proportion to the slope there.
+    float sums[3] = {}, slopes = 0;
+#pragma unroll
+    for (int x = 0; x < 8; x++) {
+        float across = MeanRow<8>::biased(luma, x | 1) - MeanRow<8>::biased(luma, x & ~1);
+        float down = MeanRow<8>::biased(other_row, x) - MeanRow<8>::biased(luma, x);
+        sums[0] += differences[x];
+        sums[1] += differences[x] * across;
+        sums[2] += differences[x] * down;
+        slopes += across * across + down * down;
+    }
+    if (lane_index() % 2) sums[2] = -sums[2];
+    slopes = 0.5f * group_sum<32>(slopes);
+    u32 directions = 0;
+#pragma unroll
+    for (int i = 0; i < 3; i++) {
+        float sum = group_sum<32>(sums[i]);
+        if (sum * sum > DRIFT_THRESHOLD * squared_step(qp) * (i ? slopes : 256)) directions |= (sum > 0 ? 1 : 16) << i;
+    }
+    return directions;
+}
+
 }  // namespace h264
 
-// A warp fills in one macroblock's target and ages.
+// A warp fills in one macroblock's target, and what is known of its stillness.
 KERNEL(h264_background, 32 * h264::WARPS, 6)(const h264::Batch batch) {
     using namespace h264;
     static SHARED TransposeScratch scratch[WARPS];
@@ -106,27 +135,29 @@ KERNEL(h264_background, 32 * h264::WARPS, 6)(const h264::Batch batch) {
 
     auto& luma_mean = *(MeanRow<8>*)macroblock.luma_mean[lane];
     auto& chroma_mean = *(MeanRow<4>*)macroblock.chroma_mean[lane];
-    float luma_change[8] = {}, chroma_change[4] = {};
-    int luma_age = 0, chroma_age = 0, noise_qp = 0;
-    if (picture.has_background) {
-        MeanRow<8>(luma_mean).subtract_from(luma, luma_change);
-        MeanRow<4>(chroma_mean).subtract_from(chroma, chroma_change);
-        int former_age = macroblock.ages[lane / 8];
-        u32 changes = find_changes(scratch[warp], picture.change_qp, luma_change, chroma_change);
-        // An age that has filled its byte keeps cycling, since the search picks macroblocks by its lowest bits.
-        luma_age = changes >> lane / 8 & 1 ? 0 : former_age == 255 ? 128 : former_age + 1;
-        chroma_age = shuffle(luma_age, lane / 4 % 4 * 8);
-        float energy = 0;
-#pragma unroll
-        for (float change : luma_change) energy += change * change;
-        noise_qp = clamp(4.5f + 3 * rough_log2(group_sum<32>(energy) * (1.0f / 256)), 0, 51);
-    }
+    float luma_change[8], chroma_change[4], energy = 0;
+    MeanRow<8>(luma_mean).subtract_from(luma, luma_change);
+    MeanRow<4>(chroma_mean).subtract_from(chroma, chroma_change);
+    int former_age = macroblock.ages[lane / 8];
+    u32 changes = find_changes(scratch[warp], picture.change_qp, luma_change, chroma_change);
+    // An age that has filled its byte keeps cycling, since the search picks macroblocks by its lowest bits.
+    int luma_age = changes >> lane / 8 & 1 ? 0 : former_age == 255 ? 128 : former_age + 1;
+    int chroma_age = shuffle(luma_age, lane / 4 % 4 * 8);
     MeanRow<8> new_luma = MeanRow<8>::updated(luma, luma_change, luma_age);
     MeanRow<4> new_chroma = MeanRow<4>::updated(chroma, chroma_change, chroma_age);
     luma_mean = new_luma;
     chroma_mean = new_chroma;
-    luma_row(macroblock.target) = new_luma.rounded();
-    chroma_row(macroblock.target) = new_chroma.rounded();
     if (lane % 8 == 0) macroblock.ages[lane / 8] = luma_age;
-    if (lane == 0) macroblock.noise_qp = noise_qp;
+
+    u32 drift = find_drift(picture.qp, luma, luma_change);
+#pragma unroll
+    for (float change : luma_change) energy += change * change;
+    int noise_qp = clamp(4.5f + 3 * rough_log2(group_sum<32>(energy) * (1.0f / 256)), 0, 51);
+    if (picture.has_background) luma = new_luma.rounded(), chroma = new_chroma.rounded();
+    luma_row(macroblock.target) = luma;
+    chroma_row(macroblock.target) = chroma;
+    if (lane != 0) return;
+    macroblock.noise_qp = noise_qp;
+    macroblock.former_drift = macroblock.drift;
+    macroblock.drift = drift;
 }

@@ -5,7 +5,8 @@
 namespace h264 {
 
 // Returns the number of pictures in which all of the macroblock has been still.
-DEVICE int age_of(const Macroblock& macroblock) {
+DEVICE int age_of(const Picture& picture, const Macroblock& macroblock) {
+    if (!picture.has_background) return 0;
     Row<4> ages = *(const Row<4>*)macroblock.ages;
     return minimum(minimum(ages[0], ages[1]), minimum(ages[2], ages[3]));
 }

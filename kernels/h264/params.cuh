@@ -81,13 +81,15 @@ struct alignas(128) Macroblock {
     u8 planned_qp;
     // The QP whose step equals the typical difference from the running mean, or 0 if there is no difference.
     u8 noise_qp;
+    // The directions of drift that background.cu has found in this picture, and in the one before.
+    u8 drift, former_drift;
 };
 static_assert(sizeof(Macroblock) == 2432, "params.rs states this size");
 
 struct RunSummary {
     // One bit for each macroblock that is not skipped, and for each that has a residual.
     u32 coded, with_residual;
-    // The number of macroblocks that keep moving the same way, less those that turn back.
+    // The number of macroblocks that keep moving or drifting the same way, less those that turn back.
     int moving;
     // The `noise_qp` of a quiet macroblock.
     u32 noise_qp;
@@ -137,7 +139,7 @@ struct Picture {
     // A block is still if a quantiser with this QP finds no change in it.
     u8 change_qp;
     u8 is_key;
-    // This is 0 for a stream's first picture and while the whole view moves, when no block counts as still.
+    // This is 0 for a stream's first picture and while the whole view moves or fades, when no block counts as still.
     u16 has_background;
     // Later pictures are predicted from this one.
     u8 is_reference;

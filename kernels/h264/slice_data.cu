@@ -80,6 +80,9 @@ KERNEL(h264_find_skips, 32, 16)(const h264::Batch batch) {
         noise_qp = macroblock.noise_qp;
         Vector vector = mode.vector(), former = Vector::unpack(macroblock.reference_vector);
         agreement = vector.x * former.x + vector.y * former.y;
+        u32 drift = macroblock.drift, reversed = drift >> 4 | drift << 4;
+        if (!agreement)
+            agreement = count_ones(drift & macroblock.former_drift) - count_ones(reversed & macroblock.former_drift);
         if (mode.kind == INTER) macroblock.velocity = vector.times(16 * reciprocal(picture.distance)).packed();
         if (mode.packed_vector && picture.is_reference) macroblock.reference_vector = mode.packed_vector;
     }

@@ -66,14 +66,19 @@ impl H264Level {
             && longer_side * longer_side <= 8 * self.macroblocks_per_picture
             // A measured rate wavers, and 30.01 must not raise the level of a stream of 30 pictures a second.
             && f64::from(count) * fps.round().max(1.0) <= f64::from(self.macroblocks_per_second)
+            && fps.round() <= self.max_fps()
             && bitrate <= HIGH_PROFILE_UNIT * f64::from(self.bitrate)
     }
 
-    /// Returns the most bits that one picture may have (clause A.3.3). This is the limit for a stream's first picture,
-    /// which is never above that for a later one.
-    pub fn max_picture_bits(&self, size: Size) -> f64 {
-        const MAX_FPS: f64 = 300.0;
-        let macroblocks = (in_macroblocks(size).pixels() as f64).max(f64::from(self.macroblocks_per_second) / MAX_FPS);
+    fn max_fps(&self) -> f64 {
+        if self.idc < 60 { 172.0 } else { 300.0 }
+    }
+
+    /// Returns the most bits that a picture may have, `elapsed` seconds after the one before it (clause A.3.3). A
+    /// stream's first picture has 0 for that.
+    pub fn max_picture_bits(&self, size: Size, elapsed: f64) -> f64 {
+        let decodable = f64::from(self.macroblocks_per_second) * elapsed.max(self.max_fps().recip());
+        let macroblocks = (in_macroblocks(size).pixels() as f64).max(decodable);
         RAW_MACROBLOCK_BITS * macroblocks / f64::from(self.min_compression_ratio)
     }
 }
@@ -86,6 +91,7 @@ mod tests {
     fn the_size_the_shape_the_rate_and_the_bitrate_each_raise_the_level() {
         for (width, height, fps, bitrate, idc) in [
             (16, 16, 30.0, 2e5, 11),
+            (160, 120, 240.0, 2e5, 60),
             (1280, 720, 30.0, 2e6, 31),
             (1920, 1080, 30.2, 4.4e6, 40),
             (1920, 1080, 30.0, 30e6, 41),

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use super::level::H264Level;
 use super::plan::{MAX_QP, PicturePlan, PictureQuality, PictureType};
 use super::scene::{SceneEstimate, SceneMeasures};
 use super::size_model::{QP_PER_HALVING, SizeModel};
@@ -42,6 +43,9 @@ const NON_REFERENCE_OFFSET: f64 = 5.0;
 pub struct RateControl {
     bitrate: f64,
     keyframe_interval: f64,
+    size: Size,
+    level: H264Level,
+    /// The most bits that the level allows the present picture.
     max_picture_bits: f64,
     /// The present picture's time, and the usual time between two pictures, in seconds.
     time: f64,
@@ -66,11 +70,13 @@ pub struct RateControl {
 }
 
 impl RateControl {
-    pub fn new(bitrate: f64, keyframe_interval: Duration, size: Size, fps: f64, max_picture_bits: f64) -> Self {
+    pub fn new(bitrate: f64, keyframe_interval: Duration, size: Size, fps: f64, level: H264Level) -> Self {
         Self {
             bitrate,
             keyframe_interval: keyframe_interval.as_secs_f64(),
-            max_picture_bits,
+            size,
+            level,
+            max_picture_bits: level.max_picture_bits(size, 0.0),
             time: 0.0,
             period: fps.clamp(0.01, 1000.0).recip(),
             next_keyframe: f64::MIN,
@@ -114,7 +120,7 @@ impl RateControl {
             finest_qp: 0.0,
             noise_qp: (!self.is_first && !self.scene.is_moving).then(|| self.scene.noise_qp.unwrap_or(0.0)),
         };
-        PicturePlan::new(self.kind, self.quality)
+        self.plan()
     }
 
     /// Returns a new plan if the picture must be coded again. `has_oversized` says that a macroblock has too many bits.
@@ -123,7 +129,7 @@ impl RateControl {
         let step_to = |wanted_bits: f64| QP_PER_HALVING * (bits / wanted_bits.max(1.0)).log2();
         let is_poor_guess = self.is_first && !(0.75..1.3).contains(&(bits / self.first_picture_bits()));
         let step = if has_oversized {
-            let plan = PicturePlan::new(self.kind, self.quality);
+            let plan = self.plan();
             self.quality.finest_qp = (f64::from(plan.qp.min(plan.still_qp)) + 4.0).min(MAX_QP);
             (self.quality.finest_qp - self.quality.qp).max(1.0)
         } else if is_poor_guess && self.attempts <= 2 {
@@ -136,7 +142,7 @@ impl RateControl {
         };
         let qp = (self.quality.qp + step).clamp(MIN_QP, MAX_BASE_QP);
         self.quality.base_qp += qp - self.quality.qp;
-        (qp != std::mem::replace(&mut self.quality.qp, qp)).then(|| PicturePlan::new(self.kind, self.quality))
+        (qp != std::mem::replace(&mut self.quality.qp, qp)).then(|| self.plan())
     }
 
     /// Counts a finished picture.
@@ -148,13 +154,13 @@ impl RateControl {
         match self.kind {
             PictureType::Key => self.key_model = SizeModel::through(qp, bits),
             PictureType::NonReference => self.non_reference_model.learn(qp, bits, usual_bits),
-            PictureType::Reference(_) => {
-                self.reference_model.learn(qp, bits, usual_bits);
-                if !self.scene.is_moving {
-                    self.non_reference_model = self.reference_model;
-                }
-                self.scene.follow_motion(measures);
-            }
+            PictureType::Reference(_) => self.reference_model.learn(qp, bits, usual_bits),
+        }
+        if !self.scene.is_moving {
+            self.non_reference_model = self.reference_model;
+        }
+        if self.kind != PictureType::Key {
+            self.scene.follow_motion(measures);
         }
         if std::mem::take(&mut self.is_first) {
             self.base_qp = qp + self.quality.reuse * FIRST_KEY_OFFSET;
@@ -167,9 +173,16 @@ impl RateControl {
         self.fullness = (self.fullness + bits).min(self.buffer());
     }
 
+    fn plan(&self) -> PicturePlan {
+        let plan = PicturePlan::new(self.kind, self.quality);
+        // The running means start as zeros, from which the first picture must count as a change at any QP.
+        if self.is_first { PicturePlan { change_qp: 0, ..plan } } else { plan }
+    }
+
     fn advance_to(&mut self, time: f64) {
         let elapsed = time - std::mem::replace(&mut self.time, time);
         if !self.is_first {
+            self.max_picture_bits = self.level.max_picture_bits(self.size, elapsed);
             self.fullness = (self.fullness - self.bitrate * elapsed.max(0.0)).max(0.0);
             // One pause or burst must not pass for a new frame rate.
             self.period = (0.9 * self.period + 0.1 * elapsed.clamp(0.0, 4.0 * self.period)).max(1e-4);

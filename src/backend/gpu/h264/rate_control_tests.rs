@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
+use super::level::H264Level;
 use super::plan::PicturePlan;
 use super::rate_control::RateControl;
 use super::scene::SceneMeasures;
@@ -26,13 +27,18 @@ struct CodedPicture {
     plan: PicturePlan,
 }
 
+fn rate_control(bitrate: f64, keyframe_interval: Duration, fps: f64) -> RateControl {
+    let size = Size::new(1280, 720);
+    RateControl::new(bitrate, keyframe_interval, size, fps, H264Level::for_stream(size, fps, bitrate))
+}
+
 /// Codes a picture at each of `times`. The stream claims 30 pictures a second, whatever the times say.
 fn simulate(
     interval: f64,
     times: impl Iterator<Item = f64>,
     scene_at: impl Fn(f64) -> SimulatedScene,
 ) -> Vec<CodedPicture> {
-    let mut control = RateControl::new(BITRATE, Duration::from_secs_f64(interval), Size::new(1280, 720), 30.0, 1e9);
+    let mut control = rate_control(BITRATE, Duration::from_secs_f64(interval), 30.0);
     let (mut random, mut fullness, mut last_time) = (Rng::with_seed(1), 0.0_f64, 0.0);
     let code = |time: f64| {
         let (SimulatedScene(key_bits, inter_bits, moving_share), luck) = (scene_at(time), 0.8 + 0.4 * random.f64());
@@ -103,13 +109,19 @@ fn only_a_moving_view_has_non_reference_pictures_and_never_two_in_a_row() {
     let pictures = simulate(1.0, steady(30.0), |time| if (10.0..20.0).contains(&time) { PAN } else { STREET });
     let times: Vec<_> =
         pictures.iter().filter(|picture| !picture.plan.is_reference).map(|picture| picture.time).collect();
-    assert!(times.len() > 140 && times.iter().all(|time| (10.0..20.2).contains(time)));
+    assert!(times.len() > 140 && times.iter().all(|time| (10.0..20.4).contains(time)));
     assert!(pictures.windows(2).all(|pair| pair[0].plan.is_reference || pair[1].plan.is_reference));
 }
 
 #[test]
+fn the_end_of_a_pan_is_noticed_with_only_one_p_picture_between_keyframes() {
+    let pictures = simulate(2.0 / 30.0, steady(30.0), |time| if time < 10.0 { PAN } else { STREET });
+    assert!(!pictures[299].plan.is_reference && pictures[330..].iter().all(|picture| picture.plan.has_background));
+}
+
+#[test]
 fn a_time_lapse_gets_all_of_its_bitrate() {
-    let mut control = RateControl::new(1e5, Duration::from_secs(1), Size::new(1280, 720), 0.2, 1e9);
+    let mut control = rate_control(1e5, Duration::from_secs(1), 0.2);
     let bits_of = |plan: PicturePlan| 6e5 * ((26.0 - f64::from(plan.still_qp)) / 8.0).exp2();
     let total = (0..100).map(|index| {
         let plan = control.begin_picture(Duration::from_secs(5 * index));
@@ -123,8 +135,7 @@ fn a_time_lapse_gets_all_of_its_bitrate() {
 
 #[test]
 fn a_bitrate_that_cannot_be_kept_is_reported_once() {
-    let (mut control, mut warnings) =
-        (RateControl::new(1e4, Duration::from_secs(1), Size::new(64, 64), 30.0, 1e9), Vec::new());
+    let (mut control, mut warnings) = (rate_control(1e4, Duration::from_secs(1), 30.0), Vec::new());
     for time in steady(30.0) {
         control.begin_picture(Duration::from_secs_f64(time));
         assert!((0..10).any(|_| control.review(2e4, false).is_none()));

@@ -7,7 +7,7 @@ const STOPS_MOVING: f64 = 0.11;
 /// What the kernels have measured in one picture.
 #[derive(Clone, Copy, Default)]
 pub struct SceneMeasures {
-    /// The share of the macroblocks that keep moving the same way.
+    /// The share of the macroblocks that keep moving or drifting the same way.
     pub moving_share: f64,
     /// The QP whose step equals the noise in quiet parts of the picture.
     pub noise_qp: f64,
@@ -15,14 +15,17 @@ pub struct SceneMeasures {
 
 #[derive(Clone, Copy, Default)]
 pub struct SceneEstimate {
+    moving_share: f64,
+    /// Most of the view moves or fades, so nothing in it counts as still.
     pub is_moving: bool,
     pub noise_qp: Option<f64>,
 }
 
 impl SceneEstimate {
-    /// Only a P picture that is a reference measures motion.
+    /// Only a P picture measures motion. A slow pan shows in some pictures more than in others, so they are averaged.
     pub fn follow_motion(&mut self, measures: SceneMeasures) {
-        self.is_moving = measures.moving_share > if self.is_moving { STOPS_MOVING } else { STARTS_MOVING };
+        self.moving_share += 0.3 * (measures.moving_share - self.moving_share);
+        self.is_moving = self.moving_share > if self.is_moving { STOPS_MOVING } else { STARTS_MOVING };
     }
 
     /// Only a picture that is compared with the background measures noise. A sudden rise is more likely to be the

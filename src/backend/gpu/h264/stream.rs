@@ -65,13 +65,7 @@ impl StreamEncoder {
             is_memory_cleared: false,
             // This holds any picture at the default bitrate, and grows when a picture needs more.
             output: output_buffer(device, size.pixels() / 3)?,
-            rate_control: RateControl::new(
-                bitrate,
-                settings.keyframe_interval,
-                size,
-                fps,
-                level.max_picture_bits(size),
-            ),
+            rate_control: RateControl::new(bitrate, settings.keyframe_interval, size, fps, level),
             plan: PicturePlan::default(),
             steps: EncodeSteps::default(),
             numbers: PictureNumbers::default(),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::kernels::EncodeSteps;
-use super::level::in_macroblocks;
+use super::level::{H264Level, in_macroblocks};
 use super::params::MACROBLOCK_BYTES;
 use super::plan::PicturePlan;
 use super::{BatchEncoder, EncodeJob, StreamEncoder};
@@ -331,6 +331,26 @@ fn a_slow_faint_mover_is_not_skipped_away() {
     };
     let (now, at_first) = (mean_where_it_was(63), mean_where_it_was(0));
     assert!(now > 3.5 && at_first < 1.5, "the spot has {now}, and its trail {at_first}");
+}
+
+#[test]
+fn a_fade_and_a_very_slow_pan_do_not_lag_behind() {
+    let painters: [Painter; 2] = [
+        Box::new(|x, y, plane, number| landscape(x, y, plane) - if plane == 0 { 0.3 * f64::from(number) } else { 0.0 }),
+        Box::new(|x, y, plane, number| landscape(x + 0.04 * f64::from(number), y, plane)),
+    ];
+    let streams = painters.map(|painter| TestStream::new(64, 48, 50_000_000, painter).with_qp(30));
+    for test in encode(streams, 24).into_iter().flatten() {
+        assert!(test.plans[12..].iter().all(|plan| !plan.has_background));
+        assert!(test.psnr(22) > test.psnr(0) - 3.0, "{} dB have become {}", test.psnr(0), test.psnr(22));
+    }
+}
+
+#[test]
+fn a_low_frame_rate_may_have_larger_pictures_than_the_first() {
+    let size = Size::new(160, 120);
+    let level = H264Level::for_stream(size, 1.0, 2e5);
+    assert_eq!([0.0, 1.0].map(|elapsed| level.max_picture_bits(size, elapsed)), [80.0 * 1536.0, 3000.0 * 1536.0]);
 }
 
 #[test]
