@@ -53,6 +53,11 @@ impl Board {
         self.module().map_or(self.model_has("Orin Nano"), |module| module == "Orin Nano")
     }
 
+    /// Returns whether this is a Jetson with a hardware H.264 encoder, which all but the Orin Nano have.
+    pub fn has_hardware_encoder(&self) -> bool {
+        self.is_jetson() && !self.is_orin_nano()
+    }
+
     /// Names the Jetson module from its part number, since the model name can be as vague as `Jetson-AGX`.
     pub fn module(&self) -> Option<&'static str> {
         MODULES.iter().find(|(part, _)| self.compatible.contains(part)).map(|(_, name)| *name)

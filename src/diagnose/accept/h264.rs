@@ -31,7 +31,7 @@ pub fn check(options: &AcceptOptions, folder: &Path) -> Result<Verdict> {
     let (board, has_gpu) = (Board::read(&Root::live()), gpu.is_ok());
     let mut backend: Box<dyn Backend> = if let Ok(gpu) = gpu { Box::new(gpu) } else { Box::new(CpuBackend::new()?) };
     let (mut kinds, mut findings, mut has_failed) = (Vec::new(), Vec::new(), false);
-    if board.is_jetson() && !board.is_orin_nano() {
+    if board.has_hardware_encoder() {
         if GST_LAUNCH.is_installed() || !has_gpu {
             kinds.push(EncoderKind::Jetson);
         } else {

@@ -27,7 +27,7 @@ pub fn checks(board: &Board, gpu_checks: &[Check]) -> Vec<Check> {
         || if check.status == CheckStatus::Ok { Ok(()) } else { Err(Error::failed(check.detail.clone())) }
     });
     let install = |kind: EncoderKind| format!("sudo apt install {}", kind.packages());
-    let best = if board.is_jetson() && !board.is_orin_nano() { EncoderKind::Jetson } else { EncoderKind::X264 };
+    let best = if board.has_hardware_encoder() { EncoderKind::Jetson } else { EncoderKind::X264 };
     // With our own encoder, a Jetson may do without GStreamer. If it has it, its hardware encoder should work.
     let is_as_meant = |kind| kind == best || (kind == EncoderKind::Cuda && !GST_LAUNCH.is_installed());
     vec![match choose(None, None, try_gpu) {

@@ -16,7 +16,7 @@ use crate::backend::gpu::driver::{Device, DeviceMemory, GpuWork, HostMemory, Sha
 use crate::base::error::{Error, Result};
 use crate::media::frame::{Memory, Size};
 use crate::media::h264::chunks::ChunkPool;
-use crate::media::h264::encoder::{H264Settings, default_bitrate};
+use crate::media::h264::encoder::{H264Settings, default_bitrate, is_similar_rate};
 
 const REPORT_BYTES: usize = size_of::<PictureReport>();
 
@@ -78,7 +78,7 @@ impl StreamEncoder {
     pub fn suits(&self, size: Size, fps: f64) -> bool {
         size == self.params.size()
             && H264Level::for_stream(size, fps, bitrate(&self.settings, size, self.fps)).idc <= self.level.idc
-            && (self.settings.bitrate.is_some() || (0.8..1.25).contains(&(fps / self.fps)))
+            && (self.settings.bitrate.is_some() || is_similar_rate(self.fps, fps))
     }
 
     /// Makes the next picture a keyframe.

@@ -40,7 +40,7 @@ pub fn check(requested: Option<EncoderKind>, size: Option<Size>, has_gpu: bool) 
 fn automatic_order(root: &Root, board: &Board, has_gpu: bool) -> Vec<EncoderKind> {
     let has_card = !board.is_jetson() && ["/dev/nvidiactl", "/dev/dxg"].iter().any(|node| root.exists(node));
     let kinds = [
-        (EncoderKind::Jetson, board.is_jetson() && !board.is_orin_nano()),
+        (EncoderKind::Jetson, board.has_hardware_encoder()),
         (EncoderKind::Cuda, has_gpu),
         (EncoderKind::Nvenc, has_card),
         (EncoderKind::X264, true),

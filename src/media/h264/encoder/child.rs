@@ -10,7 +10,7 @@ use crossbeam_channel::{Receiver, Sender};
 
 use super::command::command;
 use super::kind::EncoderKind;
-use super::settings::H264Settings;
+use super::settings::{H264Settings, is_similar_rate};
 use crate::base::error::{Error, Result};
 use crate::media::codec::{AccessUnitHandler, BatchHint, Encoder};
 use crate::media::frame::{Size, try_vec};
@@ -83,7 +83,7 @@ impl Encoder for ChildEncoder {
 
     /// The child counts its keyframe interval and bitrate in frames, so they hold only near its first rate.
     fn suits(&self, size: Size, fps: f64) -> bool {
-        size == self.size && (0.8..1.25).contains(&(fps / self.fps))
+        size == self.size && is_similar_rate(self.fps, fps)
     }
 
     fn encode(&mut self, picture: &Arc<Picture>, meta: FrameMeta, _: BatchHint, timeout: Duration) -> Result<()> {

@@ -12,5 +12,5 @@ mod trial;
 pub use candidates::check;
 pub use choice::{EncoderChoice, choose};
 pub use kind::EncoderKind;
-pub use settings::{H264Settings, bitrate, default_bitrate, keyframe_interval};
+pub use settings::{H264Settings, bitrate, default_bitrate, is_similar_rate, keyframe_interval};
 pub use trial::try_gpu_encoder;

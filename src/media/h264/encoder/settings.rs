@@ -29,6 +29,11 @@ pub fn default_bitrate(size: Size, fps: f64) -> f64 {
     (0.07 * size.pixels() as f64 * fps.round().clamp(1.0, 240.0)).max(2e5)
 }
 
+/// Returns whether settings that were derived from `first_fps`, such as the default bitrate, still hold at `fps`.
+pub fn is_similar_rate(first_fps: f64, fps: f64) -> bool {
+    (0.8..1.25).contains(&(fps / first_fps))
+}
+
 /// Parses a bitrate such as `4M`, `4000k` or `4000000`. `auto` gives `None`.
 pub fn bitrate(text: &str) -> Result<Option<u32>> {
     let lower = text.trim().to_lowercase();
