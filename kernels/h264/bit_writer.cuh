@@ -39,7 +39,7 @@ struct LaneWriter {
     DEVICE void flush() { words[length / 32] = pending << (32 - length % 32); }
 };
 
-// The bits of one run, in global memory.
+// Builds the bitstream of one run of consecutive macroblocks, in global memory.
 struct RunWriter {
     u32* words;
     u32 length = 0;

@@ -4,7 +4,7 @@
 
 namespace h264 {
 
-// Returns the number of pictures in which all of the macroblock has been still.
+// Returns the number of pictures in which all of the macroblock has been still, or 0 in a moving view.
 DEVICE int age_of(const Picture& picture, const Macroblock& macroblock) {
     if (!picture.has_background) return 0;
     Row<4> ages = *(const Row<4>*)macroblock.ages;

@@ -10,7 +10,7 @@ constexpr int BATCH_PICTURES = 32;
 constexpr int WARPS = 4;
 // One warp writes the bits of a run of this many macroblocks, which follow each other in raster order.
 constexpr int RUN_MACROBLOCKS = 32;
-// Clause A.3.3 allows a macroblock this many bits.
+// The standard limits the size of one coded macroblock to this many bits (clause A.3.3).
 constexpr int MAX_MACROBLOCK_BITS = 3200;
 // A run has room for the largest macroblocks, their skip runs, and the start and the end of the slice.
 constexpr int RUN_WORDS = RUN_MACROBLOCKS * (MAX_MACROBLOCK_BITS / 32 + 2) + 8;

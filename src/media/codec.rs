@@ -53,8 +53,8 @@ impl BatchHint {
 
 /// Turns the pictures of one view into H.264. The first access unit is a keyframe.
 pub trait Encoder: Send {
-    /// Returns the encoding that this encoder takes without a copy. It also takes NV12 from the other side of the
-    /// bus, since a few such pictures are already on their way when one kind of encoder replaces another.
+    /// Returns the encoding that this encoder takes without a copy. It must accept NV12 in both host and GPU
+    /// memory, since pictures for the former encoder are still queued when one kind of encoder replaces another.
     fn input(&self) -> Encoding;
 
     /// Returns whether this encoder can go on with pictures of this size and rate.
@@ -84,7 +84,7 @@ pub trait EncoderFactory: Send + Sync {
     /// Returns the encoding in which the backend is to render a view until its encoder has started.
     fn input(&self) -> Encoding;
 
-    /// `view` is the name by which the log calls the stream.
+    /// Starts an encoder for one view. `view` is that view's name, for log messages.
     fn start(&self, view: &str, size: Size, fps: f64, handler: AccessUnitHandler) -> Result<Box<dyn Encoder>>;
 
     /// Returns a fatal error if an encoder is stuck in a call that it cannot leave. Any thread may ask.

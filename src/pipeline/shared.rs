@@ -26,7 +26,7 @@ pub struct SharedState {
     pub(super) views: ViewReports,
     /// The reason for each output that has ended while the run goes on.
     pub(super) ended_outputs: Arc<Mutex<Vec<String>>>,
-    /// A live encoder leaves a fatal error here, since the run does not wait for its thread.
+    /// A live encoder leaves a fatal error here, since nobody collects its thread's result.
     pub(super) encoder_failure: OnceLock<Error>,
     pub trials: TrialSlot,
 }

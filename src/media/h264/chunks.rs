@@ -3,14 +3,14 @@
 
 use bytes::BytesMut;
 
-/// A buffer has at least this many bytes.
+/// The smallest size of a chunk, which is one of the large buffers that NAL units are cut from.
 const CHUNK_BYTES: usize = 256 << 10;
 /// The most full buffers that are kept for reuse.
 const MAX_CHUNKS: usize = 32;
 
 #[derive(Default)]
 pub struct ChunkPool {
-    /// The unused rest of the buffer that is being filled.
+    /// The free space of the current chunk, from which the next NAL unit is cut.
     chunk: BytesMut,
     full_chunks: Vec<BytesMut>,
 }

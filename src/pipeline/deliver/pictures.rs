@@ -58,7 +58,7 @@ pub struct PictureRequest {
     /// An encoder changes this when it is replaced by one that takes its pictures in another kind of memory.
     encoding: Mutex<Encoding>,
     /// The subscriber is an encoder that has failed, so the others must not wait for it to join their batch.
-    is_out_of_order: AtomicBool,
+    has_encoder_failed: AtomicBool,
     /// The subscriber takes at most this many frames for each second of the input.
     fps: Option<f64>,
     /// The decimator is made with the first frame, which tells the input's rate.
@@ -68,8 +68,8 @@ pub struct PictureRequest {
 
 impl PictureRequest {
     pub fn new(subject: Subject, encoding: Encoding, fps: Option<f64>) -> Self {
-        let (encoding, is_out_of_order) = (Mutex::new(encoding), AtomicBool::new(false));
-        Self { subject, encoding, is_out_of_order, fps, decimator: Mutex::default(), motion_gate: None }
+        let (encoding, has_encoder_failed) = (Mutex::new(encoding), AtomicBool::new(false));
+        Self { subject, encoding, has_encoder_failed, fps, decimator: Mutex::default(), motion_gate: None }
     }
 
     pub fn encoding(&self) -> Encoding {
@@ -79,16 +79,16 @@ impl PictureRequest {
     /// Records that the subscriber's encoder has started, and takes its pictures in this encoding.
     pub fn encoder_started(&self, encoding: Encoding) {
         *lock(&self.encoding) = encoding;
-        self.is_out_of_order.store(false, Ordering::Relaxed);
+        self.has_encoder_failed.store(false, Ordering::Relaxed);
     }
 
     pub fn encoder_failed(&self) {
-        self.is_out_of_order.store(true, Ordering::Relaxed);
+        self.has_encoder_failed.store(true, Ordering::Relaxed);
     }
 
     /// Returns whether the subscriber is a working encoder on the GPU, which encodes a frame together with the others.
     pub fn joins_batches(&self) -> bool {
-        self.encoding() == Encoding::DeviceNv12 && !self.is_out_of_order.load(Ordering::Relaxed)
+        self.encoding() == Encoding::DeviceNv12 && !self.has_encoder_failed.load(Ordering::Relaxed)
     }
 
     /// Asks only for frames with at least this much motion, and those just after.

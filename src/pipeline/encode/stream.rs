@@ -94,7 +94,7 @@ impl EncodedStream {
         self.is_keyframe_requested.store(true, Ordering::Relaxed);
     }
 
-    /// Returns whether anybody waits for a keyframe.
+    /// Returns whether a user has requested a keyframe, or a subscriber needs one before it can resume.
     pub fn is_keyframe_wanted(&self) -> bool {
         self.is_keyframe_requested.load(Ordering::Relaxed) || self.subscribers.count(|one| one.awaits_keyframe()) > 0
     }
