@@ -12,7 +12,7 @@ use crate::recording::{files, stop, until};
 use crate::rig::{Outcome, Rig};
 use crate::rtsp::RtspRig;
 use crate::served::{HttpResponse, Served};
-use crate::xavier::Xavier;
+use crate::xavier::{SLOW_GPU, Xavier};
 
 const CHOSEN: &str = "H.264 is encoded by warpline's own encoder";
 const CLIP: &str = "-i demo.y4m --lens equidistant,fov=180 --backend cuda";
@@ -179,7 +179,7 @@ fn more_views_cost_a_frame_no_more_launches_waits_or_copies_of_pixels() {
     let Some(xavier) = xavier() else { return };
     let calls = |views: usize, frames: usize| {
         let views: String = (0..views).map(|index| format!(" --view size=32x16,yaw={}", 9 * index)).collect();
-        run(&xavier, &[], &format!("{CLIP} --memory managed{views} --frames {frames} -o {{view}}.ts"))
+        run(&xavier, &[SLOW_GPU], &format!("{CLIP} --memory managed{views} --frames {frames} -o {{view}}.ts"))
             .expect(0, CHOSEN);
         ["cuLaunchKernel", "cuStreamSynchronize", "cuMemcpy", "cuStreamCreate"].map(|call| xavier.calls(call))
     };
@@ -189,8 +189,7 @@ fn more_views_cost_a_frame_no_more_launches_waits_or_copies_of_pixels() {
         [0, 1, 2, 3].map(|call| (long[call] - short[call]) as f64 / (FRAMES - 2) as f64)
     };
     let (one, four) = (per_frame(1), per_frame(4));
-    // A wait that ends while it polls needs no synchronisation, so that count varies a little.
-    assert!(one[0] > 1.0 && four[0] == one[0] && four[1] <= one[1] + 1.0, "{one:?}, {four:?}");
+    assert!(one[0] > 1.0 && one[1] > 1.0 && four[..2] == one[..2], "{one:?}, {four:?}");
     assert!(four[2] <= one[2] && four[3] == 0.0, "{one:?}, {four:?}");
 }
 

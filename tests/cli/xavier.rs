@@ -5,6 +5,10 @@ use std::process::Command;
 use crate::outside::need;
 use crate::rig::{Outcome, Rig, SMALL_DEMO, grey_clip, shown_frames};
 
+/// Makes every wait end in one `cuStreamSynchronize`. A test that counts those calls, or fails one by its number, needs
+/// this, because otherwise only the waits that outlast their polling do, and that depends on the machine's load.
+pub const SLOW_GPU: &str = "FAULT=slow-gpu";
+
 pub struct Xavier {
     pub rig: Rig,
     folder: String,
@@ -186,13 +190,15 @@ fn managed_memory_is_for_integrated_gpus_only() {
 #[test]
 fn auto_gives_up_unified_memory_that_does_not_work() {
     let Some(xavier) = Xavier::new() else { return };
-    for fault in [
-        "FAULT=stale-managed",
-        "FAIL=cuMemAllocManaged:801",
-        "FAIL=cuStreamAttachMemAsync:1@2",
-        "FAIL=cuStreamSynchronize:2",
-    ] {
-        xavier.clip("11.4", &[fault], "").expect(0, "warning: managed memory failed").expect(0, "cubin, device memory");
+    let falls_back = |settings: &[&str]| {
+        xavier.clip("11.4", settings, "").expect(0, "warning: managed memory failed").expect(0, "cubin, device memory");
+    };
+    for fault in ["FAULT=stale-managed", "FAIL=cuMemAllocManaged:801", "FAIL=cuStreamAttachMemAsync:1@2"] {
+        falls_back(&[fault]);
+    }
+    // The first wait is for the JPEG tables, and the next six are the trial's.
+    for nth in 2..=7 {
+        falls_back(&[SLOW_GPU, &format!("FAIL=cuStreamSynchronize:2@{nth}")]);
     }
 }
 
@@ -227,7 +233,7 @@ fn failures_say_what_failed() {
         ("", "--device 1", "there is no GPU 1: the driver shows 1"),
     ] {
         let arguments = format!("run -i clip.y4m --lens equidistant --view size=48x32 -o a.mjpeg,view=view1 {flags}");
-        Outcome::of(&mut xavier.command("11.4", &[setting], &arguments)).expect(1, words);
+        Outcome::of(&mut xavier.command("11.4", &[SLOW_GPU, setting], &arguments)).expect(1, words);
     }
 }
 
@@ -235,7 +241,8 @@ fn failures_say_what_failed() {
 fn memory_outlives_the_work_whose_wait_failed() {
     let Some(xavier) = Xavier::new() else { return };
     for nth in 1..=4 {
-        let outcome = xavier.clip("11.4", &[&format!("FAIL=cuStreamSynchronize:2@{nth}")], "--memory managed");
+        let outcome =
+            xavier.clip("11.4", &[SLOW_GPU, &format!("FAIL=cuStreamSynchronize:2@{nth}")], "--memory managed");
         let stderr = outcome.expect(1, "cuStreamSynchronize failed with error 2").stderr;
         assert!(!stderr.contains("simulated Xavier:"), "{stderr}");
     }

@@ -32,6 +32,8 @@ EXPORT cuStreamCreate(Stream** stream, unsigned) {
 
 EXPORT cuStreamQuery(Stream* stream) {
     ENTER;
+    // Whether a wait ends while it polls depends on the machine's load. With this fault, none ever does.
+    if (has_fault("slow-gpu")) return NOT_READY;
     if (stream->pending.empty() || stream->was_polled) return drain(stream);
     stream->was_polled = true;
     return NOT_READY;
