@@ -96,6 +96,7 @@ struct RunSummary {
     // The length of the run in bits, and whether one of its macroblocks exceeds MAX_MACROBLOCK_BITS.
     u32 bits, has_oversized;
 };
+static_assert(sizeof(RunSummary) == 24 && RUN_WORDS == 3272, "params.rs states these sizes");
 
 // What the host reads about a coded picture. The NAL unit follows it.
 struct alignas(16) Report {

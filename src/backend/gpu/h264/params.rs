@@ -125,3 +125,23 @@ pub struct PictureBatch {
     padding: u32,
     pub pictures: [PictureParams; BATCH_PICTURES],
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_sizes_are_those_of_the_kernels() {
+        let header = include_str!("../../../../kernels/h264/params.cuh");
+        for statement in [
+            format!("int BATCH_PICTURES = {BATCH_PICTURES};"),
+            format!("int WARPS = {WARPS};"),
+            format!("int RUN_MACROBLOCKS = {RUN_MACROBLOCKS};"),
+            format!("int BORDER = {BORDER};"),
+            format!("static_assert(sizeof(Macroblock) == {MACROBLOCK_BYTES},"),
+            format!("static_assert(sizeof(RunSummary) == {RUN_BYTES} && RUN_WORDS == {RUN_WORDS},"),
+        ] {
+            assert!(header.contains(&statement), "params.cuh lacks `{statement}`");
+        }
+    }
+}
