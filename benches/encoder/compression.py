@@ -89,17 +89,23 @@ def bd_rates(scores: Scores) -> dict[str, float | None]:
     return {quality: bd_rate(points("x264", quality), points("warpline", quality)) for quality in QUALITIES}
 
 
+def figures(point: Score) -> list[str]:
+    return [
+        f"{point.bitrate / 1e3:.0f}",
+        f"{point.luma_psnr:.2f}",
+        f"{point.chroma_psnr:.2f}",
+        f"{point.luma_ssim:.4f}",
+        f"{point.buffer_seconds:.2f}",
+    ]
+
+
 def print_points(results: dict[str, Scores]) -> None:
     print("Each cell has warpline's figure, and then x264's.\n")
     print("| Clip | Asked, kbit/s | Spent, kbit/s | Luma PSNR | Chroma PSNR | SSIM | Fullest buffer, s |")
     print("|---" * 7 + "|")
     for name, scores in results.items():
         for pair in zip(*(scores[encoder] for encoder in ENCODERS), strict=True):
-            figures = [
-                f"{s.bitrate / 1e3:.0f} {s.luma_psnr:.2f} {s.chroma_psnr:.2f} {s.luma_ssim:.4f} {s.buffer_seconds:.2f}"
-                for s in pair
-            ]
-            cells = map(", ".join, zip(*map(str.split, figures), strict=True))
+            cells = [", ".join(both) for both in zip(*map(figures, pair), strict=True)]
             print(f"| {name} | {pair[0].asked_bitrate // 1000} | {' | '.join(cells)} |")
 
 

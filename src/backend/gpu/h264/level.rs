@@ -88,6 +88,13 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_low_frame_rate_may_have_larger_pictures_than_the_first() {
+        let size = Size::new(160, 120);
+        let level = H264Level::for_stream(size, 1.0, 2e5);
+        assert_eq!([0.0, 1.0].map(|elapsed| level.max_picture_bits(size, elapsed)), [80.0 * 1536.0, 3000.0 * 1536.0]);
+    }
+
+    #[test]
     fn the_size_the_shape_the_rate_and_the_bitrate_each_raise_the_level() {
         for (width, height, fps, bitrate, idc) in [
             (16, 16, 30.0, 2e5, 11),

@@ -95,6 +95,12 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_motion_search_raises_the_qp_no_further_than_is_planned_for() {
+        let source = include_str!("../../../../kernels/h264/motion_search.cu");
+        assert!(source.contains(&format!("int MAX_COARSER_QP = {MAX_COARSER_QP};")));
+    }
+
+    #[test]
     fn no_two_macroblocks_differ_by_more_than_a_qp_delta_can_say() {
         let mut random = fastrand::Rng::with_seed(1);
         for kind in [PictureType::Key, PictureType::Reference(1)].repeat(5000) {

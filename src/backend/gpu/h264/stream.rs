@@ -122,10 +122,8 @@ impl StreamEncoder {
 
     /// Lends the stream's buffers to `work`, for the kernels that it needs next.
     pub(super) fn lend<'w>(&'w mut self, work: &mut GpuWork<'w, '_>, source: Span<'w>) -> Result<LentPicture<'w>> {
-        let (
-            PicturePlan { is_key, qp, still_qp, change_qp, lambda, has_background, is_reference, distance },
-            mut params,
-        ) = (self.plan, self.params);
+        let PicturePlan { is_key, qp, still_qp, change_qp, lambda, has_background, is_reference, distance } = self.plan;
+        let mut params = self.params;
         (params.qp, params.still_qp, params.change_qp, params.lambda) = (qp, still_qp, change_qp, lambda);
         (params.is_key, params.has_background) = (is_key.into(), has_background.into());
         (params.is_reference, params.distance) = (is_reference.into(), distance);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::kernels::EncodeSteps;
-use super::level::{H264Level, in_macroblocks};
+use super::level::in_macroblocks;
 use super::params::MACROBLOCK_BYTES;
 use super::plan::PicturePlan;
 use super::{BatchEncoder, EncodeJob, StreamEncoder};
@@ -344,13 +344,6 @@ fn a_fade_and_a_very_slow_pan_do_not_lag_behind() {
         assert!(test.plans[12..].iter().all(|plan| !plan.has_background));
         assert!(test.psnr(22) > test.psnr(0) - 3.0, "{} dB have become {}", test.psnr(0), test.psnr(22));
     }
-}
-
-#[test]
-fn a_low_frame_rate_may_have_larger_pictures_than_the_first() {
-    let size = Size::new(160, 120);
-    let level = H264Level::for_stream(size, 1.0, 2e5);
-    assert_eq!([0.0, 1.0].map(|elapsed| level.max_picture_bits(size, elapsed)), [80.0 * 1536.0, 3000.0 * 1536.0]);
 }
 
 #[test]
