@@ -6,7 +6,7 @@
 
 namespace h264 {
 
-// The running mean forgets at this pace, so a slow and faint change lags by about this many pictures.
+// The running mean spans this many pictures, so a slow and faint change lags by about this many pictures.
 constexpr float MEAN_PICTURES = 8;
 // A block has changed if its DC differs by this many steps. Each step of frequency adds a little to the threshold.
 constexpr float CHANGE_THRESHOLD = 0.9f, THRESHOLD_PER_FREQUENCY = 0.04f;

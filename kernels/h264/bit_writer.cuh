@@ -5,7 +5,7 @@
 
 namespace h264 {
 
-// A lane has room for the longest block of levels. The odd size keeps the lanes in different banks.
+// A lane has room for the longest block of levels. The odd size avoids shared-memory bank conflicts.
 using LaneWords = u32[17];
 
 // Collects one lane's bits, from the top bit of each word down.

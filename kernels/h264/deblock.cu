@@ -43,8 +43,8 @@ DEVICE int strength_between(const Quadrant& p, const Quadrant& q) {
     return absolute(a.x - b.x) >= 4 || absolute(a.y - b.y) >= 4;
 }
 
-// Filters the lines of one edge of a cell of SIZE x SIZE samples (clauses 8.7.2.3 and 8.7.2.4). The edges are numbered
-// upper, lower, left, right.
+// Filters the lines of one edge of a cell of SIZE x SIZE samples (clauses 8.7.2.3 and 8.7.2.4).
+// Edges 0 and 1 run up and down from the cell's centre, and edges 2 and 3 run to its left and right.
 template <int SIZE>
 DEVICE void filter_edge(u8* cell, int edge, int strength, int index) {
     constexpr bool IS_LUMA = SIZE == 8;
@@ -85,7 +85,7 @@ DEVICE void filter_edge(u8* cell, int edge, int strength, int index) {
     }
 }
 
-// One thread's samples. The size is an odd number of words, which keeps the threads in different banks.
+// One thread's samples. The size is an odd number of words, to avoid shared-memory bank conflicts.
 struct alignas(4) Cell {
     u8 luma[8][8], chroma[2][4][4];
     u32 padding;

@@ -163,7 +163,7 @@ KERNEL(h264_search, 32 * h264::WARPS, 5)(const h264::Batch batch) {
     Position at = position_of(picture, index);
     Macroblock& macroblock = picture.macroblock(at.x, at.y);
     int age = age_of(picture, macroblock);
-    // A mover leaves specks in the reference, which are too small for an 8x8 transform to remove cheaply. Intra
+    // A moving object leaves specks in the reference, too small for an 8x8 transform to remove cheaply. Intra
     // prediction does remove them, so a macroblock goes through the mode decision again soon after it has become still.
     bool is_rechecked = age == 1 || age == 4;
     if (age > 0 && !is_rechecked && !picture.is_key) return code_still(scratch[warp], picture, at, age, macroblock);

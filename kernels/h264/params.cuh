@@ -62,7 +62,7 @@ struct alignas(128) Macroblock {
     // The quantised coefficients of 16 luma and 8 chroma blocks, in the order in which CAVLC takes them. Each chroma
     // block starts with one coefficient of its plane's DC block. Only the blocks that `pattern` names are valid.
     i16 levels[24][16];
-    // The `Mode`, which is 0 while the macroblock is pending.
+    // The bits of this macroblock's `Mode`. They are 0 until it has been coded, so other warps can wait on this word.
     u64 mode;
     // The last row of luma, Cb and Cr before deblocking, four samples to a word. The upper half of a word is 0 until
     // its samples are there, so the row below can wait for them without a memory fence.
@@ -91,7 +91,7 @@ struct RunSummary {
     u32 coded, with_residual;
     // The number of macroblocks that keep moving or drifting the same way, less those that turn back.
     int moving;
-    // The `noise_qp` of a quiet macroblock.
+    // The lower quartile of the macroblocks' `noise_qp`, which estimates the camera's noise.
     u32 noise_qp;
     // The length of the run in bits, and whether one of its macroblocks exceeds MAX_MACROBLOCK_BITS.
     u32 bits, has_oversized;
@@ -133,7 +133,7 @@ struct Picture {
     // The NAL header and the slice header: their first 32 bits, and then the rest.
     u32 header[2];
     u32 header_bits;
-    // The price of a bit, in squared steps of the quantiser.
+    // The weight of bits against distortion: saving one bit is worth this much squared error, in quantiser steps.
     float lambda;
     // The QP of a macroblock that changes, which is the slice's, and the lowest QP of one that has long been still.
     u8 qp, still_qp;
@@ -159,7 +159,7 @@ struct Picture {
 
 // The argument of every kernel. Its blocks take the pictures in turn, and each picture gets as many as the largest.
 struct Batch {
-    // The counter from which blocks draw their numbers, in the kernels whose blocks wait for each other.
+    // An atomic counter that numbers thread blocks as they start, in the kernels whose blocks wait for each other.
     u32* ticket;
     u32 blocks;
     Divisor count;

@@ -1,7 +1,7 @@
 // Chooses the levels of transformed blocks by rate and distortion, and scales them as the decoder does (clause 8.5.9).
 //
-// Coefficients are measured in steps of the quantiser, and costs in squared steps. The price of a bit, lambda, is then
-// the same at every QP.
+// Coefficients are measured in steps of the quantiser, and costs in squared steps. Lambda, the weight of bits against
+// distortion, is then the same at every QP.
 #pragma once
 #include "transform.cuh"
 
@@ -109,7 +109,7 @@ DEVICE float squared_step(u32 qp) {
 }
 
 // Replaces a coefficient by its level, and returns the cost that this saves. The level is 0 if it would save none.
-// `bits` is the price of a level of 1 here.
+// `bits` is the estimated size of a level of 1 at this position.
 DEVICE float choose_level(float& value, float bits, float lambda) {
     float size = absolute(value), level = minimum(maximum(round_down(size + ROUNDING), 1.0f), MAX_LEVEL);
     float gain = level * (2 * size - level) - lambda * (bits + MAGNITUDE_BITS * (square_root(level) - 1));

@@ -33,7 +33,7 @@ DEVICE LumaRow reconstruct_luma(TransposeScratch& scratch, const Quantiser<8>& q
     u32 counts = 0;
 #pragma unroll
     for (int y = 0; y < 8; y++) {
-        // CAVLC deals an 8x8 block's levels in turn to four 4x4 blocks (clause 7.3.5.3.2).
+        // CAVLC interleaves an 8x8 block's levels into four 4x4 blocks (clause 7.3.5.3.2).
         int level = (i16)rounded_product(residual.levels[y], 1), place = quantiser.scales.scan[y];
         if (is_stored) macroblock.levels[4 * block + place % 4][place / 4] = level;
         counts += (level != 0) << place % 4 * 8;

@@ -6,8 +6,8 @@
 
 namespace h264 {
 
-// The shared memory through which one warp transposes its blocks. Each row has a spare word, which keeps the lanes in
-// different banks.
+// One warp transposes its blocks through this shared memory.
+// Each row is padded by one word, to avoid shared-memory bank conflicts.
 struct TransposeScratch {
     u32 words[32 * 9];
 };

@@ -17,7 +17,7 @@ use crate::optics::geometry::Mapping;
 pub const FRAMES: usize = 16;
 const SIZE: Size = Size::new(3840, 2160);
 const PATCH_SIZE: [usize; 2] = [240, 600];
-/// The patch is a copy of the luma at this place.
+/// The moving patch is copied from the frame's luma plane, with its top left corner at this position.
 const PATCH_SOURCE: [usize; 2] = [1200, 780];
 /// The patch's corner circles this point, which puts the patch in the middle of the frame, where every view sees it.
 const CIRCLE_CENTRE: [f64; 2] = [1800.0, 780.0];

@@ -21,7 +21,7 @@ pub struct EncodeJob {
 pub struct BatchEncoder {
     stream: Stream,
     kernels: H264Kernels,
-    /// The counter from which the kernels' blocks draw their numbers.
+    /// An atomic counter that numbers a kernel's thread blocks in the order in which they start.
     ticket: DeviceMemory,
 }
 

@@ -15,8 +15,8 @@ use crate::media::picture::Encoding;
 /// The kernels that a picture needs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct EncodeSteps {
-    /// These two make the previous picture the reference. That waits until now, so that it does not delay that
-    /// picture's bytes, and so that a picture can be coded again from the same reference.
+    /// Deblocking and interpolation turn the previous picture into the reference. They run with the next picture, so
+    /// that they add no latency, and so that a picture can be coded again from an unchanged reference.
     pub deblocks: bool,
     pub interpolates: bool,
     /// The source is read, which only a picture's first attempt does.

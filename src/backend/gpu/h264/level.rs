@@ -5,7 +5,7 @@ use crate::media::frame::Size;
 /// One row of table A-1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct H264Level {
-    /// The level's number times ten, as the SPS states it.
+    /// This is `level_idc` in the sequence parameter set. Level 4.1, for example, has 41.
     pub idc: u8,
     macroblocks_per_second: u32,
     macroblocks_per_picture: u32,
@@ -46,7 +46,7 @@ pub fn in_macroblocks(size: Size) -> Size {
 }
 
 impl H264Level {
-    /// A stream that is too fast for every level gets the highest.
+    /// Returns the lowest level that allows this size, frame rate and bitrate, or the highest if none does.
     pub fn for_stream(size: Size, fps: f64, bitrate: f64) -> Self {
         let levels =
             LEVELS.map(|(idc, macroblocks_per_second, macroblocks_per_picture, bitrate, min_compression_ratio)| Self {
@@ -74,8 +74,8 @@ impl H264Level {
         if self.idc < 60 { 172.0 } else { 300.0 }
     }
 
-    /// Returns the most bits that a picture may have, `elapsed` seconds after the one before it (clause A.3.3). A
-    /// stream's first picture has 0 for that.
+    /// Returns the most bits that a picture may have, `elapsed` seconds after the one before it (clause A.3.3). For a
+    /// stream's first picture, `elapsed` is 0.
     pub fn max_picture_bits(&self, size: Size, elapsed: f64) -> f64 {
         let decodable = f64::from(self.macroblocks_per_second) * elapsed.max(self.max_fps().recip());
         let macroblocks = (in_macroblocks(size).pixels() as f64).max(decodable);

@@ -115,7 +115,7 @@ impl PictureParams {
     }
 }
 
-/// The one argument of every H.264 kernel.
+/// The pictures that one launch works on. Every H.264 kernel takes this as its only argument.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct PictureBatch {

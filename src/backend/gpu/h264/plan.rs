@@ -17,7 +17,7 @@ const MAX_COARSER_QP: f64 = 8.0;
 /// The QPs of two macroblocks must differ by less than 26 (clause 7.4.5), also after rounding.
 const MAX_QP_SPREAD: f64 = 24.0;
 
-/// The price of a bit in squared steps of the quantiser, for a keyframe and for a P picture.
+/// Lambda weighs bits against distortion: saving one bit is worth this much squared error, in quantiser steps.
 const KEY_LAMBDA: f64 = 0.1;
 const INTER_LAMBDA: f64 = 0.11;
 
@@ -34,8 +34,8 @@ pub enum PictureType {
 /// What rate control has decided for a picture.
 #[derive(Clone, Copy, Default)]
 pub struct PictureQuality {
-    /// The QP where most of the bits go, which in a keyframe is its still blocks. Above `MAX_QP` it only raises the
-    /// price of a bit.
+    /// The QP where most of the bits go, which in a keyframe is its still blocks. Above `MAX_QP` it only raises
+    /// lambda.
     pub qp: f64,
     /// The QP of the changing blocks of ordinary P pictures.
     pub base_qp: f64,

@@ -13,7 +13,7 @@ use crate::media::frame::Size;
 
 /// The bucket holds this many seconds of the bitrate, or the bits of two pictures if those are more.
 const BUFFER_SECONDS: f64 = 1.0;
-/// The base QP aims to leave this share in the bucket, so that a small error does not let it run dry and waste bits.
+/// The base QP aims to leave this share in the bucket, because an empty bucket means unused bitrate.
 const RESERVE: f64 = 0.08;
 /// A picture is planned to take at most this share of the room in the bucket, since its size is only a prediction. A P
 /// picture also leaves room for the next ones, which are likely to be as hard.
@@ -25,7 +25,8 @@ const MAX_HORIZON: f64 = 3.0;
 const WARNING_PAUSE: f64 = 60.0;
 
 const MIN_QP: f64 = 8.0;
-/// At this QP, the price of a bit drops every coefficient.
+/// H.264's QP ends at 51. A higher one only raises lambda, the weight of bits against distortion, and at this one
+/// no coefficient is worth coding.
 const MAX_BASE_QP: f64 = 90.0;
 /// Still blocks look perfect at this QP. They get a finer one only if the keyframe then takes no more than
 /// `MODEST_KEYFRAME` of its interval's bits, which is why a still scene spends less than the bitrate.
@@ -52,7 +53,7 @@ pub struct RateControl {
     period: f64,
     /// The time at which the next keyframe is due.
     next_keyframe: f64,
-    /// The bits in the bucket before the present picture.
+    /// The number of bits in the leaky bucket, not counting the picture that is being coded.
     fullness: f64,
     base_qp: f64,
     key_model: SizeModel,
@@ -60,9 +61,10 @@ pub struct RateControl {
     non_reference_model: SizeModel,
     scene: SceneEstimate,
     is_first: bool,
-    /// These three describe the present picture.
+    /// The type and the quality that were chosen for the picture that is being coded.
     kind: PictureType,
     quality: PictureQuality,
+    /// The number of times that this picture has been coded so far.
     attempts: u32,
     /// The time of the last picture that overflowed the bucket even with no coefficients.
     last_overflow: Option<f64>,
@@ -145,7 +147,7 @@ impl RateControl {
         (qp != std::mem::replace(&mut self.quality.qp, qp)).then(|| self.plan())
     }
 
-    /// Counts a finished picture.
+    /// Adds a finished picture to the bucket, and updates the size models and the scene estimate from it.
     pub fn accept(&mut self, bits: f64, measures: SceneMeasures) {
         let (qp, usual_bits) = (self.quality.qp.round(), self.bitrate * self.period);
         if self.quality.noise_qp.is_some() {
@@ -169,7 +171,7 @@ impl RateControl {
         if bits > self.room() {
             self.note_overflow();
         }
-        // Bits that even the coarsest coding could not avoid are not held against later pictures for ever.
+        // An unavoidable overflow is not carried over, since it would keep later pictures at the lowest quality.
         self.fullness = (self.fullness + bits).min(self.buffer());
     }
 
@@ -184,7 +186,7 @@ impl RateControl {
         if !self.is_first {
             self.max_picture_bits = self.level.max_picture_bits(self.size, elapsed);
             self.fullness = (self.fullness - self.bitrate * elapsed.max(0.0)).max(0.0);
-            // One pause or burst must not pass for a new frame rate.
+            // The period is a moving average, so that one pause or burst is not mistaken for a new frame rate.
             self.period = (0.9 * self.period + 0.1 * elapsed.clamp(0.0, 4.0 * self.period)).max(1e-4);
         }
     }
@@ -211,7 +213,7 @@ impl RateControl {
         qp.max(model.qp(self.planned_room()))
     }
 
-    /// Returns the base QP at which the pictures up to a later keyframe will take the bits that they may.
+    /// Returns the base QP at which the pictures up to a later keyframe are predicted to use up their budget.
     fn balanced_qp(&self) -> f64 {
         // The horizon ends just before a keyframe, so that the QP does not rise and fall with each interval.
         let interval = self.keyframe_interval.max(self.period);

@@ -1,6 +1,7 @@
 //! Estimates from the kernels' reports whether the whole view moves, and how noisy the camera is.
 
-/// The view counts as moving from the first share of moving macroblocks on, until they fall below the second.
+/// The view counts as moving once the share of moving macroblocks exceeds `STARTS_MOVING`, and until it falls to
+/// `STOPS_MOVING`.
 const STARTS_MOVING: f64 = 0.18;
 const STOPS_MOVING: f64 = 0.11;
 
@@ -16,7 +17,7 @@ pub struct SceneMeasures {
 #[derive(Clone, Copy, Default)]
 pub struct SceneEstimate {
     moving_share: f64,
-    /// Most of the view moves or fades, so nothing in it counts as still.
+    /// The view as a whole pans, zooms or fades, so no block in it counts as still.
     pub is_moving: bool,
     pub noise_qp: Option<f64>,
 }
