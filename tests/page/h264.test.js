@@ -9,7 +9,7 @@ import { mkdtempSync, readFileSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
-import { launch, near } from './rig.js';
+import { TIMEOUT_MS, launch, near } from './rig.js';
 
 const [FPS, FRAMES, KEYFRAME_SECONDS] = [10, 14, 0.4];
 /** The lowest PSNR of a decoded picture, in decibels. Its neighbours in time fall below this, and so do wrong colours. */
@@ -38,12 +38,13 @@ function record(t, size) {
 }
 
 /** Runs in the page. Plays the movie to its end, and then compares each of its frames with every picture. */
-async function play({ movie, pictures, fps }) {
+async function play({ movie, pictures, fps, timeoutMs }) {
   const video = Object.assign(document.createElement('video'), { muted: true });
   const event = (name) =>
     new Promise((resolve, reject) => {
       video.addEventListener(name, resolve, { once: true });
       video.onerror = () => reject(new Error(video.error.message));
+      setTimeout(() => reject(new Error(`no "${name}" event came, at ${video.currentTime} s`)), timeoutMs);
     });
   const blob = (base64, type) => new Blob([Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0))], { type });
   const pixels = (source) => {
@@ -52,6 +53,20 @@ async function play({ movie, pictures, fps }) {
     return context.getImageData(0, 0, video.videoWidth, video.videoHeight).data.filter((_, at) => at % 4 < 3);
   };
   const psnr = (a, b) => 10 * Math.log10((255 ** 2 * a.length) / a.reduce((sum, value, at) => sum + (value - b[at]) ** 2, 0));
+  // This polls for the frame's timestamp, because a busy Chromium may never call `requestVideoFrameCallback` after a seek.
+  const seek = async (frame) => {
+    video.currentTime = (frame + 0.5) / fps;
+    await event('seeked');
+    const deadline = performance.now() + timeoutMs;
+    for (;;) {
+      const current = new VideoFrame(video);
+      const seconds = current.timestamp / 1e6;
+      current.close();
+      if (Math.round(seconds * fps) === frame) return;
+      if (performance.now() > deadline) throw new Error(`a seek to frame ${frame} shows the frame at ${seconds} s`);
+      await new Promise((resolve) => setTimeout(resolve, 10));
+    }
+  };
 
   document.body.append(video);
   video.src = URL.createObjectURL(blob(movie, 'video/mp4'));
@@ -62,8 +77,7 @@ async function play({ movie, pictures, fps }) {
   const expected = await Promise.all(pictures.map(async (png) => pixels(await createImageBitmap(blob(png, 'image/png')))));
   const scores = [];
   for (const frame of expected.keys()) {
-    video.currentTime = (frame + 0.5) / fps;
-    await Promise.all([event('seeked'), new Promise((resolve) => video.requestVideoFrameCallback(resolve))]);
+    await seek(frame);
     const shown = pixels(video);
     scores.push(expected.map((picture) => psnr(shown, picture)));
   }
@@ -75,7 +89,7 @@ for (const size of ['74x42', '42x580']) {
   test(`Chromium plays a ${size} recording from the GPU's encoder`, { timeout: 600000 }, async (t) => {
     const page = await rig.browser.newPage();
     t.after(() => page.close());
-    const played = await page.evaluate(play, { ...record(t, size), fps: FPS });
+    const played = await page.evaluate(play, { ...record(t, size), fps: FPS, timeoutMs: TIMEOUT_MS });
     assert.deepEqual([played.size, played.decoded, played.scores.length], [size, FRAMES, FRAMES]);
     near(played.seconds, FRAMES / FPS, 0.5 / FPS);
     t.diagnostic(`PSNR: ${played.scores.map((scores, frame) => scores[frame].toFixed(1)).join(' ')}`);

@@ -11,7 +11,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { chromium } from 'playwright-core';
 
-const TIMEOUT_MS = 30000;
+export const TIMEOUT_MS = 30000;
 /**
  * A host name that Chromium resolves to loopback but does not treat as a secure context, like a camera's address on a
  * LAN.
