@@ -205,6 +205,12 @@ fn street(noise: f64) -> impl FnMut(f64, f64, usize, u32) -> f64 {
     }
 }
 
+/// The same street with the same noise, after the walker has left.
+fn empty_street(noise: f64) -> impl FnMut(f64, f64, usize, u32) -> f64 {
+    let mut street = street(noise);
+    move |x, y, plane, _| street(x, y, plane, 1000)
+}
+
 /// A view that pans by this many pixels in each picture, and slowly zooms.
 fn pan(right: f64, down: f64) -> impl FnMut(f64, f64, usize, u32) -> f64 {
     move |x, y, plane, number| {
@@ -289,12 +295,10 @@ fn the_search_follows_a_steered_view_in_any_direction() {
 
 #[test]
 fn a_fixed_camera_keeps_to_its_bitrate_and_a_still_one_spends_less() {
-    // This is the same street and the same noise, but the walker has left.
-    let mut empty_street = street(1.0);
-    let still = move |x, y, plane, _| empty_street(x, y, plane, 1000);
     let mut asked = TestStream::new(32, 32, 50_000, street(0.0));
     asked.requested_keyframe = Some(7);
-    let streams = [TestStream::new(96, 64, 60_000, street(1.0)), TestStream::new(96, 64, 60_000, still), asked];
+    let streams =
+        [TestStream::new(96, 64, 60_000, street(1.0)), TestStream::new(96, 64, 60_000, empty_street(1.0)), asked];
     let Some([busy, still, asked]) = encode(streams, 60) else { return };
     assert!((0.85..1.15).contains(&(busy.bits() / 120_000.0)), "{}", busy.bits());
     let second_interval = 8 * still.units[30..].concat().len();
@@ -331,6 +335,22 @@ fn a_slow_faint_mover_is_not_skipped_away() {
     };
     let (now, at_first) = (mean_where_it_was(63), mean_where_it_was(0));
     assert!(now > 3.5 && at_first < 1.5, "the spot has {now}, and its trail {at_first}");
+}
+
+#[test]
+fn a_noisy_still_scene_does_not_pulse_at_a_keyframe() {
+    let stream = || TestStream::new(96, 64, 60_000, empty_street(2.0));
+    let without_background = TestStream { adjust: Box::new(|plan| plan.has_background = false), ..stream() };
+    let Some([ours, plain]) = encode([stream(), without_background], 61) else { return };
+    assert_eq!(ours.keyframes(), [0, 30, 60]);
+    for key in [30, 60] {
+        // A pulse is a jump in quality, or a picture that differs from the one before as much as the noise does.
+        let jump = |test: &TestStream| (test.psnr(key) - test.psnr(key - 1)).abs();
+        let likeness = |pictures: &[Vec<u8>]| psnr(&pictures[key], &pictures[key - 1]);
+        let steadier_by = |test: &TestStream| likeness(&test.reconstructions) - likeness(&test.sources);
+        assert!(jump(&ours) < 1.0 && steadier_by(&ours) > 4.0, "{} dB, {} dB", jump(&ours), steadier_by(&ours));
+        assert!(jump(&plain) > 1.0 && steadier_by(&plain) < 4.0, "this scene must pulse without the background");
+    }
 }
 
 #[test]
