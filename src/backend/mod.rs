@@ -18,7 +18,7 @@ use crate::base::error::Result;
 use crate::base::limits::MAX_FORMULA_PARAMETERS;
 use crate::base::spec::{choose, name_of};
 use crate::formula::{Formula, ValueKind, input};
-use crate::media::codec::EncoderFactory;
+use crate::media::codec::{EncoderFactory, GpuVideoDecoders};
 use crate::media::frame::{Allocator, Frame};
 use crate::media::h264::encoder::H264Settings;
 use crate::media::jpeg::parse::PlanarScan;
@@ -158,6 +158,12 @@ pub trait Backend: Send {
     /// Makes `count` decoders that can work side by side, or none if this backend leaves decoding to the CPU.
     fn jpeg_decoders(&self, _count: usize) -> Result<Vec<Box<dyn JpegDecoder>>> {
         Ok(Vec::new())
+    }
+
+    /// Returns `None` if this backend leaves H.264 and H.265 to other programs. `is_flat_out` says that the frames are
+    /// wanted as fast as possible, which is worth much memory. Nothing is loaded until a decoder is started.
+    fn video_decoders(&self, _is_flat_out: bool) -> Option<Arc<dyn GpuVideoDecoders>> {
+        None
     }
 
     /// Returns `None` if this backend has no H.264 encoder of its own. Nothing is allocated until one is started.

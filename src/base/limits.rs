@@ -14,6 +14,10 @@ pub const MAX_VIEWS: usize = 64;
 pub const MAX_NAME: usize = 64;
 /// The most bytes in one frame of an MJPEG stream.
 pub const MAX_MJPEG_FRAME_BYTES: usize = 64 << 20;
+/// The most bytes in one compressed picture of an H.264 or H.265 input.
+pub const MAX_VIDEO_PACKET_BYTES: usize = 64 << 20;
+/// The largest index of an MP4 file or of one of its fragments, in bytes.
+pub const MAX_MP4_INDEX_BYTES: usize = 256 << 20;
 /// The most bytes in a JPEG or PNG file.
 pub const MAX_IMAGE_FILE_BYTES: u64 = 1 << 30;
 /// The largest settings file, in bytes.

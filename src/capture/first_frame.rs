@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Capture, Input};
+use super::{Capture, Source};
 use crate::base::error::{Error, Result};
 use crate::media::frame::{Frame, Heap, Pool};
 
-/// Opens the input and returns its first frame, which is decoded on the CPU if it is compressed.
-pub fn first_frame(input: &Input) -> Result<Frame> {
-    let (mut source, pool) = (input.open(false)?, Pool::new(Arc::new(Heap), 1));
+/// Returns a source's first frame, which is decoded on the CPU if it is compressed.
+pub fn first_frame_of(mut source: Box<dyn Source>) -> Result<Frame> {
+    let pool = Pool::new(Arc::new(Heap), 1);
     loop {
         match source.next(&pool)? {
             Capture::Raw(frame) => return Ok(frame),
@@ -19,8 +19,8 @@ pub fn first_frame(input: &Input) -> Result<Frame> {
                 return Ok(Frame::new(layout, bytes.into()));
             }
             Capture::Bad(error) | Capture::Absent(error) => return Err(error),
-            Capture::Idle | Capture::Skipped => {}
-            Capture::End => return Err(Error::failed(format!("the input `{input}` has no frame"))),
+            Capture::Idle | Capture::Skipped | Capture::Waiting(_) => {}
+            Capture::End => return Err(Error::failed("the input has no frame")),
         }
     }
 }

@@ -89,6 +89,6 @@ impl LoadedImage {
         for (to, from) in layout.rows().zip(frame.layout.rows()) {
             buffer[to].copy_from_slice(&frame.buffer[from]);
         }
-        Ok(Capture::Raw(Frame { layout, buffer, content: frame.content, captured: None }))
+        Ok(Capture::Raw(Frame { content: frame.content, ..Frame::new(layout, buffer) }))
     }
 }

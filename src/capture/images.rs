@@ -5,8 +5,10 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::feed::unreadable;
+use super::first_frame::first_frame_of;
 use super::image_file::{JPEG_MAGIC, LoadedImage, PNG_MAGIC};
-use super::{Capture, Source, SourceInfo, y4m};
+use super::video::{self, MediaSpec, VideoKeys};
+use super::{Capture, OpenOptions, Source, SourceInfo, y4m};
 use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_MJPEG_FRAME_BYTES;
 use crate::media::frame::Pool;
@@ -33,22 +35,28 @@ impl Images {
         let entries = fs::read_dir(folder).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
         let entries = entries.map_err(|error| unreadable(folder.display(), &error))?;
         let visible = entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-        let mut paths: Vec<PathBuf> = visible
-            .map(fs::DirEntry::path)
-            .filter(|path| path.is_file() && (has_image_name(path) || is_image(path)))
-            .collect();
+        let files = visible.map(fs::DirEntry::path).filter(|path| path.is_file());
+        let (mut paths, others): (Vec<_>, Vec<_>) =
+            files.partition(|path| has_image_name(path) || needs_child(path) || is_image(path));
         if paths.is_empty() {
             return Err(Error::failed(format!(
-                "{} holds no JPEG or PNG image; name the folder that does",
+                "{} holds no JPEG, PNG or other image; name the folder that does",
                 folder.display()
             )));
+        }
+        if let Some(example) = others.iter().min() {
+            log::info!(
+                "files that are not images are left out: {} of them, such as {}",
+                others.len(),
+                example.display()
+            );
         }
         paths.sort_by_cached_key(|path| (natural_key(path), path.clone()));
         Self::new(paths, looped)
     }
 
     fn new(paths: Vec<PathBuf>, looped: bool) -> Result<Self> {
-        let loaded = if let [sole] = &paths[..] { Some(LoadedImage::load(sole)?) } else { None };
+        let loaded = if let [sole] = &paths[..] { Some(load(sole)?) } else { None };
         Ok(Self { paths, looped, next: 0, loaded, any_good: false })
     }
 }
@@ -69,7 +77,7 @@ impl Source for Images {
             }
             (self.next, self.any_good) = (0, false);
         }
-        let picture = match self.loaded.take().map_or_else(|| LoadedImage::load(&self.paths[self.next]), Ok) {
+        let picture = match self.loaded.take().map_or_else(|| load(&self.paths[self.next]), Ok) {
             Ok(picture) => picture,
             Err(error) => {
                 self.next += 1;
@@ -84,6 +92,25 @@ impl Source for Images {
         self.loaded = (is_waiting || self.looped && self.paths.len() == 1).then_some(picture);
         Ok(capture)
     }
+}
+
+fn load(path: &Path) -> Result<LoadedImage> {
+    if !needs_child(path) || is_image(path) {
+        return LoadedImage::load(path);
+    }
+    let options = OpenOptions { is_quiet: true, ..OpenOptions::default() };
+    let source = video::open_finite(
+        MediaSpec::File(path.to_owned()),
+        path.display().to_string(),
+        VideoKeys::default(),
+        &options,
+    );
+    first_frame_of(source?).map(LoadedImage::Pixels)
+}
+
+/// Returns true for the name of an image that only ffmpeg or GStreamer can decode.
+fn needs_child(path: &Path) -> bool {
+    has_extension(path, &["bmp", "webp", "tif", "tiff", "gif", "pgm", "ppm", "pnm", "tga", "jp2", "avif"])
 }
 
 /// Returns true if a regular file holds one image, good or damaged, and not a stream of them.

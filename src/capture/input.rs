@@ -2,20 +2,22 @@
 
 use std::fmt;
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::Source;
 use super::blank::Blank;
 use super::demo::{Demo, DemoSettings};
-use super::external::{self, DecoderSetting, External};
+use super::external::External;
 use super::feed::{ByteFeed, unreadable};
+use super::first_frame::first_frame_of;
 use super::images::{self, Images};
 use super::recolour::Recolour;
 use super::stream::ByteStreamSource;
-use super::v4l2;
+use super::video::{self, MediaSpec, VideoKeys};
+use super::{OpenOptions, Source, v4l2, y4m};
 use crate::base::error::{Error, Result};
 use crate::base::spec::Spec;
-use crate::media::frame::Size;
+use crate::media::frame::{Frame, Size};
 use crate::os::fs::{is_device, is_pipe};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,7 +28,7 @@ enum InputKind {
     Stdin,
     Camera(PathBuf, v4l2::CameraSettings),
     /// An image, a folder, a video, or a stream in a file or a FIFO. Opening it shows which of these it is.
-    Path(PathBuf, DecoderSetting),
+    Path(PathBuf, VideoKeys),
     /// An input that a helper program or a network client reads.
     External(External),
 }
@@ -61,7 +63,7 @@ impl Input {
             "" => return Err(Error::invalid("the name is empty; give a file, a folder, - or demo")),
             "-" | "/dev/stdin" => InputKind::Stdin,
             path if v4l2::is_camera(path) => InputKind::Camera(path.into(), v4l2::CameraSettings::read(&mut spec)?),
-            path => InputKind::Path(path.into(), DecoderSetting::read(&mut spec)?),
+            path => InputKind::Path(path.into(), VideoKeys::of_file(&mut spec)?),
         };
         let recolour = Recolour::read(&mut spec)?;
         spec.finish()?;
@@ -72,7 +74,7 @@ impl Input {
     #[must_use]
     pub fn relative_to(self, dir: &Path) -> Self {
         match &self.kind {
-            InputKind::Path(path, decoder) => Self { kind: InputKind::Path(dir.join(path), *decoder), ..self },
+            InputKind::Path(path, keys) => Self { kind: InputKind::Path(dir.join(path), *keys), ..self },
             _ => self,
         }
     }
@@ -93,6 +95,15 @@ impl Input {
     /// Returns true if this process makes the frames itself, without end and as fast as they are asked for.
     pub fn is_generated(&self) -> bool {
         matches!(self.kind, InputKind::Demo(_) | InputKind::Blank(_))
+    }
+
+    /// Returns true if the input can be opened again without losing anything.
+    pub fn is_live_or_generated(&self) -> bool {
+        match &self.kind {
+            InputKind::External(external) => external.live,
+            InputKind::Stdin | InputKind::Path(..) => false,
+            InputKind::Camera(..) | InputKind::Demo(_) | InputKind::Blank(_) => true,
+        }
     }
 
     /// Returns the demo camera's mounting as a mount spec, or `None` for any other input.
@@ -117,32 +128,57 @@ impl Input {
         }
     }
 
-    /// Opens the source. With `looped`, a finite input starts again at its end.
-    pub fn open(&self, looped: bool) -> Result<Box<dyn Source>> {
+    /// Fails if the input is a file or a folder that is not there.
+    pub fn check_exists(&self) -> Result<()> {
+        self.path().map_or(Ok(()), |path| file_type(path).map(drop))
+    }
+
+    /// Opens the input only to return its first frame.
+    pub fn first_frame(&self) -> Result<Frame> {
+        first_frame_of(self.open(&OpenOptions { is_quiet: true, ..OpenOptions::default() })?)
+    }
+
+    pub fn open(&self, options: &OpenOptions) -> Result<Box<dyn Source>> {
+        let looped = options.looped;
         self.check_kind(looped)?;
         let source: Box<dyn Source> = match &self.kind {
             InputKind::Demo(settings) => Box::new(Demo::new(settings)?),
             InputKind::Blank(fps) => Box::new(Blank { fps: *fps }),
             InputKind::Stdin => Box::new(ByteStreamSource::open(ByteFeed::stdin()?, looped)?),
             InputKind::Camera(path, settings) => v4l2::open(path, settings),
-            InputKind::Path(path, decoder) => open_path(path, *decoder, looped)?,
-            InputKind::External(external) => external.open(looped)?,
+            InputKind::Path(path, keys) => open_path(path, *keys, options)?,
+            InputKind::External(external) => external.open(options)?,
         };
         Ok(self.recolour.apply(source))
     }
 }
 
-fn open_path(path: &Path, decoder: DecoderSetting, looped: bool) -> Result<Box<dyn Source>> {
-    let kind = fs::metadata(path).map_err(|error| unreadable(path.display(), &error))?.file_type();
+fn file_type(path: &Path) -> Result<fs::FileType> {
+    fs::metadata(path).map(|metadata| metadata.file_type()).map_err(|error| unreadable(path.display(), &error))
+}
+
+fn open_path(path: &Path, keys: VideoKeys, options: &OpenOptions) -> Result<Box<dyn Source>> {
+    let (kind, looped) = (file_type(path)?, options.looped);
     Ok(if kind.is_dir() {
         Box::new(Images::folder(path, looped)?)
     } else if kind.is_file() && images::is_image(path) {
         Box::new(Images::single(path, looped)?)
-    } else if kind.is_file() && external::is_video(path) {
-        external::open_video(path, decoder, looped)?
+    } else if kind.is_file() && is_video(path) {
+        video::open_finite(MediaSpec::File(path.to_owned()), path.display().to_string(), keys, options)?
     } else {
         Box::new(ByteStreamSource::open(ByteFeed::open(path)?, looped)?)
     })
+}
+
+/// Returns whether a file is compressed video, because neither its extension nor its first bytes show Y4M, MJPEG
+/// or a picture.
+fn is_video(path: &Path) -> bool {
+    let mut head = Vec::new();
+    let _ = fs::File::open(path).and_then(|file| file.take(16).read_to_end(&mut head));
+    let named = |extension: &&str| path.extension().is_some_and(|given| given.eq_ignore_ascii_case(extension));
+    !head.is_empty()
+        && ![y4m::MAGIC, b"\xff\xd8", b"--", b"\r\n--"].iter().any(|magic| head.starts_with(magic))
+        && !["y4m", "mjpeg", "mjpg", "jpg", "jpeg", "png"].iter().any(named)
 }
 
 impl fmt::Display for Input {
@@ -152,7 +188,7 @@ impl fmt::Display for Input {
             InputKind::Blank(_) => f.write_str("blank")?,
             InputKind::Stdin => f.write_str("-")?,
             InputKind::Camera(path, settings) => write!(f, "{}{settings}", path.display())?,
-            InputKind::Path(path, decoder) => write!(f, "{}{decoder}", path.display())?,
+            InputKind::Path(path, keys) => write!(f, "{}{keys}", path.display())?,
             InputKind::External(external) => external.fmt(f)?,
         }
         self.recolour.fmt(f)

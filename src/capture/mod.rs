@@ -1,8 +1,8 @@
 //! Sources of frames: cameras, network streams, files and the demo.
 //!
 //! A [`Source`] gives raw frames or compressed packets, each with its capture time if the source knows it. The
-//! pipeline's decode stage turns packets into frames. Sources know nothing of CUDA: they write raw frames into buffers
-//! from the pool that the caller passes in.
+//! pipeline's decode stage turns those packets, which are JPEGs, into frames. Sources know nothing of CUDA: they write
+//! raw frames into buffers from the pool that the caller passes in, and reach a GPU's video decoder through a trait.
 //!
 //! To add a source:
 //! 1. Implement [`Source`] in a new file here. `blank.rs` is the smallest example.
@@ -17,6 +17,7 @@ mod first_frame;
 mod image_file;
 mod images;
 mod input;
+mod once_logger;
 mod orientation;
 mod recolour;
 mod reconnect;
@@ -24,15 +25,18 @@ mod stream;
 #[cfg(test)]
 mod tests;
 pub mod v4l2;
+mod video;
 mod y4m;
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 pub use demo::DEMO_LENS;
-pub use first_frame::first_frame;
 pub use input::Input;
 
 use crate::base::error::{Error, Result};
+use crate::media::audio::{AudioBus, AudioSetting};
+use crate::media::codec::GpuVideoDecoders;
 use crate::media::frame::{Frame, Pool};
 use crate::media::packet::Packet;
 
@@ -41,6 +45,21 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The number of pool buffers that a live source may hold at once, for its driver to fill.
 pub const SOURCE_BUFFERS: usize = 4;
+
+/// The frame rate that is assumed for a source that states none.
+pub const ASSUMED_FPS: f64 = 30.0;
+
+/// What a run asks of its input, and what it can offer it.
+#[derive(Clone, Default)]
+pub struct OpenOptions {
+    /// A finite input starts again at its end.
+    pub looped: bool,
+    /// The owner's choice about sound and the bus that would carry it, if any output can hold sound.
+    pub sound: Option<(AudioSetting, Arc<AudioBus>)>,
+    pub gpu_decoders: Option<Arc<dyn GpuVideoDecoders>>,
+    /// The input is only inspected, so the log need not say how it is read.
+    pub is_quiet: bool,
+}
 
 /// The result of asking a source for its next frame.
 pub enum Capture {
@@ -52,6 +71,8 @@ pub enum Capture {
     Skipped,
     /// The source is unavailable for the given reason. It returns this in place of `Idle` until frames come again.
     Absent(Error),
+    /// The source is there and will give a frame later, for the given reason. Reopening it would not help.
+    Waiting(Error),
     /// A frame was damaged. The pipeline counts it and carries on.
     Bad(Error),
     /// No frame arrived within `POLL_INTERVAL`. The caller does its other work and then asks again.
@@ -72,6 +93,14 @@ pub struct SourceInfo {
     pub fps: Option<f64>,
     /// The total number of frames, if it is known without reading them all.
     pub frames: Option<u64>,
+    /// When the recording began, if the file says.
+    pub date: Option<SystemTime>,
+    /// The input is H.264 or H.265 with no container, so its frames have no times.
+    pub is_raw_stream: bool,
+    /// The longest pause between two frames that the owner has declared normal.
+    pub max_gap: Duration,
+    /// The time that the source needs to close, beyond that of an ordinary one.
+    pub close_time: Duration,
 }
 
 /// An open input, which the pipeline's capture thread polls for frames.
@@ -87,5 +116,10 @@ pub trait Source: Send {
     /// them returns `Capture::Skipped`.
     fn skip(&mut self, pool: &Pool) -> Result<Capture> {
         self.next(pool)
+    }
+
+    /// Says what an open source that gives no frame is waiting for, and what to check.
+    fn describe_wait(&self) -> String {
+        "check its cable and power".to_owned()
     }
 }

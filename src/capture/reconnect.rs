@@ -12,10 +12,14 @@ const INITIAL_BACKOFF: Duration = Duration::from_millis(100);
 const STABLE_AFTER: Duration = Duration::from_secs(30);
 /// Each distinct error is logged once, up to this many errors. After that, the log gets only periodic reminders.
 const MAX_LOGGED_ERRORS: usize = 5;
-/// An open source that has reported `Capture::Absent` for this long, as a frozen camera does, is reopened.
+/// A source that comes and goes has this many recoveries logged at once. Later ones are logged when they prove stable.
+const MAX_QUICK_RECOVERIES: u32 = 3;
+/// An open source that has reported `Capture::Absent` or `Capture::Waiting` for this long is reopened.
 const FROZEN_TIMEOUT: Duration = Duration::from_secs(300);
 /// While a source stays down, its error is logged again at this interval.
 const REMINDER_INTERVAL: Duration = Duration::from_secs(600);
+
+const RETRYING: &str = ". Trying again until it works";
 
 /// The timeouts that decide when a source is reopened.
 #[derive(Clone, Copy, Debug)]
@@ -36,6 +40,8 @@ pub struct Reconnecting {
     name: String,
     open: Opener,
     retry: RetryPolicy,
+    /// What is known of the source even while it is closed.
+    info: SourceInfo,
     source: Option<Box<dyn Source>>,
     /// While the source is open, this is when it times out. While it is closed, this is when the next attempt is due.
     deadline: Instant,
@@ -53,6 +59,10 @@ pub struct Reconnecting {
     last_logged: Instant,
     /// A failure has been logged, so the next good frame must log the recovery.
     must_log_recovery: bool,
+    /// The number of recoveries that have been logged since frames last flowed for long.
+    logged_recoveries: u32,
+    /// The log's last word is that frames are coming, so the next failure must be logged even if it is not new.
+    must_log_failure: bool,
 }
 
 impl Reconnecting {
@@ -63,6 +73,7 @@ impl Reconnecting {
             name,
             open,
             retry,
+            info: SourceInfo::default(),
             source: None,
             deadline: now,
             backoff: INITIAL_BACKOFF,
@@ -73,7 +84,14 @@ impl Reconnecting {
             logged_errors: Vec::new(),
             last_logged: now,
             must_log_recovery: false,
+            logged_recoveries: 0,
+            must_log_failure: false,
         }
+    }
+
+    #[must_use]
+    pub fn with_info(self, info: SourceInfo) -> Self {
+        Self { info, ..self }
     }
 
     /// Calls `read` on the source, or opens the source if an attempt is due. An error means that it must be closed.
@@ -90,17 +108,26 @@ impl Reconnecting {
         match read(source.as_mut())? {
             Capture::End => Err(Error::failed("the stream has ended")),
             Capture::Idle | Capture::Bad(_) if Instant::now() > self.deadline => {
+                let waited = self.deadline.duration_since(self.last_frame).as_secs_f64().round();
                 Err(Error::failed(if self.saw_damage {
-                    "it is open, but no good frame comes, only damaged ones; check its cable, or try a smaller size or another format"
+                    "it is open, but no good frame comes, only damaged ones; check its cable, or try a smaller size or another format".to_owned()
                 } else {
-                    "it is open, but no good frame comes; check its cable and power"
+                    format!("no frame has come for {waited} s: {}", source.describe_wait())
                 }))
             }
-            Capture::Absent(cause) if self.last_frame.elapsed() > FROZEN_TIMEOUT => Err(cause),
+            Capture::Absent(cause) | Capture::Waiting(cause) if self.last_frame.elapsed() > FROZEN_TIMEOUT => {
+                Err(cause)
+            }
             Capture::Absent(cause) => {
                 self.deadline = Instant::now() + self.retry.frame_timeout;
-                self.record_error(cause);
+                self.record_error(cause, RETRYING);
                 Ok(Capture::Idle)
+            }
+            Capture::Waiting(cause) => {
+                self.deadline = Instant::now() + self.retry.first_frame_timeout;
+                self.record_error(cause.clone(), "");
+                self.last_error = None;
+                Ok(Capture::Waiting(cause.about(&self.name)))
             }
             Capture::Idle => Ok(Capture::Idle),
             damaged @ Capture::Bad(_) => {
@@ -111,23 +138,25 @@ impl Reconnecting {
                 let now = Instant::now();
                 self.saw_damage = false;
                 (self.deadline, self.last_frame, self.last_error) = (now + self.retry.frame_timeout, now, None);
-                if std::mem::take(&mut self.must_log_recovery) {
-                    log::info!("{}: frames are coming", self.name);
-                }
                 if now - *self.flowing_since.get_or_insert(now) > STABLE_AFTER {
-                    self.backoff = INITIAL_BACKOFF;
+                    (self.backoff, self.logged_recoveries) = (INITIAL_BACKOFF, 0);
                     self.logged_errors.clear();
+                }
+                if self.must_log_recovery && self.logged_recoveries < MAX_QUICK_RECOVERIES {
+                    log::info!("{}: frames are coming", self.name);
+                    (self.must_log_recovery, self.must_log_failure) = (false, true);
+                    self.logged_recoveries += 1;
                 }
                 Ok(frame)
             }
         }
     }
 
-    /// Remembers why the source is down, and logs the reason if it is new or a reminder is due.
-    fn record_error(&mut self, cause: Error) {
+    /// Remembers why the source is down, and logs the reason with the `outlook` if it is new or a reminder is due.
+    fn record_error(&mut self, cause: Error, outlook: &str) {
         let is_new = !self.logged_errors.contains(&cause) && self.logged_errors.len() < MAX_LOGGED_ERRORS;
-        if is_new || self.last_logged.elapsed() > REMINDER_INTERVAL {
-            log::warn!("{}: {cause}. Trying again until it works", self.name);
+        if std::mem::take(&mut self.must_log_failure) || is_new || self.last_logged.elapsed() > REMINDER_INTERVAL {
+            log::warn!("{}: {cause}{outlook}", self.name);
             (self.last_logged, self.must_log_recovery) = (Instant::now(), true);
             self.logged_errors.extend(is_new.then(|| cause.clone()));
         }
@@ -144,7 +173,7 @@ impl Reconnecting {
             (self.source, self.flowing_since) = (None, None);
             self.deadline = Instant::now() + self.backoff;
             self.backoff = (self.backoff * 2).min(self.retry.max_backoff);
-            self.record_error(cause);
+            self.record_error(cause, RETRYING);
             Ok(Capture::Idle)
         })?;
         Ok(match (capture, &self.last_error) {
@@ -156,11 +185,7 @@ impl Reconnecting {
 
 impl Source for Reconnecting {
     fn info(&self) -> SourceInfo {
-        SourceInfo {
-            live: true,
-            fps: self.source.as_ref().and_then(|source| source.info().fps),
-            ..SourceInfo::default()
-        }
+        SourceInfo { live: true, fps: self.source.as_ref().and_then(|source| source.info().fps), ..self.info }
     }
 
     fn next(&mut self, pool: &Pool) -> Result<Capture> {
@@ -255,7 +280,7 @@ mod tests {
         }
         assert_eq!(
             events.join("|"),
-            "cam: missing|frame|cam: unplugged|frame|cam: it is open|frame|cam: the stream|frame"
+            "cam: missing|frame|cam: unplugged|frame|cam: no frame h|frame|cam: the stream|frame"
         );
     }
 }

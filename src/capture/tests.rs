@@ -38,7 +38,7 @@ fn drain(source: &mut dyn Source, max_frames: usize) -> Result<Vec<FrameResult>>
                 decoder.decode_into(&mut bytes)?;
                 seen.push(Ok(unpadded(layout, &bytes)));
             }
-            Capture::Bad(error) | Capture::Absent(error) => seen.push(Err(error)),
+            Capture::Bad(error) | Capture::Waiting(error) | Capture::Absent(error) => seen.push(Err(error)),
             Capture::Idle | Capture::Skipped => {}
             Capture::End => break,
         }
@@ -47,7 +47,7 @@ fn drain(source: &mut dyn Source, max_frames: usize) -> Result<Vec<FrameResult>>
 }
 
 fn open(path: &Path, keys: &str, looped: bool) -> Result<Box<dyn Source>> {
-    Input::parse(&format!("{}{keys}", path.display()))?.open(looped)
+    Input::parse(&format!("{}{keys}", path.display()))?.open(&OpenOptions { looped, ..OpenOptions::default() })
 }
 
 fn read(path: &Path) -> Result<Vec<FrameResult>> {

@@ -22,6 +22,7 @@ const MAX_READ_SLICES: usize = 1024;
 pub struct Y4m {
     layout: Layout,
     fps: Option<f64>,
+    pixel_aspect: f64,
     /// The byte ranges of a frame buffer that the pixels fill, in the stream's order. Rows with no padding between them
     /// share one range.
     spans: Vec<Span<usize>>,
@@ -45,12 +46,11 @@ impl Y4m {
             let endless = || Error::failed(format!("the Y4M header does not end within {MAX_LINE_BYTES} bytes"));
             return if bytes.len() < MAX_LINE_BYTES { Ok(None) } else { Err(endless()) };
         };
-        let (layout, fps) = parse_header(&bytes[..len])?;
-        Ok(Some((Self::new(layout, fps, Vec::new()), len)))
+        Ok(Some((Self::new(parse_header(&bytes[..len])?, Vec::new()), len)))
     }
 
     /// Creates a reader. The contents of `spans` are discarded, and only its allocation is reused.
-    fn new(layout: Layout, fps: Option<f64>, mut spans: Vec<Span<usize>>) -> Self {
+    fn new((layout, fps, pixel_aspect): (Layout, Option<f64>, f64), mut spans: Vec<Span<usize>>) -> Self {
         spans.clear();
         for row in layout.rows() {
             match spans.last_mut() {
@@ -58,7 +58,7 @@ impl Y4m {
                 _ => spans.push(row),
             }
         }
-        Self { layout, fps, spans, state: Y4mState::BetweenFrames { resyncing: false } }
+        Self { layout, fps, pixel_aspect, spans, state: Y4mState::BetweenFrames { resyncing: false } }
     }
 
     pub fn fps(&self) -> Option<f64> {
@@ -112,8 +112,8 @@ impl Y4m {
             feed.ahead.drain(..len);
         } else if let Some(len) = line.filter(|_| bytes.starts_with(MAGIC)) {
             // A second header appears when the input loops, files are concatenated, or the writer restarts.
-            let (layout, fps) = parse_header(&bytes[..len]).map_err(|error| error.about(&feed.name))?;
-            *self = Self::new(layout, fps, std::mem::take(&mut self.spans));
+            let header = parse_header(&bytes[..len]).map_err(|error| error.about(&feed.name))?;
+            *self = Self::new(header, std::mem::take(&mut self.spans));
             feed.ahead.drain(..len);
         } else if line.is_some() || bytes.len() >= MAX_LINE_BYTES || !may_start(0) {
             let junk = (1..bytes.len()).find(|&at| may_start(at)).unwrap_or(bytes.len());
@@ -154,7 +154,7 @@ impl Y4m {
                 ReadOutcome::End => return Ok(self.truncated_frame(filled)),
             }
         }
-        Ok(Capture::Raw(Frame::new(self.layout, buffer)))
+        Ok(Capture::Raw(Frame { pixel_aspect: self.pixel_aspect, ..Frame::new(self.layout, buffer) }))
     }
 
     /// Returns the slices of `buffer` that come next once `filled` bytes of the frame have been read.
@@ -183,8 +183,8 @@ fn line_len(bytes: &[u8]) -> Option<usize> {
     memchr::memchr(b'\n', &bytes[..bytes.len().min(MAX_LINE_BYTES)]).map(|at| at + 1)
 }
 
-/// Returns the layout and the frame rate from a header such as `YUV4MPEG2 W640 H480 F30:1 C420jpeg`.
-fn parse_header(line: &[u8]) -> Result<(Layout, Option<f64>)> {
+/// Returns the layout, the frame rate and the pixel aspect from a header such as `YUV4MPEG2 W640 H480 F30:1 A1:1`.
+fn parse_header(line: &[u8]) -> Result<(Layout, Option<f64>, f64)> {
     let line = String::from_utf8_lossy(line);
     let tag = |name: &str| line.split_ascii_whitespace().skip(1).find_map(|word| word.strip_prefix(name));
     let side = |name: &str| {
@@ -208,10 +208,8 @@ fn parse_header(line: &[u8]) -> Result<(Layout, Option<f64>)> {
     };
     let is_full = tag("XCOLORRANGE=").is_some_and(|range| range.eq_ignore_ascii_case("full"));
     let colour = Colour::Ycc(Matrix::Bt601, if is_full { Range::Full } else { Range::Limited });
-    // F0:0 means that the rate is unknown.
-    let count = |text: &str| text.parse::<u32>().ok().filter(|&count| count > 0).map(f64::from);
-    let fps = tag("F")
-        .and_then(|rate| rate.split_once(':'))
-        .and_then(|(frames, seconds)| Some(count(frames)? / count(seconds)?));
-    Ok((Layout::aligned(format, size).with_colour(colour).with_siting(siting), fps))
+    // 0:0 means that the value is unknown.
+    let term = |text: &str| text.parse::<u32>().ok().filter(|&term| term > 0).map(f64::from);
+    let ratio = |name| tag(name)?.split_once(':').and_then(|(above, below)| Some(term(above)? / term(below)?));
+    Ok((Layout::aligned(format, size).with_colour(colour).with_siting(siting), ratio("F"), ratio("A").unwrap_or(1.0)))
 }

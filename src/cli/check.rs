@@ -4,7 +4,6 @@
 use super::settings_flags::SettingsFlags;
 use super::stdout::print;
 use crate::base::error::Result;
-use crate::capture::first_frame;
 use crate::settings::Settings;
 
 pub fn run(flags: &SettingsFlags) -> Result<()> {
@@ -33,7 +32,7 @@ fn check_lens(settings: &Settings) -> Result<()> {
         return Ok(());
     }
     let is_stored = settings.input.path().is_some_and(|path| path.is_file() || path.is_dir());
-    match is_stored.then(|| first_frame(&settings.input).ok()).flatten() {
+    match is_stored.then(|| settings.input.first_frame().ok()).flatten() {
         Some(frame) => settings.lens.resolve(frame.layout.size).map(drop).map_err(|error| error.about("lens")),
         None => {
             log::warn!("the lens suits only some frame sizes; try it with `warpline lens LENS --size WxH`");

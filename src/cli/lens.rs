@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::stdout::print;
 use crate::base::error::{Error, Result};
-use crate::capture::{Input, first_frame};
+use crate::capture::Input;
 use crate::media::frame::Size;
 use crate::optics::calibration::{LensSpec, inline_spec, model_name};
 use crate::optics::geometry::Camera;
@@ -60,7 +60,7 @@ pub fn run(flags: &LensFlags) -> Result<()> {
     let spec = LensSpec::parse(&expand_home(&flags.lens)).map_err(|error| error.about("lens"))?;
     let size = flags.size.as_deref().map(str::parse).transpose().map_err(|error: Error| error.about("--size"))?;
     let (camera, note) = match (&flags.input, size.or(spec.size())) {
-        (Some(input), _) => spec.resolve_on(&first_frame(&Input::parse(&expand_home(input))?)?)?,
+        (Some(input), _) => spec.resolve_on(&Input::parse(&expand_home(input))?.first_frame()?)?,
         (None, _) if spec.is_auto() => {
             return Err(Error::invalid("`auto` needs a picture to look at; add -i IMAGE"));
         }

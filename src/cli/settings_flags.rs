@@ -100,6 +100,10 @@ pub struct SettingsFlags {
     #[arg(long, value_name = "N", allow_hyphen_values = true)]
     video_fps: Option<String>,
 
+    /// Pass the input's sound to H.264 outputs: `on`, `off`, or `auto` for a file's but not a camera's [default: auto]
+    #[arg(long, value_name = "WHEN")]
+    audio: Option<String>,
+
     /// Keeps changes made through the page or the API over a restart
     #[arg(long, value_name = "FILE")]
     state_file: Option<String>,
@@ -125,6 +129,7 @@ impl SettingsFlags {
             .with("state_file", &self.state_file)
             .with("encoder", &self.encoder)
             .with("bitrate", &self.bitrate)
+            .with("audio", &self.audio)
             .with("keyframe_interval", &self.keyframe_interval)
             .with("video_fps", &self.video_fps)
             .with("fps", &self.fps)

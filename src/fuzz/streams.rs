@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::as_file;
 use crate::base::error::{Error, Result};
-use crate::capture::{Capture, Input};
+use crate::capture::{Capture, Input, OpenOptions};
 use crate::media::frame::{Allocator, Heap, Memory, Pool};
 use crate::media::h264::flv;
 use crate::media::jpeg::split::Splitter;
@@ -25,7 +25,9 @@ pub fn y4m(bytes: &[u8]) -> bool {
         return false;
     }
     as_file(bytes, |path| {
-        let Ok(mut source) = Input::parse(&path.to_string_lossy()).unwrap().open(false) else { return false };
+        let Ok(mut source) = Input::parse(&path.to_string_lossy()).unwrap().open(&OpenOptions::default()) else {
+            return false;
+        };
         let (pool, mut samples) = (Pool::new(Arc::new(SmallHeap), 1), 0);
         for _ in 0..bytes.len() {
             match source.next(&pool) {

@@ -23,15 +23,24 @@ pub struct AccessUnit {
 /// What is known of a picture before it is encoded.
 #[derive(Clone, Copy, Debug)]
 pub struct FrameMeta {
-    /// The timestamp, which rises with every picture from any start. It follows the capture time of a live input,
-    /// and the recorded time of a finite one.
+    /// The timestamp, which rises with every picture from any start. It follows the source's clock if there is one,
+    /// and otherwise the time of capture.
     pub time: Duration,
+    /// The frame's time on its source's clock, in seconds, if it has one. Sound is placed by it.
+    pub source_time: Option<f64>,
     pub captured: Timestamp,
     pub size: Size,
     /// The frame rate that the stream is expected to have.
     pub fps: f64,
     /// This is false for the "no signal" picture.
     pub signal: bool,
+}
+
+impl FrameMeta {
+    /// Describes a picture that this process has just made up, as for a trial.
+    pub fn generated(time: Duration, size: Size, fps: f64) -> Self {
+        Self { time, source_time: None, captured: Timestamp::now(), size, fps, signal: true }
+    }
 }
 
 impl AccessUnit {

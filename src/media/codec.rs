@@ -5,18 +5,22 @@
 //! so a GPU codec can take and leave its pixels there.
 //!
 //! To add an encoder, implement `Encoder`, and give it an `EncoderKind` that `EncoderChoice` in `h264::encoder` starts.
-//! To add a decoder, implement `Decoder`, and give one for each worker to `DecodeWorkers::start` in `pipeline`.
 //!
-//! The decode stage assumes that each packet is one whole picture that needs no other, as in MJPEG. It shares packets
-//! among its workers, and skips those that nobody wants. A codec with inter frames must turn both of these off.
+//! There are two kinds of decoder. A `Decoder` takes pictures that need no other, as in MJPEG, so the decode stage
+//! shares them among its workers and skips those that nobody wants. A `VideoDecoder` must see every picture in order,
+//! so it runs inside the source, before any frame can be dropped. To add one, give it a `DecoderKind` in
+//! `capture/video/plan.rs`.
 
 use std::sync::Arc;
 use std::time::Duration;
+
+use crossbeam_channel::Receiver;
 
 use super::access_unit::{AccessUnit, FrameMeta};
 use super::frame::{Frame, Size};
 use super::packet::Packet;
 use super::picture::{Encoding, Picture};
+use super::video::VideoFormat;
 use crate::base::error::{Error, Result};
 
 /// What a decoder has made of one packet.
@@ -31,6 +35,60 @@ pub enum Decoded {
 pub trait Decoder: Send {
     /// An error means that the decoder itself has failed, and ends the run.
     fn decode(&mut self, packet: &Packet) -> Result<Decoded>;
+}
+
+/// One H.264 or H.265 picture on its way to a `VideoDecoder`.
+pub struct VideoPacket {
+    /// The NAL units in Annex B. Those of a picture at which decoding can start begin with the parameter sets.
+    pub data: Vec<u8>,
+    /// The presentation timestamp in microseconds, by which the picture's frame is recognised.
+    pub pts: u64,
+    /// No later picture refers to one before this.
+    pub is_idr: bool,
+    /// Pictures may be shown in another order than they come in.
+    pub may_reorder: bool,
+}
+
+/// The pictures that one decoder is started for. Closing the channel makes it give its last frames and end.
+pub struct VideoStream {
+    pub format: VideoFormat,
+    /// Each frame is wanted as soon as its packet has come, even if that lowers the number of frames a second.
+    pub is_low_latency: bool,
+    pub packets: Receiver<VideoPacket>,
+}
+
+/// What a `VideoDecoder` gives when it is asked for a frame.
+pub enum DecoderOutput {
+    Frame {
+        frame: Frame,
+        /// The timestamp of the frame's packet.
+        pts: u64,
+        /// The decoder has found errors in the picture.
+        is_damaged: bool,
+    },
+    /// No frame came in time.
+    Pending,
+    End,
+}
+
+/// Decodes a `VideoStream` on threads of its own, and gives its frames in the order in which they are shown.
+pub trait VideoDecoder: Send {
+    /// An error means that the decoder has failed, and it is not used again.
+    fn next(&mut self, timeout: Duration) -> Result<DecoderOutput>;
+
+    /// Returns the decoder's latest complaints, which may explain why it gives no frame.
+    fn recent_messages(&self) -> String {
+        String::new()
+    }
+}
+
+/// A GPU's video decoder, whose frames stay on the device.
+pub trait GpuVideoDecoders: Send + Sync {
+    /// Starts a decoder, or says why this GPU cannot decode the stream.
+    fn start(&self, stream: VideoStream) -> Result<Box<dyn VideoDecoder>>;
+
+    /// Joins two of these decoders' frames, which have the same layout, into one of twice the width.
+    fn side_by_side(&self, frames: [&Frame; 2]) -> Result<Frame>;
 }
 
 /// Takes each encoded picture, in order, on any thread. It may block to hold the encoder back.
@@ -57,8 +115,8 @@ pub trait Encoder: Send {
     /// memory, since pictures for the former encoder are still queued when one kind of encoder replaces another.
     fn input(&self) -> Encoding;
 
-    /// Returns whether this encoder can go on with pictures of this size and rate.
-    fn suits(&self, size: Size, fps: f64) -> bool;
+    /// Returns whether this encoder can go on with a picture of this size, rate and time.
+    fn suits(&self, next: &FrameMeta) -> bool;
 
     /// Takes a picture, whose access unit goes to the handler now or later. An encoder that makes no progress for
     /// `timeout` has failed, and after any failure it is not used again.

@@ -18,11 +18,13 @@ pub struct Packet {
     pub colour: ColourOverride,
     /// When the picture was captured, if its source knows better than the time of its arrival.
     pub captured: Option<Timestamp>,
+    /// The picture's time in seconds on its source's own clock, if the source has one.
+    pub time: Option<f64>,
 }
 
 impl From<Vec<u8>> for Packet {
     fn from(bytes: Vec<u8>) -> Self {
-        Self { bytes, pool: None, colour: ColourOverride::default(), captured: None }
+        Self { bytes, pool: None, colour: ColourOverride::default(), captured: None, time: None }
     }
 }
 

@@ -40,8 +40,17 @@ pub struct FrameInfo {
     pub captured: Timestamp,
     /// The time since the start, on the clock if the input is live, and otherwise in the recording.
     pub seconds: f64,
+    /// `seconds` comes from the source's own clock, which its sound shares.
+    pub has_source_time: bool,
     /// The rate at which frames reach whoever is given this one.
     pub fps: f64,
+}
+
+impl FrameInfo {
+    /// Describes something that has no place on the input's timeline, such as the "no signal" picture.
+    pub fn untimed(index: u64, captured: Timestamp, fps: f64) -> Self {
+        Self { index, captured, seconds: 0.0, has_source_time: false, fps }
+    }
 }
 
 /// A rendered view, in the memory where the backend left it.

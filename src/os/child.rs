@@ -14,8 +14,7 @@ use crate::base::sync::lock;
 
 const MAX_KEPT_LINES: usize = 4;
 const MAX_LINE_BYTES: usize = 1024;
-/// A helper gets this long to release a camera or a server before it is killed. NVIDIA's Argus daemon can hang if its
-/// client just vanishes.
+/// A helper gets this long to release a camera or a server before it is killed.
 const STOP_GRACE: Duration = Duration::from_millis(300);
 const POLL_PERIOD: Duration = Duration::from_millis(2);
 
@@ -51,7 +50,7 @@ pub struct Child {
     program: Program,
     process: std::process::Child,
     status: Option<ExitStatus>,
-    log: Arc<Mutex<MessageLog>>,
+    log: ChildLog,
     /// Dropping this ends the thread that started the program.
     _thread_alive: mpsc::Sender<()>,
 }
@@ -88,7 +87,7 @@ impl Child {
             let _ = dropped.recv();
         })?;
         let process = start.recv().map_err(io::Error::other)??;
-        Ok((Self { program, process, status: None, log, _thread_alive: thread_alive }, data))
+        Ok((Self { program, process, status: None, log: ChildLog(log), _thread_alive: thread_alive }, data))
     }
 
     /// Takes the program's standard input, if it was started with `Stdio::piped()`.
@@ -96,11 +95,15 @@ impl Child {
         self.process.stdin.take()
     }
 
-    /// Passes what the program has printed so far through the filter, and returns the last lines that were kept.
-    pub fn recent_messages(&self) -> String {
-        let mut log = lock(&self.log);
-        log.drain();
-        log.kept.make_contiguous().join("; ")
+    pub fn log(&self) -> &ChildLog {
+        &self.log
+    }
+
+    /// Asks the program to end, as Ctrl-C would.
+    pub fn interrupt(&mut self) {
+        if self.status.is_none() {
+            helper::interrupt(&mut self.process);
+        }
     }
 
     /// Waits for the program to end, and returns its status. Returns `None` if it still runs after `timeout`.
@@ -122,7 +125,7 @@ impl Child {
 
     /// Builds the error for a program that has ended, with its last messages.
     pub fn failure(&self, status: ExitStatus) -> Error {
-        match self.recent_messages() {
+        match self.log.recent_messages() {
             text if text.is_empty() => Error::failed(format!("{} ended ({status})", self.program.name)),
             text => Error::failed(format!("{} ended ({status}): {text}", self.program.name)),
         }
@@ -132,9 +135,7 @@ impl Child {
 impl Drop for Child {
     fn drop(&mut self) {
         drop(self.take_stdin());
-        if self.status.is_none() {
-            helper::interrupt(&mut self.process);
-        }
+        self.interrupt();
         if self.wait(STOP_GRACE).is_none() {
             helper::kill(&mut self.process);
             // The wait is bounded, since a program that hangs in a driver does not end even when it is killed.
@@ -143,7 +144,7 @@ impl Drop for Child {
     }
 }
 
-/// Hides our settings and systemd's sockets from the program, and fixes the form of its messages.
+/// Hides our settings, systemd's sockets and the display from the program, and fixes the form of its messages.
 fn set_environment(command: &mut Command) {
     let private = ["NOTIFY_SOCKET", "WATCHDOG_", "LISTEN_", "WARPLINE_"];
     for (name, _) in std::env::vars_os() {
@@ -151,8 +152,27 @@ fn set_environment(command: &mut Command) {
             command.env_remove(name);
         }
     }
+    // NVIDIA's plugins lose their access to the GPU if they find a display that `ssh -X` has forwarded.
+    command.env_remove("DISPLAY");
     // Callers recognise the program's messages only in English and without colour.
     command.env("LANGUAGE", "C").env("AV_LOG_FORCE_NOCOLOR", "1");
+}
+
+/// What a program has printed. Any thread may read it.
+#[derive(Clone)]
+pub struct ChildLog(Arc<Mutex<MessageLog>>);
+
+impl ChildLog {
+    /// Passes what the program has printed so far through the filter.
+    pub fn catch_up(&self) {
+        lock(&self.0).drain();
+    }
+
+    /// Returns the last lines that the filter has kept of all that the program has printed so far.
+    pub fn recent_messages(&self) -> String {
+        self.catch_up();
+        lock(&self.0).kept.make_contiguous().join("; ")
+    }
 }
 
 /// Splits a program's stdout and stderr into lines, and keeps the last few that the filter passes.
@@ -166,7 +186,7 @@ struct MessageLog {
 impl MessageLog {
     /// Reads as much as the pipe can hold, without blocking. Returns false once the pipe has been closed.
     fn drain(&mut self) -> bool {
-        let mut bytes = vec![0; 1 << 16];
+        let mut bytes = [0; 1 << 16];
         let count = match self.pipe.read(&mut bytes) {
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => return true,
             count => count.unwrap_or(0),
@@ -216,7 +236,7 @@ mod tests {
         child.take_stdin().unwrap().write_all(b"frame").unwrap();
         assert_eq!(io::read_to_string(data).unwrap(), "frame");
         let status = child.wait(Duration::from_secs(20)).unwrap();
-        child.recent_messages();
+        child.log().recent_messages();
         assert_eq!(child.failure(status).to_string(), "sh ended (exit status: 7): 29998; 29999; 30000; oops");
     }
 

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 /// The file name of NVIDIA's CUDA driver.
 pub const CUDA_DRIVER: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+/// The file name of the driver's library for its video decoder.
+pub const VIDEO_DECODER: &str = if cfg!(windows) { "nvcuvid.dll" } else { "libnvcuvid.so.1" };
 
 /// Returns the absolute folders that the user has added to the loader's search path. Windows has no such list
 /// for libraries alone, and keeps drivers in the system folder, which its loader searches unasked.

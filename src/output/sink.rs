@@ -1,8 +1,9 @@
-//! The two traits of an output: `Sink` takes pictures, and `VideoSink` takes H.264.
+//! The two traits of an output: `Sink` takes pictures, and `VideoSink` takes H.264 and sound.
 
 use std::time::Duration;
 
 use crate::base::error::Result;
+use crate::media::audio::{AudioCodecs, AudioFormat, AudioPacket};
 use crate::media::h264::AccessUnit;
 use crate::media::picture::{FrameInfo, Picture};
 
@@ -27,6 +28,19 @@ pub trait Sink: Send {
 pub trait VideoSink: Send {
     /// An error ends the run, so with a live input a sink rides out what it can.
     fn write(&mut self, unit: &AccessUnit) -> Result<()>;
+
+    /// Returns the kinds of sound that this sink can hold, if any.
+    fn sound_codecs(&self) -> Option<AudioCodecs> {
+        None
+    }
+
+    /// Says, before each keyframe, what sound will go with the pictures from there on.
+    fn expect_sound(&mut self, _format: Option<AudioFormat>) {}
+
+    /// Takes sound, whose time is on the clock of the pictures. It comes before the first picture that is later than it.
+    fn write_sound(&mut self, _packet: &AudioPacket) -> Result<()> {
+        Ok(())
+    }
 
     /// Returns how far this sink may fall behind a live input before it skips to the next keyframe.
     fn lag(&self) -> Duration;

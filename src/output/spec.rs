@@ -187,7 +187,7 @@ impl Output {
             Format::Jpeg | Format::Png => Opened::Pictures(Box::new(PictureSink::new(writer))),
             Format::Mjpeg | Format::Y4m => Opened::Pictures(Box::new(StreamSink::new(writer))),
             Format::Mp4 | Format::Ts | Format::Rtp => {
-                Opened::Video(Box::new(Recording::new(writer, self.format, keys.segment)))
+                Opened::Video(Box::new(Recording::new(writer, self.format, keys.segment, run)))
             }
         })
     }

@@ -6,17 +6,35 @@ use crate::base::error::{Error, Result};
 use crate::media::frame::Size;
 use crate::media::picture::{Encoding, Picture};
 
+/// A frame may be shown this many seconds from its own time, and one frame more, without a warning.
+const MAX_TIME_ERROR: f64 = 0.1;
+
 pub struct StreamSink {
     writer: FileWriter,
     /// The size that the Y4M header states, once it is written.
     size: Option<Size>,
     /// A frame rate, and the Y4M header that states it. A file that is new or has been emptied starts with this.
     header: (f64, String),
+    /// The time at which a player would show the next frame of Y4M, and the rate at which it plays them.
+    playback: Option<(f64, f64)>,
+    has_warned_of_time: bool,
 }
 
 impl StreamSink {
     pub fn new(writer: FileWriter) -> Self {
-        Self { writer, size: None, header: (f64::NAN, String::new()) }
+        Self { writer, size: None, header: (f64::NAN, String::new()), playback: None, has_warned_of_time: false }
+    }
+
+    /// Warns if a player would show this frame at another time than its own.
+    fn check_time(&mut self, frame: &FrameInfo) {
+        let (due, fps) = self.playback.unwrap_or((frame.seconds, frame.fps));
+        self.playback = Some((due + fps.recip(), fps));
+        let is_off = frame.has_source_time && (frame.seconds - due).abs() > MAX_TIME_ERROR + fps.recip();
+        if is_off && !std::mem::replace(&mut self.has_warned_of_time, true) {
+            log::warn!(
+                "the frames are not evenly spaced, but Y4M plays them all at {fps:.3} a second; .mp4 and .ts keep their times"
+            );
+        }
     }
 }
 
@@ -36,6 +54,7 @@ impl Sink for StreamSink {
         if picture.encoding != Encoding::Yuv420 {
             return self.writer.append(&[], &[picture.bytes()], frame).map(drop);
         }
+        self.check_time(frame);
         if self.header.0 != frame.fps {
             self.header = (frame.fps, y4m_header(picture.size, frame.fps));
         }

@@ -29,7 +29,7 @@ fn write_in(run: &Run, output: &Output, frames: u64) -> Result<Vec<u8>> {
     for index in 0..frames {
         let buffer = pictures::noise(encoding.layout(size), index).buffer;
         let picture = Picture::new(size, encoding, buffer, usize::MAX);
-        sink.write(&picture, &FrameInfo { index, captured, seconds: 0.0, fps: 29.97 })?;
+        sink.write(&picture, &FrameInfo::untimed(index, captured, 29.97))?;
         written.extend(picture.bytes());
     }
     sink.finish().map(|()| written)

@@ -1,16 +1,18 @@
 //! Stage 1: takes frames and packets from the source, at the right pace, and queues them.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, SendTimeoutError, Sender};
 
-use super::flow::{ASSUMED_FPS, Flow};
+use super::flow::Flow;
+use super::rate::RateEstimator;
 use super::shared::SharedState;
-use super::threads::{Flag, POLL_INTERVAL};
+use super::threads::POLL_INTERVAL;
 use super::timing::{FrameDecimator, Pacer};
 use crate::base::error::Result;
-use crate::capture::{Capture, Source};
+use crate::base::sync::Flag;
+use crate::capture::{ASSUMED_FPS, Capture, Source, SourceInfo};
 use crate::media::frame::{Frame, Pool, Timestamp};
 use crate::media::packet::Packet;
 use crate::media::picture::FrameInfo;
@@ -26,6 +28,25 @@ pub enum Payload {
     Repeat,
     /// The source did not read the pixels, because nobody wanted them.
     Skipped,
+}
+
+impl Payload {
+    fn captured(&self) -> Option<Timestamp> {
+        match self {
+            Self::Frame(frame) => frame.captured,
+            Self::Packet(packet) => packet.captured,
+            Self::Repeat | Self::Skipped => None,
+        }
+    }
+
+    /// Returns the time on the source's own clock, if it has one.
+    fn time(&self) -> Option<f64> {
+        match self {
+            Self::Frame(frame) => frame.time,
+            Self::Packet(packet) => packet.time,
+            Self::Repeat | Self::Skipped => None,
+        }
+    }
 }
 
 /// A failure of the source is queued behind its frames, so that those are still written.
@@ -53,6 +74,7 @@ pub struct Capturer {
     stale: Receiver<Captured>,
     /// This flag is raised when the next stage has ended.
     stop: Flag,
+    rate: RateEstimator,
 }
 
 impl Capturer {
@@ -60,19 +82,23 @@ impl Capturer {
         let (sender, stale) = crossbeam_channel::bounded(if flow.live { 1 } else { QUEUE_LENGTH });
         let stop = Flag::default();
         let queue = CaptureQueue { receiver: stale.clone(), dropped: stop.clone() };
-        (Self { source, pool, flow, shared, sender, stale, stop }, queue)
+        (Self { source, pool, flow, shared, sender, stale, stop, rate: RateEstimator::default() }, queue)
     }
 
     pub fn run(mut self) -> Result<()> {
         if let Err(error) = self.capture() {
             self.send(Err(error));
         }
+        // The last of the sound must be with the outputs before the closing of the queue lets them finish.
+        drop(self.source);
+        self.shared.sound.finish();
         Ok(())
     }
 
     fn capture(&mut self) -> Result<()> {
         let (info, start) = (self.source.info(), Instant::now());
-        let mut pacer = self.flow.fps.filter(|_| !info.live).map(Pacer::new);
+        let (pace, mut pacer, mut last_time) =
+            (self.flow.fps.filter(|_| !info.live && !self.flow.is_unpaced), Pacer::default(), None);
         let (thin_to, mut decimator) = (self.flow.fps.filter(|_| info.live), None);
         // A packet may turn out to be damaged, so only other frames count towards `flow.frames` here.
         let (mut next_index, mut known_good) = (0, 0);
@@ -90,6 +116,10 @@ impl Capturer {
                         self.shared.health.set_lost(cause.to_string());
                         continue;
                     }
+                    Capture::Waiting(cause) => {
+                        self.shared.health.set_waiting(cause.to_string());
+                        continue;
+                    }
                     Capture::Bad(error) if info.still => return Err(error),
                     Capture::Bad(error) => {
                         self.shared.stats.count_bad(index, &error);
@@ -105,10 +135,13 @@ impl Capturer {
             }
             next_index += 1;
             known_good += u64::from(!matches!(payload, Payload::Packet(_)));
-            if let Some(pacer) = &mut pacer {
-                self.sleep_until(pacer.due(Instant::now()));
+            let time = payload.time().filter(|_| !self.flow.is_retimed);
+            if let Some(fps) = pace {
+                let step = time.zip(last_time).map_or(fps.recip(), |(time, last): (f64, f64)| time - last);
+                self.sleep_until(pacer.due(Instant::now(), step));
             }
-            let frame = self.frame_info(index, &payload, start);
+            last_time = time;
+            let frame = self.frame_info(index, payload.captured(), time, start);
             let new_decimator = |fps| FrameDecimator::new(fps, self.source.info().fps.unwrap_or(ASSUMED_FPS));
             if thin_to.is_none_or(|fps| decimator.get_or_insert_with(|| new_decimator(fps)).keeps(frame.seconds)) {
                 if self.flow.live && self.stale.try_recv().is_ok() && !self.stop.is_raised() {
@@ -126,20 +159,23 @@ impl Capturer {
         !subscribers.is_empty() || scene.is_measured() || health.status().camera.is_none()
     }
 
-    fn frame_info(&self, index: u64, payload: &Payload, start: Instant) -> FrameInfo {
-        let captured = match payload {
-            Payload::Frame(frame) => frame.captured,
-            Payload::Packet(packet) => packet.captured,
-            Payload::Repeat | Payload::Skipped => None,
-        };
+    fn frame_info(&mut self, index: u64, captured: Option<Timestamp>, time: Option<f64>, start: Instant) -> FrameInfo {
         // The rate is read for each frame, since a pipe may tell it no sooner than with its first one.
-        let (captured, fps) = (captured.unwrap_or_else(Timestamp::now), self.flow.rate(self.source.info()));
-        let seconds = if self.flow.live {
-            captured.monotonic.saturating_duration_since(start).as_secs_f64()
-        } else {
-            index as f64 / fps
+        let (mut captured, mut info) = (captured.unwrap_or_else(Timestamp::now), self.source.info());
+        let seconds = match time {
+            Some(time) => time.max(0.0),
+            None if self.flow.live => captured.monotonic.saturating_duration_since(start).as_secs_f64(),
+            None => index as f64 / self.flow.rate(info),
         };
-        FrameInfo { index, captured, seconds, fps }
+        let fps = if info.live || time.is_some() {
+            info = SourceInfo { fps: self.rate.update(seconds, info.fps, info.live), ..info };
+            if info.live { self.flow.rate(info) } else { info.fps.unwrap_or(ASSUMED_FPS) }
+        } else {
+            self.flow.rate(info)
+        };
+        let date = info.date.and_then(|date| date.checked_add(Duration::try_from_secs_f64(seconds).ok()?));
+        captured.wall = date.unwrap_or(captured.wall);
+        FrameInfo { index, captured, seconds, has_source_time: time.is_some(), fps }
     }
 
     fn sleep_until(&self, due: Instant) {

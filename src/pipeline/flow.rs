@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use crate::capture::SourceInfo;
-
-/// The frame rate that is assumed for a source that states none.
-pub const ASSUMED_FPS: f64 = 30.0;
+use crate::capture::{ASSUMED_FPS, SourceInfo};
 
 /// The pace and the length of a run.
 #[derive(Clone, Copy, Debug, Default)]
@@ -14,6 +11,10 @@ pub struct Flow {
     pub live: bool,
     /// This rate paces a source that can wait, and thins out the frames of one that cannot.
     pub fps: Option<f64>,
+    /// The user has set `fps`, so a file's frames get their times from it and not from the file.
+    pub is_retimed: bool,
+    /// `fps` only gives the frames their times, and the run goes as fast as it can.
+    pub is_unpaced: bool,
     /// The run ends after this many good frames.
     pub frames: Option<u64>,
     /// The source starts again when it reaches its end.

@@ -5,7 +5,7 @@
 //!                              '-----------'
 //! ```
 //! 1. `capture` takes frames or compressed packets from the source, at the right pace.
-//! 2. `decode` turns packets into frames, which may lie in GPU memory.
+//! 2. `decode` turns JPEG packets into frames, which may lie in GPU memory.
 //! 3. `render` makes each view that somebody wants, from one snapshot of the scene.
 //! 4. `encode` turns views into H.264. A JPEG needs no such stage, since the backend compresses it as it renders.
 //! 5. `deliver` hands the results to subscribers: outputs, HTTP clients and the encoders themselves.
@@ -19,6 +19,7 @@ mod deliver;
 mod encode;
 mod flow;
 mod outputs;
+mod rate;
 mod render;
 mod shared;
 mod state;
@@ -30,9 +31,9 @@ mod timing;
 use std::num::NonZero;
 use std::sync::Arc;
 
-pub use deliver::{Event, RenderedView, Subscription};
+pub use deliver::{Event, RenderedView, SoundCursor, Subscription};
 pub use encode::Encoders;
-pub use flow::{ASSUMED_FPS, Flow};
+pub use flow::Flow;
 pub use outputs::{Attachment, OutputSink};
 pub use shared::SharedState;
 pub use state::health::InputStatus;
@@ -40,7 +41,6 @@ pub use state::scene::{Scene, Subject};
 pub use state::stats::Stats;
 pub use state::trial::Trial;
 pub use state::views::Reading;
-pub use threads::Flag;
 
 use self::capture::Capturer;
 use self::decode::{DecodeQueue, DecodeWorkers};
@@ -49,6 +49,7 @@ use self::render::Renderer;
 use self::threads::StageThreads;
 use crate::backend::{Backend, Processor};
 use crate::base::error::Result;
+use crate::base::sync::Flag;
 use crate::capture::{SOURCE_BUFFERS, Source};
 use crate::media::frame::Pool;
 
@@ -72,7 +73,8 @@ impl Pipeline {
     /// Runs until the input ends, `stop` is raised or a stage fails. `tick` is called on the caller's thread,
     /// at least every `POLL_INTERVAL`.
     pub fn run(self, shared: &Arc<SharedState>, stop: &Flag, mut tick: impl FnMut()) -> Result<()> {
-        let (mut threads, encoders) = (StageThreads::new(stop.clone()), self.encoders.clone());
+        let (mut threads, encoders) =
+            (StageThreads::new(stop.clone(), self.source.info().close_time), self.encoders.clone());
         let running =
             Arc::new(RunningOutputs::new(self.outputs.len(), self.flow, shared.ended_outputs.clone(), stop.clone()));
         if let Err(error) = self.start(&mut threads, shared, &running, stop) {
@@ -97,6 +99,7 @@ impl Pipeline {
     ) -> Result<()> {
         let Self { name, source, jpeg_decoder, backend, encoders, outputs, flow } = self;
         let (info, stop) = (source.info(), stop.clone());
+        shared.health.set_max_gap(info.max_gap);
         let workers = std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_DECODERS);
         // The pool has the frames that the source fills, that wait, that are decoded and that the backend reads.
         let filling = if info.live { SOURCE_BUFFERS } else { 1 };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::deliver::{PictureRequest, RunningOutputs, Writer};
+use super::deliver::{PictureRequest, RunningOutputs, SoundCursor, Writer};
 use super::encode::Encoders;
 use super::flow::Flow;
 use super::shared::SharedState;
@@ -44,6 +44,10 @@ pub fn start(
     let mut lossless_encoders = Vec::new();
     for Attachment { name, view, fps, sink } in outputs {
         let writer = Writer::new(name, running.clone());
+        let sound_for = |sink: &dyn VideoSink| {
+            sink.sound_codecs().map(|codecs| SoundCursor::new(&shared.sound, codecs, !flow.live))
+        };
+        let is_recording = matches!(sink, OutputSink::Recording(_));
         match sink {
             OutputSink::Pictures { sink, encoding, motion } => {
                 let request = PictureRequest::new(Subject::View(view), encoding, fps).with_motion(motion);
@@ -54,11 +58,13 @@ pub fn start(
             OutputSink::Recording(sink) if !flow.is_endless() => {
                 let (video, encoder) = encoders.subscribe_lossless(&view, fps);
                 lossless_encoders.extend(encoder);
-                threads.spawn("output", move || writer.write_video(video, sink))?;
+                let sound = sound_for(sink.as_ref());
+                threads.spawn("output", move || writer.write_video(video, sound, true, sink))?;
             }
             OutputSink::Recording(sink) | OutputSink::Publisher(sink) => {
-                let video = encoders.subscribe(&view, fps, sink.lag())?;
-                threads.spawn_background("video output", move || writer.write_video(video, sink))?;
+                let (video, sound) = (encoders.subscribe(&view, fps, sink.lag())?, sound_for(sink.as_ref()));
+                threads
+                    .spawn_background("video output", move || writer.write_video(video, sound, is_recording, sink))?;
             }
         }
     }

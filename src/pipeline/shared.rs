@@ -4,7 +4,6 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use super::deliver::{PictureRequest, RenderedView, Subscribers, Subscription};
-use super::flow::ASSUMED_FPS;
 use super::state::health::InputHealth;
 use super::state::scene::{Scene, SharedScene, Subject};
 use super::state::stats::Stats;
@@ -12,6 +11,8 @@ use super::state::trial::TrialSlot;
 use super::state::views::{Reading, ViewReports};
 use crate::base::error::Error;
 use crate::base::sync::lock;
+use crate::capture::ASSUMED_FPS;
+use crate::media::audio::AudioBus;
 use crate::media::picture::Encoding;
 
 /// A failed view counts against the health of the service for this long after somebody has asked for it.
@@ -21,6 +22,7 @@ pub struct SharedState {
     pub scene: SharedScene,
     /// Everybody who takes rendered pictures: outputs, viewers and encoders.
     pub(super) subscribers: Subscribers<RenderedView>,
+    pub sound: Arc<AudioBus>,
     pub health: InputHealth,
     pub stats: Stats,
     pub(super) views: ViewReports,
@@ -37,6 +39,7 @@ impl SharedState {
         Self {
             scene: SharedScene::new(scene),
             subscribers: Subscribers::default(),
+            sound: Arc::default(),
             health: InputHealth::new(fps.unwrap_or(ASSUMED_FPS)),
             stats: Stats::default(),
             views: ViewReports::default(),
@@ -44,6 +47,12 @@ impl SharedState {
             encoder_failure: OnceLock::new(),
             trials: TrialSlot::default(),
         }
+    }
+
+    /// Takes the bus on which the input publishes its sound.
+    #[must_use]
+    pub fn with_sound(self, sound: Arc<AudioBus>) -> Self {
+        Self { sound, ..self }
     }
 
     /// Subscribes a viewer, who gets the newest picture of frames that come after this call. The subject is

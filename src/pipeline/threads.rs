@@ -1,13 +1,12 @@
 //! The pipeline's threads, which end together: the first failure or panic stops the rest.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
 
 use crate::base::error::{Error, Result};
+use crate::base::sync::{Flag, spawn};
 
 /// No stage waits longer than this before it looks for a stop.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -15,20 +14,6 @@ pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const STOP_GRACE: Duration = Duration::from_millis(1400);
 /// Background threads have this long to finish after the other threads have ended.
 const BACKGROUND_GRACE: Duration = Duration::from_secs(1);
-
-/// A boolean that threads share, such as the request to stop. It is set once, and is never cleared.
-#[derive(Clone, Debug, Default)]
-pub struct Flag(Arc<AtomicBool>);
-
-impl Flag {
-    pub fn raise(&self) {
-        self.0.store(true, Ordering::Release);
-    }
-
-    pub fn is_raised(&self) -> bool {
-        self.0.load(Ordering::Acquire)
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct StageThread {
@@ -38,6 +23,7 @@ struct StageThread {
 
 pub struct StageThreads {
     stop: Flag,
+    stop_grace: Duration,
     running: Vec<StageThread>,
     result_sender: Sender<(StageThread, Result<()>)>,
     results: Receiver<(StageThread, Result<()>)>,
@@ -45,9 +31,10 @@ pub struct StageThreads {
 }
 
 impl StageThreads {
-    pub fn new(stop: Flag) -> Self {
+    /// `close_time` is the extra time that the source needs to close.
+    pub fn new(stop: Flag, close_time: Duration) -> Self {
         let (result_sender, results) = crossbeam_channel::unbounded();
-        Self { stop, running: Vec::new(), result_sender, results, failure: None }
+        Self { stop, stop_grace: STOP_GRACE + close_time, running: Vec::new(), result_sender, results, failure: None }
     }
 
     /// Starts a thread that the run waits for.
@@ -73,9 +60,7 @@ impl StageThreads {
             // The send fails if the run has ended and left this thread behind.
             let _ = result_sender.send((thread, result));
         };
-        std::thread::Builder::new().name(name.to_owned()).spawn(body).map_err(|error| {
-            Error::failed(format!("cannot start the {name} thread: {error}; raise the limit on tasks or memory"))
-        })?;
+        spawn(name, body)?;
         self.running.push(thread);
         Ok(())
     }
@@ -95,7 +80,7 @@ impl StageThreads {
             if let Err(error) = tick() {
                 self.fail(error);
             }
-            if self.stop.is_raised() && stopped_at.get_or_insert_with(Instant::now).elapsed() > STOP_GRACE {
+            if self.stop.is_raised() && stopped_at.get_or_insert_with(Instant::now).elapsed() > self.stop_grace {
                 let blocked = self.running.extract_if(.., |thread| !thread.is_background);
                 let mut names: Vec<_> = blocked.map(|thread| thread.name).collect();
                 names.dedup();

@@ -25,25 +25,19 @@ impl FrameDecimator {
     }
 }
 
-/// Holds a source that could go faster to a steady rate.
-#[derive(Debug)]
+/// Holds a source that could go faster to the times of its frames.
+#[derive(Debug, Default)]
 pub struct Pacer {
-    period: Duration,
-    next: Option<Instant>,
+    last: Option<Instant>,
 }
 
 impl Pacer {
-    pub fn new(fps: f64) -> Self {
-        Self { period: Duration::try_from_secs_f64(1.0 / fps).unwrap_or_default(), next: None }
-    }
-
-    /// Returns when the frame that is ready `now` may go. A short delay is made up for, but a long one is not,
-    /// since that would cause a burst.
-    pub fn due(&mut self, now: Instant) -> Instant {
-        let max_delay = self.period.max(Duration::from_millis(20));
-        let due = self.next.filter(|next| now.saturating_duration_since(*next) <= max_delay).unwrap_or(now);
-        self.next = due.checked_add(self.period);
-        due
+    /// Returns when the frame that is ready `now` may go, which is `seconds` after the one before. A short delay is made
+    /// up for, but a long one is not, since that would cause a burst.
+    pub fn due(&mut self, now: Instant, seconds: f64) -> Instant {
+        let step = Duration::try_from_secs_f64(seconds).unwrap_or_default();
+        let is_recent = |next: &Instant| now.saturating_duration_since(*next) <= step.max(Duration::from_millis(20));
+        *self.last.insert(self.last.and_then(|last| last.checked_add(step)).filter(is_recent).unwrap_or(now))
     }
 }
 
@@ -92,9 +86,9 @@ mod tests {
 
     #[test]
     fn pacing_neither_drifts_nor_bursts() {
-        let (start, mut pacer) = (Instant::now(), Pacer::new(4.0));
-        let due =
-            [0, 10, 510, 520, 5000, 5001].map(|ms| (pacer.due(start + Duration::from_millis(ms)) - start).as_millis());
+        let (start, mut pacer) = (Instant::now(), Pacer::default());
+        let due = [0, 10, 510, 520, 5000, 5001]
+            .map(|ms| (pacer.due(start + Duration::from_millis(ms), 0.25) - start).as_millis());
         assert_eq!(due, [0, 250, 500, 750, 5000, 5250]);
     }
 }

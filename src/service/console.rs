@@ -22,6 +22,8 @@ pub fn start_logging() {
     builder
         .filter_level(log::LevelFilter::Info)
         .parse_default_env()
+        // The RTSP client quotes URLs and packets as they are, secrets included.
+        .filter_module("retina", log::LevelFilter::Off)
         .target(env_logger::Target::Pipe(Box::new(AboveBar)));
     builder.format(|line, record| {
         let detail =

@@ -17,14 +17,16 @@ pub struct OpenOutputs {
     pub disks: Vec<Arc<DiskHealth>>,
 }
 
-pub fn open(settings: &Settings, encoders: &EncoderChoice, flow: Flow) -> Result<OpenOutputs> {
+/// `has_date` says that the input is a recording that states when it was made.
+pub fn open(settings: &Settings, encoders: &EncoderChoice, flow: Flow, has_date: bool) -> Result<OpenOutputs> {
     let names: Vec<&str> = settings.views.iter().map(|view| view.name.as_str()).collect();
     let (mut open, mut encoded_views) = (OpenOutputs::default(), Vec::new());
     for (index, view) in output::plan(&settings.outputs, &names, settings.input.path())? {
         let (output, view) = (&settings.outputs[index], &settings.views[view]);
         let health = Arc::new(DiskHealth::new(index, &view.name));
         open.disks.extend(output.folder(&view.name).map(|_| health.clone()));
-        let sink = match output.open(&view.name, &Run { live: flow.live, endless: flow.is_endless(), health })? {
+        let run = Run { live: flow.live, endless: flow.is_endless(), is_dated: flow.live || has_date, health };
+        let sink = match output.open(&view.name, &run)? {
             Opened::Pictures(sink) => {
                 OutputSink::Pictures { sink, encoding: output.encoding(settings.quality), motion: output.motion }
             }

@@ -155,6 +155,7 @@ fn fixed_at_start(new: &Settings, running: &Settings) -> Vec<String> {
         ("fps", new.fps != running.fps),
         ("loop", new.looped != running.looped),
         ("the H.264 settings", new.video != running.video),
+        ("audio", new.audio != running.audio),
         ("exit_after", new.exit_after != running.exit_after),
         ("state_file", new.state_file != running.state_file),
     ];

@@ -5,9 +5,9 @@ use std::time::Duration;
 use crossbeam_channel::Receiver;
 
 use crate::base::error::{Error, Result};
+use crate::base::sync::Flag;
 use crate::os::process::exit_at_once;
 use crate::os::signals::Signals;
-use crate::pipeline::Flag;
 
 /// The process exits this long after a stop signal at the latest, even if it hangs in opening a pipe or in logging.
 const STOP_GRACE: Duration = Duration::from_millis(1750);

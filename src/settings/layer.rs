@@ -15,7 +15,7 @@ use crate::base::url::Secrets;
 
 pub const VARIABLE_PREFIX: &str = "WARPLINE_";
 /// The names of all settings but the `views` tables. Flags, variables and the file share these names.
-pub const KEYS: [&str; 27] = [
+pub const KEYS: [&str; 28] = [
     "input",
     "lens",
     "mount",
@@ -34,6 +34,7 @@ pub const KEYS: [&str; 27] = [
     "bitrate",
     "keyframe_interval",
     "video_fps",
+    "audio",
     "listen",
     "token",
     "token_file",

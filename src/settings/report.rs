@@ -7,6 +7,7 @@ use toml::Value;
 use super::{Settings, Token};
 use crate::backend::Processor;
 use crate::backend::gpu::MemoryKind;
+use crate::media::audio::AudioSetting;
 use crate::media::h264::encoder::EncoderKind;
 use crate::optics::view::{ProjectionKind, View};
 
@@ -38,6 +39,8 @@ impl Settings {
             ("bitrate", Some(self.video.bitrate.map_or_else(|| "auto".into(), Into::into))),
             ("keyframe_interval", Some(self.video.keyframe_interval.as_secs_f64().into())),
             ("video_fps", self.video.fps.map(Into::into)),
+            // The first release refuses keys that it does not know, so a newer one is printed only if it is set.
+            ("audio", (self.audio != AudioSetting::Auto).then(|| self.audio.name().into())),
             ("loop", Some(self.looped.into())),
         ];
         let mut text = String::new();

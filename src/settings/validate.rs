@@ -14,6 +14,7 @@ use crate::backend::gpu::{self, MemoryKind};
 use crate::base::error::{Error, Result};
 use crate::base::spec::{self, RATES, SWITCH, Spec, choose, duration, integer, name_of};
 use crate::capture::{DEMO_LENS, Input};
+use crate::media::audio::AudioSetting;
 use crate::media::h264::encoder;
 use crate::optics::calibration::{AUTO, LensSpec};
 use crate::optics::view::{Mount, View, ViewLayout};
@@ -71,6 +72,7 @@ pub struct Settings {
     pub fps: Option<f64>,
     pub looped: bool,
     pub video: encoder::H264Settings,
+    pub audio: AudioSetting,
     /// The file that keeps live changes over a restart.
     pub state_file: Option<PathBuf>,
     /// The views that outputs write. They are found while loading, because planning the outputs reads the disk.
@@ -126,6 +128,7 @@ impl Settings {
                 keyframe_interval: or_default(&merged, "keyframe_interval", "1").read(encoder::keyframe_interval)?,
                 fps: optional(&merged, "video_fps", rate)?,
             },
+            audio: or_default(&merged, "audio", "auto").read(AudioSetting::parse)?,
             written_views: Vec::new(),
             lens_text: lens.text.clone(),
             lens_folder,

@@ -166,6 +166,34 @@ EXPORT cuMemcpyDtoHAsync_v2(u8* to, u64 from, size_t bytes, Stream* stream) {
     return OK;
 }
 
+struct Copy2D {
+    struct End {
+        size_t x, y;
+        unsigned memory_type;
+        const void* host;
+        u64 device;
+        const void* array;
+        size_t pitch;
+    } from, to;
+    size_t row_bytes, rows;
+};
+
+EXPORT cuMemcpy2DAsync_v2(const Copy2D* given, Stream* stream) {
+    ENTER;
+    const Copy2D copy = *given;
+    auto extent = [=](const Copy2D::End& end) { return end.pitch * (copy.rows - 1) + copy.row_bytes; };
+    for (const Copy2D::End& end : {copy.from, copy.to})
+        if (end.memory_type != 2 || end.x || end.y || end.pitch < copy.row_bytes || holding(end.device, extent(end)) == allocations.end())
+            return complain(INVALID_VALUE, "a 2D copy outside an allocation, or of a kind that is not simulated");
+    enqueue(stream, [=] {
+        const u8* source = gpu_view(copy.from.device, extent(copy.from), stream);
+        u8* target = gpu_view(copy.to.device, extent(copy.to), stream);
+        for (size_t row = 0; source && target && row < copy.rows; row++)
+            memcpy(target + row * copy.to.pitch, source + row * copy.from.pitch, copy.row_bytes);
+    });
+    return OK;
+}
+
 EXPORT cuMemsetD8Async(u64 address, u8 value, size_t bytes, Stream* stream) {
     ENTER;
     if (holding(address, bytes) == allocations.end() || is_closed_to_the_driver(address)) return INVALID_VALUE;
@@ -183,6 +211,8 @@ EXPORT cuStreamAttachMemAsync(Stream* stream, u64 address, size_t bytes, unsigne
     // This is legal, but NVIDIA's note on Tegra advises against it.
     if (!stream->pending.empty() && flags == HOST && has_fault("no-callbacks"))
         return complain(INVALID_VALUE, "an attachment to the host behind other work needs a callback thread");
+    // This simulates a driver that changes the protection of each page, at 10 ms a megabyte.
+    if (has_fault("slow-attach")) usleep(found->second.bytes / 100);
     found->second.pending_attachments++;
     enqueue(stream, [=] {
         auto memory = allocations.find(address);

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use super::binaries::{self, Image};
-use super::driver::{Device, DeviceMemory};
+use super::driver::{Device, DeviceMemory, HostMemory};
 use super::effects::GpuEffectsScratch;
 use super::encoders::CudaEncoders;
 use super::h264::BatchEncoder;
+use super::nvdec::NvdecDecoders;
 use super::renderer::{GpuRenderer, Route};
 use super::{MemoryKind, decode, memory_trial};
 use crate::backend::stats::{Decay, MotionState, ViewStats};
 use crate::backend::{Backend, BoundFormula, Effects, FormulaCompiler, Job, JpegDecoder};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::media::codec::EncoderFactory;
+use crate::media::codec::{EncoderFactory, GpuVideoDecoders};
 use crate::media::frame::{Allocator, Frame, Layout, Size};
 use crate::media::h264::encoder::H264Settings;
 use crate::media::picture::{Encoding, Picture};
@@ -41,6 +42,8 @@ pub struct GpuBackend {
     pub(super) renderer: GpuRenderer,
     effects_scratch: GpuEffectsScratch,
     fallback: Option<String>,
+    /// Unified memory was chosen automatically, and has not been timed yet.
+    is_memory_untimed: bool,
 }
 
 impl GpuBackend {
@@ -54,7 +57,9 @@ impl GpuBackend {
         if options.memory.is_some() || backend.memory() == MemoryKind::Device {
             return Ok(backend);
         }
-        let Err(error) = memory_trial::frames_arrive_intact(&mut backend.renderer) else { return Ok(backend) };
+        let Err(error) = memory_trial::frames_arrive_intact(&mut backend.renderer) else {
+            return Ok(Self { is_memory_untimed: true, ..backend });
+        };
         let why = format!("{} memory failed its trial: {error}", backend.memory());
         // Opening again fails if the trial has poisoned the context, because only a new process recovers from that.
         drop(backend);
@@ -77,7 +82,7 @@ impl GpuBackend {
     pub(super) fn with_images(device: &Arc<Device>, options: &GpuOptions, images: &[Image]) -> Result<Self> {
         let memory = options.memory.unwrap_or_else(|| MemoryKind::best_for(&device.properties));
         let renderer = GpuRenderer::new(device, images, memory, options.resident_frames)?;
-        Ok(Self { renderer, effects_scratch: GpuEffectsScratch::default(), fallback: None })
+        Ok(Self { renderer, effects_scratch: GpuEffectsScratch::default(), fallback: None, is_memory_untimed: false })
     }
 
     pub fn device(&self) -> &Arc<Device> {
@@ -100,6 +105,22 @@ impl GpuBackend {
     /// Returns the reason why unified memory was given up for device memory, if it was.
     pub fn fallback(&self) -> Option<&str> {
         self.fallback.as_deref()
+    }
+
+    /// Times unified memory at the first large frame that lies in it. Only a fatal failure of the timing matters.
+    fn time_memory_once(&mut self, frame: &Frame) -> Result<()> {
+        let is_worth_timing = frame.layout.size.pixels() >= memory_trial::MIN_TIMED_PIXELS
+            && frame.buffer.memory_ref::<HostMemory>().is_some();
+        if !is_worth_timing || !std::mem::take(&mut self.is_memory_untimed) {
+            return Ok(());
+        }
+        match memory_trial::choose_faster_memory(&mut self.renderer, frame.layout) {
+            Err(error) if error.kind() != ErrorKind::Fatal => {
+                log::warn!("managed memory is kept without having been timed: {error}");
+                Ok(())
+            }
+            timed => timed,
+        }
     }
 
     /// Computes the position in the frame of each pixel of a view, for use with `Route::Coordinates`.
@@ -148,6 +169,10 @@ impl Backend for GpuBackend {
         decode::decoders(&self.renderer.device, &self.renderer.kernels.module, count)
     }
 
+    fn video_decoders(&self, is_flat_out: bool) -> Option<Arc<dyn GpuVideoDecoders>> {
+        Some(Arc::new(NvdecDecoders::new(&self.renderer.device, is_flat_out)))
+    }
+
     fn h264_encoders(&self, settings: H264Settings) -> Option<Arc<dyn EncoderFactory>> {
         Some(Arc::new(CudaEncoders::new(&self.renderer.device, &self.renderer.kernels.module, settings)))
     }
@@ -163,10 +188,12 @@ impl Backend for GpuBackend {
     }
 
     fn render(&mut self, frame: &mut Frame, jobs: &[Job], pictures: &mut Vec<Picture>) -> Result<()> {
+        self.time_memory_once(frame)?;
         self.render_by(&mut Route::Geometry, frame, jobs, pictures)
     }
 
     fn render_with_effects(&mut self, frame: &mut Frame, job: &Job, effects: &Effects) -> Result<Picture> {
+        self.time_memory_once(frame)?;
         let picture = self.renderer.render_with_effects(&mut self.effects_scratch, frame, job, effects);
         picture.map_err(|error| self.renderer.after_failure(error))
     }

@@ -95,8 +95,8 @@ impl Encoder for CudaEncoder {
         Encoding::DeviceNv12
     }
 
-    fn suits(&self, size: Size, fps: f64) -> bool {
-        self.stream.as_ref().is_some_and(|stream| stream.suits(size, fps))
+    fn suits(&self, next: &FrameMeta) -> bool {
+        self.stream.as_ref().is_some_and(|stream| stream.suits(next.size, next.fps))
     }
 
     /// A wait for the GPU cannot be cut short, so `check_for_hang` takes the place of the timeout.

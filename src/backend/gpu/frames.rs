@@ -1,11 +1,13 @@
 //! Puts a frame where kernels can read it: they read it in place if possible, and otherwise it is copied once.
 
-use std::sync::Arc;
+use std::any::Any;
+use std::sync::{Arc, Mutex};
 
 use super::MemoryKind;
 use super::device_frame::DeviceFrame;
 use super::driver::{Device, DeviceMemory, GpuWork, HostMemory, LentFrame, Sharing};
 use crate::base::error::{Error, Result};
+use crate::base::sync::lock;
 use crate::media::frame::{Allocator, ContentId, Frame, Memory};
 
 /// Allocates pinned or managed memory, which both the CPU and the GPU can reach.
@@ -22,6 +24,25 @@ impl Allocator for HostAllocator {
     }
 }
 
+/// Allocates the memory for captured frames, whose kind may change during a run.
+pub struct FrameAllocator {
+    device: Arc<Device>,
+    kind: Arc<Mutex<MemoryKind>>,
+}
+
+impl Allocator for FrameAllocator {
+    fn allocate(&self, len: usize) -> Result<Box<dyn Memory>> {
+        let sharing = lock(&self.kind).sharing();
+        Ok(Box::new(HostMemory::new(&self.device, sharing, len, "a captured frame")?))
+    }
+
+    fn has_superseded(&self, memory: &dyn Memory) -> bool {
+        (memory as &dyn Any)
+            .downcast_ref::<HostMemory>()
+            .is_some_and(|memory| memory.sharing() != lock(&self.kind).sharing())
+    }
+}
+
 /// A frame's copy in device memory, with the identity of the pixels that it holds.
 #[derive(Default)]
 struct DeviceCopy {
@@ -32,7 +53,7 @@ struct DeviceCopy {
 /// Lends frames to the GPU, and remembers which it has copied, so that none is uploaded twice.
 pub struct FrameUploader {
     device: Arc<Device>,
-    kind: MemoryKind,
+    kind: Arc<Mutex<MemoryKind>>,
     /// The latest frames that were copied to the device, reused in turn.
     copies: Vec<DeviceCopy>,
     oldest: usize,
@@ -41,15 +62,20 @@ pub struct FrameUploader {
 impl FrameUploader {
     pub fn new(device: &Arc<Device>, kind: MemoryKind, resident: usize) -> Self {
         let copies = (0..resident.max(1)).map(|_| DeviceCopy::default()).collect();
-        Self { device: device.clone(), kind, copies, oldest: 0 }
+        Self { device: device.clone(), kind: Arc::new(Mutex::new(kind)), copies, oldest: 0 }
     }
 
     pub fn kind(&self) -> MemoryKind {
-        self.kind
+        *lock(&self.kind)
     }
 
-    pub fn allocator(&self) -> HostAllocator {
-        HostAllocator { device: self.device.clone(), sharing: self.kind.sharing(), purpose: "a captured frame" }
+    /// Changes the kind of memory. Each pool replaces its buffers as they come back to it.
+    pub fn set_kind(&mut self, kind: MemoryKind) {
+        *lock(&self.kind) = kind;
+    }
+
+    pub fn allocator(&self) -> FrameAllocator {
+        FrameAllocator { device: self.device.clone(), kind: self.kind.clone() }
     }
 
     /// Marks every copy as stale. Call this after a failure, since an upload may not have finished.
@@ -69,7 +95,8 @@ impl FrameUploader {
         }
         // Managed memory is never copied: while attached to the host it is closed to the driver too.
         let in_place = frame.buffer.memory_as::<HostMemory>().is_some_and(|memory| {
-            memory.belongs_to(&self.device) && (self.kind != MemoryKind::Device || memory.sharing() == Sharing::Managed)
+            memory.belongs_to(&self.device)
+                && (self.kind() != MemoryKind::Device || memory.sharing() == Sharing::Managed)
         });
         if in_place {
             return work.lend_frame(frame.buffer.memory_as().ok_or_else(too_short)?, &layout);

@@ -2,8 +2,8 @@
 //!
 //! `backend` implements the `Backend` trait on top of `renderer`, `effects` and `stats`. They launch kernels through
 //! the `*kernels` modules, which check each buffer's size, and `driver` wraps the CUDA calls. `decode` decodes JPEG
-//! frames, `h264` encodes views for `encoders`, and `arrays` serves `warpline::arrays`. The kernels' sources are in
-//! `kernels/`.
+//! frames and `nvdec` video, `h264` encodes views for `encoders`, and `arrays` serves `warpline::arrays`. The kernels'
+//! sources are in `kernels/`.
 
 mod array_kernels;
 pub mod arrays;
@@ -28,6 +28,7 @@ mod kernels;
 mod levels_kernels;
 mod memory_kind;
 mod memory_trial;
+pub mod nvdec;
 mod outputs;
 mod params;
 mod renderer;

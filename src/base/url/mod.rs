@@ -1,6 +1,7 @@
 //! The URLs of cameras and servers: parsing them, escaping them so that every program reads them alike, and keeping
 //! their secrets out of messages.
 
+mod login;
 mod parts;
 mod query;
 mod redact;
@@ -12,6 +13,7 @@ use std::io;
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
+pub use login::Login;
 use percent_encoding::percent_decode_str;
 pub use redact::{Secrets, redact, redact_urls};
 
@@ -20,7 +22,7 @@ use self::query::up_to_named_secrets;
 use crate::base::error::{Error, Result};
 use crate::base::spec::{Spec, unknown};
 
-const SCHEMES: [&str; 5] = ["rtsp", "rtsps", "http", "https", "csi"];
+const SCHEMES: [&str; 7] = ["rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "csi"];
 
 /// A parsed URL. `Display` hides its secrets, and only `exposed` gives them.
 #[derive(Clone, PartialEq)]
@@ -46,7 +48,7 @@ impl Url {
         let target = escape(parts.target(), "\"'\\<>`");
         Ok(Self {
             scheme: scheme.to_owned(),
-            login: parts.login().map(|login| escape(login, "\"'\\<>`@/?#[]{}|^")),
+            login: parts.login().map(|login| escape(&escape_stray_percents(login), "\"'\\<>`@/?#[]{}|^")),
             authority: parts.authority().to_owned(),
             target: if target.starts_with('?') { format!("/{target}") } else { target },
         })
@@ -81,6 +83,20 @@ impl Url {
         Ok(vec![(if is_typo { key } else { MASK.to_owned() }, MASK.to_owned())])
     }
 
+    /// Returns the URL that a `Location` header leads to, or `None` if it names none. The login goes along only to the
+    /// same host.
+    pub fn redirected_to(&self, location: &str) -> Option<Self> {
+        let next = url::Url::parse(&format!("{}://{}{}", self.scheme, self.authority, self.target))
+            .ok()?
+            .join(location)
+            .ok()?;
+        let mut next = Self::parse(next.scheme(), &next[url::Position::BeforeUsername..]).ok()?;
+        if next.login.is_none() && split_port(&next.authority).0.eq_ignore_ascii_case(split_port(&self.authority).0) {
+            next.login.clone_from(&self.login);
+        }
+        Some(next)
+    }
+
     pub fn is_rtsp(&self) -> bool {
         self.scheme.starts_with("rtsp")
     }
@@ -113,6 +129,15 @@ impl fmt::Display for Url {
         let shown = UrlParts::of(&text).map_or_else(|| MASK.to_owned(), |parts| mask(&text, parts.secrets()));
         write!(f, "{}://{shown}", self.scheme)
     }
+}
+
+/// Encodes each `%` that does not begin an escape. ffmpeg takes such a one as it is, but GStreamer drops the password.
+fn escape_stray_percents(text: &str) -> String {
+    let begins_escape =
+        |part: &str| part.as_bytes().get(..2).is_some_and(|pair| pair.iter().all(u8::is_ascii_hexdigit));
+    let mut parts = text.split('%');
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |text, part| text + if begins_escape(part) { "%" } else { "%25" } + part)
 }
 
 /// Percent-encodes spaces, control characters, non-ASCII bytes, and the characters in `also`.

@@ -1,15 +1,55 @@
-//! A minimal HTTP client for one GET request, which tolerates the malformed responses of cheap cameras.
+//! A minimal HTTP client for GET requests, which logs in, follows redirects, and tolerates the malformed responses of
+//! cheap cameras.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-
-use crate::base::url::Url;
+use crate::base::url::{Login, Url};
 
 const MAX_HEADER_BYTES: u64 = 1 << 16;
+const MAX_REDIRECTS: usize = 8;
+
+/// Fetches one URL again and again.
+pub struct CameraClient {
+    url: Url,
+    timeout: Duration,
+    /// The way in which the server last wanted the credentials, which saves a request for each later snapshot.
+    login: Option<(String, Login)>,
+}
+
+impl CameraClient {
+    pub fn new(url: Url, timeout: Duration) -> Self {
+        Self { url, timeout, login: None }
+    }
+
+    /// Returns the last response, which is a redirect only if that leads to another scheme or round in a circle.
+    pub fn get(&mut self) -> io::Result<CameraResponse> {
+        let mut url = self.url.clone();
+        let mut response = self.get_with_login(&url)?;
+        for _ in 0..MAX_REDIRECTS {
+            let location = response.values("location").next().filter(|_| response.is_redirect());
+            let Some(next) = location.and_then(|to| url.redirected_to(to)).filter(|next| next.scheme == "http") else {
+                break;
+            };
+            (response, url) = (self.get_with_login(&next)?, next);
+        }
+        Ok(response)
+    }
+
+    /// Sends a request, and repeats it once if the server asks for another kind of login or has a new challenge.
+    fn get_with_login(&mut self, url: &Url) -> io::Result<CameraResponse> {
+        let Some(credentials) = url.credentials() else { return CameraResponse::get(url, self.timeout, None) };
+        self.login.take_if(|(authority, _)| *authority != url.authority);
+        let (_, login) = self.login.get_or_insert_with(|| (url.authority.clone(), Login::basic(credentials.clone())));
+        let response = CameraResponse::get(url, self.timeout, Some(login))?;
+        let challenges = response.values("www-authenticate").collect::<Vec<_>>().join(", ");
+        let wants_digest = response.status == 401 && response.header_contains("www-authenticate", "digest");
+        let Some(answer) = Login::new(credentials, &challenges).filter(|_| wants_digest) else { return Ok(response) };
+        *login = answer;
+        CameraResponse::get(url, self.timeout, Some(login))
+    }
+}
 
 /// A response whose headers have been parsed. Reading from it gives the body, with any chunked encoding removed.
 pub struct CameraResponse {
@@ -22,19 +62,18 @@ pub struct CameraResponse {
 }
 
 impl CameraResponse {
-    /// Sends the request, with Basic authentication if the URL has credentials, and reads the response's headers.
-    pub fn get(url: &Url, timeout: Duration) -> io::Result<Self> {
+    /// Sends one request, and reads the response's headers.
+    fn get(url: &Url, timeout: Duration, login: Option<&mut Login>) -> io::Result<Self> {
         let mut socket = url.connect(80, timeout)?;
         socket.set_read_timeout(Some(timeout))?;
         socket.set_write_timeout(Some(timeout))?;
-        let login =
-            url.credentials().map(|login| format!("Authorization: Basic {}\r\n", BASE64_STANDARD.encode(login)));
+        let target = url.target.split('#').next().filter(|target| !target.is_empty()).unwrap_or("/");
+        let login = login.map(|login| login.authorize("GET", target)).transpose()?;
         let request = format!(
-            "GET {} HTTP/1.1\r\nHost: {}\r\nUser-Agent: warpline/{}\r\nAccept: */*\r\nConnection: close\r\n{}\r\n",
-            url.target.split('#').next().filter(|target| !target.is_empty()).unwrap_or("/"),
+            "GET {target} HTTP/1.1\r\nHost: {}\r\nUser-Agent: warpline/{}\r\nAccept: */*\r\nConnection: close\r\n{}\r\n",
             url.authority,
             env!("CARGO_PKG_VERSION"),
-            login.unwrap_or_default()
+            login.map(|login| format!("Authorization: {login}\r\n")).unwrap_or_default()
         );
         socket.write_all(request.as_bytes())?;
 
@@ -51,9 +90,9 @@ impl CameraResponse {
         if !outcome.is_ok_and(|status| status.is_complete()) {
             return Err(io::Error::other("the answer is not HTTP"));
         }
-        let lower = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_lowercase();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
         let headers =
-            parsed.headers.iter().map(|header| (lower(header.name.as_bytes()), lower(header.value))).collect();
+            parsed.headers.iter().map(|header| (header.name.trim().to_lowercase(), text(header.value))).collect();
         let mut response = Self { status: parsed.code.unwrap_or(0), headers, reader, is_chunked: false, remaining: 0 };
         response.is_chunked = response.header_contains("transfer-encoding", "chunked");
         if !response.is_chunked {
@@ -71,7 +110,11 @@ impl CameraResponse {
 
     /// Returns whether the header `name` contains `word`. Both arguments must be in lower case.
     pub fn header_contains(&self, name: &str, word: &str) -> bool {
-        self.values(name).any(|value| value.contains(word))
+        self.values(name).any(|value| value.to_lowercase().contains(word))
+    }
+
+    pub fn is_redirect(&self) -> bool {
+        matches!(self.status, 301..=303 | 307 | 308)
     }
 
     /// Reads the line that starts a chunk, and returns the chunk's size. Returns 0 at the end of the body.

@@ -1,40 +1,29 @@
-//! Inputs that come from the network or through another program: URLs, `csi://`, `gst:` and video files.
+//! Inputs that come from the network or through another program: URLs, `csi://` and `gst:`.
 //!
-//! `http` reads MJPEG and JPEG snapshots itself. Everything else is decoded by an ffmpeg or GStreamer child: `plan`
-//! chooses the program, `ffmpeg` and `gstreamer` build its command line, and `child_source` runs it.
+//! `http` reads MJPEG and JPEG snapshots. Everything else is opened as a video input, in `capture/video`.
 
-mod child_source;
-mod ffmpeg;
-mod gdp;
-mod gstreamer;
 mod http;
 mod http_client;
-mod media_spec;
-mod plan;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
+use self::http::{HttpCamera, HttpSource};
 use super::recolour::Recolour;
 use super::reconnect::{Opener, Reconnecting, RetryPolicy};
-use super::{Source, y4m};
+use super::video::{self, DecoderSetting, MediaSpec, VideoKeys, VideoPlan, VideoSource, split_pipeline};
+use super::{OpenOptions, Source, SourceInfo};
 use crate::base::error::{Error, Result};
 use crate::base::spec::{RATES, SWITCH, Spec, duration, integer};
 use crate::base::url::{Secrets, Url, redact};
 use crate::media::frame::Size;
-use child_source::ChildSource;
-use http::HttpSource;
-use media_spec::MediaSpec;
-use plan::DecodePlan;
-pub use plan::DecoderSetting;
 
 /// The keys that may follow a URL or a pipeline. Those have commas of their own, so only known keys are split off.
-const KEYS: [&str; 6] = ["timeout", "live", "decoder", "transport", "range", "matrix"];
+const KEYS: [&str; 7] = ["timeout", "live", "decoder", "track", "transport", "range", "matrix"];
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 /// The extra time that the first frame may take, since a child has to start and a stream has to reach a keyframe.
 const STARTUP_GRACE: Duration = Duration::from_secs(10);
@@ -48,9 +37,10 @@ pub struct External {
     name: String,
     /// The keys that the user gave, formatted as `,key=value` for display.
     keys: String,
-    live: bool,
-    timeout: Duration,
-    decoder: DecoderSetting,
+    pub live: bool,
+    /// The time without a frame after which the input is reopened, if the user has set it.
+    timeout: Option<Duration>,
+    video_keys: VideoKeys,
     /// How many times a second a URL that serves single JPEGs is fetched.
     snapshot_rate: f64,
 }
@@ -85,7 +75,7 @@ impl External {
 
     fn parse_pipeline(text: &str) -> Result<(Self, Spec)> {
         let (pipeline, spec) = split_keys(text, &[])?;
-        let words = gstreamer::split_pipeline(pipeline)?;
+        let words = split_pipeline(pipeline)?;
         let is_finite = words.iter().any(|word| word == "filesrc" || word.starts_with("num-buffers="));
         Self::with_keys(MediaSpec::Pipeline(words), format!("gst:{}", redact(pipeline.trim())), !is_finite, spec)
     }
@@ -113,12 +103,9 @@ impl External {
         let url = Url::parse(scheme, address.trim())?;
         let (name, stray) = (url.to_string(), url.stray_keys(&KEYS)?);
         let mut spec = Spec::from_pairs("", spec.into_pairs().into_iter().chain(stray))?;
-        let (udp, fps) = match url.is_rtsp() {
-            true => (spec.choice("transport", &[("tcp", false), ("udp", true)])?, None),
-            false => (None, spec.fps(RATES)?),
-        };
-        let (mut input, spec) = Self::with_keys(MediaSpec::Url { url, udp: udp == Some(true) }, name, true, spec)?;
-        input.keys += &(format_key("transport", udp.filter(|udp| *udp).map(|_| "udp")) + &format_key("fps", fps));
+        let fps = if url.is_rtsp() { None } else { spec.fps(RATES)? };
+        let (mut input, spec) = Self::with_keys(MediaSpec::Url(url), name, true, spec)?;
+        input.keys += &format_key("fps", fps);
         input.snapshot_rate = fps.unwrap_or(DEFAULT_SNAPSHOT_RATE).max(1e-5);
         Ok((input, spec))
     }
@@ -127,28 +114,30 @@ impl External {
     fn with_keys(media: MediaSpec, name: String, is_live: bool, mut spec: Spec) -> Result<(Self, Spec)> {
         let timeout = spec.read("timeout", |text| duration(text, 0.001..=1e6))?;
         let live = spec.choice("live", &SWITCH)?;
-        let decoder = if matches!(media, MediaSpec::Url { .. }) {
-            DecoderSetting::read(&mut spec)?
-        } else {
-            DecoderSetting::Auto
+        let video_keys = match &media {
+            MediaSpec::Url(url) => VideoKeys::of_url(&mut spec, url.is_rtsp())?,
+            _ => VideoKeys::default(),
         };
         let keys = format_key("timeout", timeout.map(|time| time.as_secs_f64()))
             + &format_key("live", live)
-            + &decoder.to_string();
-        let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
+            + &video_keys.to_string();
         let live = live.unwrap_or(is_live);
-        Ok((Self { media, name, keys, live, timeout, decoder, snapshot_rate: DEFAULT_SNAPSHOT_RATE }, spec))
+        Ok((Self { media, name, keys, live, timeout, video_keys, snapshot_rate: DEFAULT_SNAPSHOT_RATE }, spec))
     }
 
     /// Returns a warning if the URL can be read in two ways that name different cameras.
     pub fn ambiguity(&self) -> Option<String> {
-        if let MediaSpec::Url { url, .. } = &self.media { url.ambiguity() } else { None }
+        if let MediaSpec::Url(url) = &self.media { url.ambiguity() } else { None }
     }
 
-    /// Opens the input. A missing decoder program is an error at once, except for `http://`, which may need none. A
-    /// live input whose camera is unreachable is retried.
-    pub fn open(&self, looped: bool) -> Result<Box<dyn Source>> {
-        let plan = DecodePlan::new(self.media.clone(), self.decoder, self.live);
+    /// Opens the input. A missing program is an error at once, unless the input may need none. A live input whose
+    /// camera is unreachable is retried.
+    pub fn open(&self, options: &OpenOptions) -> Result<Box<dyn Source>> {
+        let plan =
+            VideoPlan::new(self.media.clone(), self.name.clone(), self.video_keys, self.live, options).map(Arc::new);
+        if matches!(&self.media, MediaSpec::Url(url) if url.scheme == "rtsps") {
+            log::warn!("{}: the stream is encrypted, but the camera's certificate is not checked", self.name);
+        }
         if let (MediaSpec::Csi { sensor, size: None, .. }, Ok(_)) = (&self.media, &plan) {
             log::warn!(
                 "csi://{sensor} has no size, so it is 1920x1080, which may cut off part of a fisheye's circle; give \
@@ -157,23 +146,27 @@ impl External {
             );
         }
         if !self.live {
-            return ChildSource::finite(plan, self.name.clone(), looped);
+            return video::open_finite(self.media.clone(), self.name.clone(), self.video_keys, options);
         }
-        let mut frame_timeout = self.timeout;
+        let (timeout, mut interval) = (self.timeout.unwrap_or(DEFAULT_TIMEOUT), Duration::ZERO);
         let open: Opener = match self.media.clone() {
-            MediaSpec::Url { url, .. } if url.scheme == "http" && self.decoder == DecoderSetting::Auto => {
-                let (interval, timeout) = (Duration::from_secs_f64(1.0 / self.snapshot_rate), self.timeout);
-                frame_timeout += interval;
-                Box::new(move || Ok(Box::new(HttpSource::open(url.clone(), interval, timeout, plan.clone())?)))
+            MediaSpec::Url(url) if url.scheme == "http" => {
+                interval = Duration::from_secs_f64(1.0 / self.snapshot_rate);
+                let prefers_child = self.video_keys.decoder != DecoderSetting::Auto;
+                let camera = HttpCamera { url, interval, timeout, prefers_child };
+                Box::new(move || Ok(Box::new(HttpSource::open(camera.clone(), plan.clone())?)))
             }
             _ => {
                 let plan = plan.map_err(|error| error.about(&self.name))?;
-                Box::new(move || Ok(Box::new(ChildSource::live(plan.clone())?)))
+                Box::new(move || Ok(Box::new(VideoSource::live(plan.clone())?)))
             }
         };
-        let max_backoff = Duration::from_secs(if matches!(self.media, MediaSpec::Url { .. }) { 5 } else { 1 });
+        let max_backoff = Duration::from_secs(if matches!(self.media, MediaSpec::Url(_)) { 5 } else { 1 });
+        let frame_timeout = timeout + interval;
         let retry = RetryPolicy { max_backoff, frame_timeout, first_frame_timeout: frame_timeout + STARTUP_GRACE };
-        Ok(Box::new(Reconnecting::new(self.name.clone(), retry, open)))
+        let max_gap = self.timeout.unwrap_or_default() + 2 * interval;
+        let info = SourceInfo { max_gap, close_time: self.media.close_time(), ..SourceInfo::default() };
+        Ok(Box::new(Reconnecting::new(self.name.clone(), retry, open).with_info(info)))
     }
 }
 
@@ -187,26 +180,6 @@ impl fmt::Debug for External {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }
-}
-
-/// Returns whether a file needs an external decoder, because neither its extension nor its first bytes show a format
-/// that warpline reads itself.
-pub fn is_video(path: &Path) -> bool {
-    let mut head = Vec::new();
-    let _ = File::open(path).and_then(|file| file.take(16).read_to_end(&mut head));
-    let named = |extension: &&str| path.extension().is_some_and(|given| given.eq_ignore_ascii_case(extension));
-    !head.is_empty()
-        && ![y4m::MAGIC, b"\xff\xd8", b"--", b"\r\n--"].iter().any(|magic| head.starts_with(magic))
-        && !["y4m", "mjpeg", "mjpg", "jpg", "jpeg", "png"].iter().any(named)
-}
-
-/// Opens a video file through a decoding child.
-pub fn open_video(path: &Path, choice: DecoderSetting, looped: bool) -> Result<Box<dyn Source>> {
-    ChildSource::finite(
-        DecodePlan::new(MediaSpec::File(path.to_owned()), choice, false),
-        path.display().to_string(),
-        looped,
-    )
 }
 
 /// Formats `,key=value`, or returns an empty string if there is no value.

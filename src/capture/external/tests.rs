@@ -1,9 +1,7 @@
-//! Tests of how external inputs are parsed and shown, and of how their decoder is chosen.
+//! Tests of how external inputs are parsed and shown.
 
-use super::plan::DecodeMethod;
 use super::*;
 use crate::capture::Input;
-use crate::media::frame::Matrix;
 
 #[test]
 fn specs_are_shown_with_their_keys_and_without_passwords() {
@@ -43,19 +41,6 @@ fn mistakes_are_named_and_passwords_are_not() {
 
 #[test]
 fn a_pipeline_is_split_as_a_shell_would() {
-    let words = gstreamer::split_pipeline("a b=\"c d\" ! 'e(f), g=$h' ! appsink drop=1").unwrap();
+    let words = split_pipeline("a b=\"c d\" ! 'e(f), g=$h' ! appsink drop=1").unwrap();
     assert_eq!(words, ["a", "b=\"c d\"", "!", "e(f), g=$h"]);
-}
-
-#[test]
-fn a_jetson_tries_its_hardware_first() {
-    let first = |is_jetson| DecodeMethod::candidates(&MediaSpec::File("a".into()), DecoderSetting::Auto, is_jetson)[0];
-    assert_eq!([first(true), first(false)], [DecodeMethod::Jetson, DecodeMethod::Ffmpeg]);
-}
-
-#[test]
-fn the_matrix_is_told_from_the_primaries() {
-    let matrix = |notes| ffmpeg::matrix_in(&format!("[info]   Stream #0:0: Video: h264 (High), yuv420p{notes}, 8x8"));
-    assert_eq!(matrix("(tv, bt709/unknown/unknown)"), Some(Matrix::Bt709));
-    assert_eq!([matrix("(tv, bt470bg/bt709/bt709)"), matrix("")], [Some(Matrix::Bt601); 2]);
 }

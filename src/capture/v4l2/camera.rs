@@ -2,46 +2,25 @@
 //! around it opens the camera again.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use log::Level;
 
 use super::clock::DriverClock;
 use super::device::{CameraDevice, explain};
-use super::format::{CameraEncoding, DriverFormat};
+use super::format::{CameraEncoding, DriverFormat, narrow_to_8_bits};
 use super::frozen::FreezeDetector;
 use super::queue::BufferQueue;
 use super::settings::CameraSettings;
 use super::{controls, modes};
 use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_MJPEG_FRAME_BYTES;
+use crate::capture::once_logger::OnceLogger;
 use crate::capture::{Capture, POLL_INTERVAL, Source, SourceInfo};
 use crate::media::frame::{Frame, Pool, Size};
 use crate::media::jpeg::{parse, split::Splitter};
 use crate::media::packet::Packet;
 use crate::os::v4l2::{IoMethod, PerPlane};
-
-const MAX_MESSAGES: usize = 64;
-
-/// Logs each distinct message about a camera once, however often the camera is reopened.
-#[derive(Clone, Default)]
-pub struct OnceLogger {
-    /// The camera's path, which starts each message.
-    pub name: String,
-    pub logged: Arc<Mutex<Vec<String>>>,
-}
-
-impl OnceLogger {
-    pub fn log(&self, level: Level, text: String) {
-        if let Some(mut logged) =
-            self.logged.lock().ok().filter(|logged| logged.len() < MAX_MESSAGES && !logged.contains(&text))
-        {
-            log::log!(level, "{}: {text}", self.name);
-            logged.push(text);
-        }
-    }
-}
 
 pub struct CameraSource {
     queue: BufferQueue,
@@ -105,10 +84,8 @@ impl CameraSource {
     /// Logs the mode and the I/O method, the first time that it is called.
     fn announce(&mut self) {
         let Some(logger) = self.logger.take() else { return };
-        let (card, DriverFormat { fourcc, size, .. }) = (&self.queue.device.identity().card, &self.format);
-        let rate = self.fps.map(|fps| format!(" at {fps} fps")).unwrap_or_default();
         let way = if self.queue.io() == IoMethod::Mmap { "one copy (mmap)" } else { "no copy (userptr)" };
-        logger.log(Level::Info, format!("{card}, {fourcc} {size}{rate}, {way}"));
+        logger.log(Level::Info, format!("{}, {}, {way}", self.queue.device.identity().card, self.describe_mode()));
     }
 
     /// Dequeues one frame. If it is not `wanted`, it is only checked for damage and for a frozen picture.
@@ -117,12 +94,10 @@ impl CameraSource {
         if filled.damaged {
             return Ok(Capture::Bad(Error::failed("the camera's driver marked it as damaged")));
         }
-        let layout = match self.encoding {
-            CameraEncoding::Raw(pixels) => match self.format.layout(pixels, &filled.used) {
-                Ok(layout) => Some(layout),
-                Err(error) => return Ok(Capture::Bad(error)),
-            },
-            CameraEncoding::Jpeg => None,
+        let layout = self.encoding.as_stored(self.format.size).map(|stored| self.format.layout(stored, &filled.used));
+        let layout = match layout.transpose() {
+            Ok(layout) => layout,
+            Err(error) => return Ok(Capture::Bad(error)),
         };
         self.announce();
         let captured = self.clock.timestamp(filled.time);
@@ -162,10 +137,17 @@ impl CameraSource {
             }
         }
         drop(planes);
-        Ok(filled
-            .buffer
-            .or(copy)
-            .map_or(Capture::Idle, |buffer| Capture::Raw(Frame { captured, ..Frame::new(layout, buffer) })))
+        let Some(buffer) = filled.buffer.or(copy) else { return Ok(Capture::Idle) };
+        let mut frame = Frame { captured, ..Frame::new(layout, buffer) };
+        if self.encoding == CameraEncoding::Grey16 {
+            narrow_to_8_bits(&mut frame);
+        }
+        Ok(Capture::Raw(frame))
+    }
+
+    fn describe_mode(&self) -> String {
+        let rate = self.fps.map(|fps| format!(" at {fps} fps")).unwrap_or_default();
+        format!("{} {}{rate}", self.format.fourcc, self.format.size)
     }
 }
 
@@ -202,5 +184,12 @@ impl Source for CameraSource {
 
     fn skip(&mut self, pool: &Pool) -> Result<Capture> {
         self.capture(pool, false)
+    }
+
+    fn describe_wait(&self) -> String {
+        format!(
+            "it has started in {}; try a smaller size or another format, and check its cable and power",
+            self.describe_mode()
+        )
     }
 }

@@ -1,7 +1,6 @@
 //! Sets a camera's controls: Tegra's own, and the user's.
 
 use super::device::{CameraDevice, Control};
-use super::format::CameraEncoding;
 use super::modes::ModeChoice;
 use crate::base::spec;
 
@@ -42,8 +41,9 @@ fn for_tegra(control: &Control, choice: ModeChoice, wanted: &[(String, i64)]) ->
         // Argus leaves bypass mode on, and then no frame comes.
         (BYPASS_MODE, "bypass_mode", _) => Some(0),
         // The stride is always set, since the driver keeps an old value when the mode changes.
-        (PREFERRED_STRIDE, "preferred_stride", CameraEncoding::Raw(pixels)) => {
-            Some(pixels.plane_shape(0, choice.size).0.next_multiple_of(TEGRA_ROW_ALIGNMENT) as i64)
+        (PREFERRED_STRIDE, "preferred_stride", encoding) => {
+            let (pixels, size) = encoding.as_stored(choice.size)?;
+            Some(pixels.plane_shape(0, size).0.next_multiple_of(TEGRA_ROW_ALIGNMENT) as i64)
         }
         // The sensor is powered off until it streams. The driver applies these three controls at that point only
         // if `override_enable` is set.

@@ -160,7 +160,7 @@ impl CameraDevice for FakeDevice {
     fn format(&self) -> io::Result<DriverFormat> {
         let (fourcc, size) = self.mode.ok_or(io::ErrorKind::InvalidInput)?;
         let mut plane = MemoryPlane { stride: 0, len: 1 << 16 };
-        if let Some(CameraEncoding::Raw(pixels)) = fourcc.encoding() {
+        if let Some((pixels, size)) = fourcc.encoding().and_then(|encoding| encoding.as_stored(size)) {
             let preferred = self.fake.state().values.get(&PREFERRED_STRIDE).map(|stride| *stride as usize);
             plane.stride = preferred.unwrap_or(pixels.plane_shape(0, size).0);
             plane.len = plane.stride * size.height as usize;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use crate::base::error::{Error, Result};
-use crate::media::frame::{self, Colour, Layout, Matrix, PixelFormat, Plane, Size};
+use crate::media::frame::{self, Colour, Frame, Layout, Matrix, PixelFormat, Plane, Size};
 use crate::os::v4l2::{PerPlane, abi};
 
 const PAGE_BYTES: usize = 4096;
@@ -17,11 +17,13 @@ pub struct Fourcc(pub u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CameraEncoding {
     Raw(PixelFormat),
+    /// Grey with 16 bits a sample, of which the upper 8 are used.
+    Grey16,
     Jpeg,
 }
 
 /// The formats that we can read, in the order of their cost to process, cheapest first.
-const READABLE: [(&[u8; 4], CameraEncoding); 10] = [
+const READABLE: [(&[u8; 4], CameraEncoding); 11] = [
     (b"NV12", CameraEncoding::Raw(PixelFormat::Nv12)),
     (b"NM12", CameraEncoding::Raw(PixelFormat::Nv12)),
     (b"UYVY", CameraEncoding::Raw(PixelFormat::Uyvy)),
@@ -30,6 +32,7 @@ const READABLE: [(&[u8; 4], CameraEncoding); 10] = [
     (b"YM12", CameraEncoding::Raw(PixelFormat::Yuv420)),
     (b"RGB3", CameraEncoding::Raw(PixelFormat::Rgb)),
     (b"GREY", CameraEncoding::Raw(PixelFormat::Grey)),
+    (b"Y16 ", CameraEncoding::Grey16),
     (b"MJPG", CameraEncoding::Jpeg),
     (b"JPEG", CameraEncoding::Jpeg),
 ];
@@ -38,7 +41,17 @@ impl CameraEncoding {
     pub fn name(self) -> &'static str {
         match self {
             Self::Raw(format) => format.name(),
+            Self::Grey16 => "y16",
             Self::Jpeg => "mjpeg",
+        }
+    }
+
+    /// Returns the pixel format and the size of an 8-bit frame that takes the same bytes as a raw one of `size`.
+    pub fn as_stored(self, size: Size) -> Option<(PixelFormat, Size)> {
+        match self {
+            Self::Raw(format) => Some((format, size)),
+            Self::Grey16 => Some((PixelFormat::Grey, Size::new(2 * size.width, size.height))),
+            Self::Jpeg => None,
         }
     }
 }
@@ -138,11 +151,11 @@ impl DriverFormat {
 
     /// Lays out a frame, given the bytes that the driver has `used` in each of `plane_ranges`. It fails if those are
     /// too few for the picture.
-    pub fn layout(&self, pixels: PixelFormat, used: &[Range<usize>]) -> Result<Layout> {
+    pub fn layout(&self, (pixels, size): (PixelFormat, Size), used: &[Range<usize>]) -> Result<Layout> {
         let (mut planes, plane_ranges) = (PerPlane::new(), self.plane_ranges());
         let (mut offset, mut stride, mut end) = (0, 0, 0);
         for index in 0..pixels.plane_count() {
-            let (row_bytes, rows) = pixels.plane_shape(index, self.size);
+            let (row_bytes, rows) = pixels.plane_shape(index, size);
             if let (Some(plane), Some(place)) = (self.planes.get(index), plane_ranges.get(index)) {
                 let used = used.get(index).cloned().unwrap_or_default();
                 (offset, end) = (place.start + used.start, place.end.min(place.start + used.end));
@@ -156,6 +169,15 @@ impl DriverFormat {
                 return Err(Error::failed(format!("the camera sent only part of a {} frame", self.size)));
             }
         }
-        Ok(Layout::with_planes(pixels, self.size, &planes)?.with_colour(self.colour(pixels)))
+        Ok(Layout::with_planes(pixels, size, &planes)?.with_colour(self.colour(pixels)))
     }
+}
+
+/// Turns a frame of little-endian 16-bit samples, laid out as 8-bit grey of twice the width, into 8-bit grey in place.
+pub fn narrow_to_8_bits(frame: &mut Frame) {
+    for row in frame.layout.rows() {
+        let row = &mut frame.buffer[row];
+        (0..row.len() / 2).for_each(|x| row[x] = row[2 * x + 1]);
+    }
+    frame.layout.size.width /= 2;
 }

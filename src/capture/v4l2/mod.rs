@@ -24,11 +24,12 @@ mod tests;
 use std::path::Path;
 use std::time::Duration;
 
-use self::camera::{CameraSource, OnceLogger};
+use self::camera::CameraSource;
 use self::find::{CameraFinder, SystemNodes, VideoNodes};
 pub use self::list::{Listing, list_cameras};
 pub use self::settings::CameraSettings;
 use super::Source;
+use super::once_logger::OnceLogger;
 use super::reconnect::{Reconnecting, RetryPolicy};
 use crate::os::v4l2::is_video_node;
 

@@ -79,7 +79,8 @@ impl CameraMode {
 pub fn choose(modes: &[CameraMode], wanted: &CameraSettings, current: Option<Size>) -> Result<ModeChoice> {
     let rank = |choice: &ModeChoice| {
         let up_to = |cap: f64| (choice.fps.unwrap_or(cap) * 1.01).min(cap) as u32;
-        let in_colour = choice.fourcc.encoding() != Some(CameraEncoding::Raw(PixelFormat::Grey));
+        let in_colour =
+            !matches!(choice.fourcc.encoding(), Some(CameraEncoding::Raw(PixelFormat::Grey) | CameraEncoding::Grey16));
         (in_colour, up_to(MIN_SMOOTH_FPS), choice.size.pixels(), up_to(PREFERRED_FPS), Reverse(choice.fourcc.cost()))
     };
     let best = modes.iter().filter_map(|mode| mode.choice(wanted, current)).max_by_key(rank);

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::control_name::control_name;
-use super::format::CameraEncoding::{self, Jpeg, Raw};
+use super::format::CameraEncoding::{self, Grey16, Jpeg, Raw};
 use crate::base::error::{Error, Result};
 use crate::base::spec::{self, SWITCH, Spec};
 use crate::media::frame::PixelFormat::{Grey, Nv12, Rgb, Uyvy, Yuv420, Yuyv};
@@ -11,14 +11,17 @@ use crate::media::frame::Size;
 use crate::os::v4l2::IoMethod;
 
 /// The names that `format=` takes: first our own, then those of `v4l2-ctl`, ffmpeg and GStreamer.
-const FORMATS: [(&str, CameraEncoding); 20] = [
+const FORMATS: [(&str, CameraEncoding); 23] = [
     ("yuyv", Raw(Yuyv)),
     ("uyvy", Raw(Uyvy)),
     ("nv12", Raw(Nv12)),
     ("yuv420", Raw(Yuv420)),
     ("rgb", Raw(Rgb)),
     ("grey", Raw(Grey)),
+    ("y16", Grey16),
     ("mjpeg", Jpeg),
+    ("gray16le", Grey16),
+    ("gray16_le", Grey16),
     ("yuy2", Raw(Yuyv)),
     ("yuyv422", Raw(Yuyv)),
     ("uyvy422", Raw(Uyvy)),
@@ -34,7 +37,7 @@ const FORMATS: [(&str, CameraEncoding); 20] = [
     ("jpeg", Jpeg),
 ];
 /// Error messages suggest only this many names from the start of `FORMATS`.
-const OWN_NAME_COUNT: usize = 7;
+const OWN_NAME_COUNT: usize = 8;
 const IO_METHODS: [(&str, Option<IoMethod>); 3] =
     [("auto", None), ("userptr", Some(IoMethod::Userptr)), ("mmap", Some(IoMethod::Mmap))];
 /// By default, a picture counts as frozen after this many seconds.

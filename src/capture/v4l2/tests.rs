@@ -128,7 +128,8 @@ fn planes_follow_the_drivers_strides_and_offsets() {
         quantisation: 0,
     };
     let planes = |format: DriverFormat, pixels, used: &[(usize, usize)]| {
-        let layout = format.layout(pixels, &used.iter().map(|&(from, to)| from..to).collect::<Vec<_>>()).ok()?;
+        let layout =
+            format.layout((pixels, format.size), &used.iter().map(|&(from, to)| from..to).collect::<Vec<_>>()).ok()?;
         assert_eq!(layout.siting, crate::media::frame::Siting::Centre, "as the kernel's documents have it");
         Some((layout.planes().iter().map(|plane| (plane.offset, plane.stride)).collect::<Vec<_>>(), layout.colour))
     };

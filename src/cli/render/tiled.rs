@@ -6,12 +6,12 @@ use std::sync::Arc;
 use crate::backend::{Backend, BoundFormula, Effects, Job};
 use crate::base::error::{Error, Result};
 use crate::base::limits::{MAX_PIXELS, MAX_SIDE, MAX_TILED_PIXELS, MAX_TILED_SIDE};
+use crate::base::sync::Flag;
 use crate::formula::{Formula, ValueKind};
 use crate::media::frame::{Frame, Size};
 use crate::media::picture::Encoding;
 use crate::optics::geometry::Mapping;
 use crate::output::{Output, write_png};
-use crate::pipeline::Flag;
 use crate::service::console::ProgressMeter;
 
 /// The largest tile that the backend renders at once, which takes 12 MB in RGB.

@@ -7,7 +7,7 @@ use super::{AcceptOptions, Verdict};
 use crate::backend::cpu::CpuBackend;
 use crate::backend::{Backend, Job};
 use crate::base::error::{Error, Result};
-use crate::capture::{Capture, Input};
+use crate::capture::{Capture, Input, OpenOptions};
 use crate::diagnose::doctor::picture_check::PictureDifference;
 use crate::media::frame::{Heap, Pool};
 use crate::media::h264::encoder::EncoderKind;
@@ -63,7 +63,7 @@ pub fn compare(actual: &Path, expected: &Path, min_psnr: f64) -> Result<PictureD
 
 /// Returns a clip's frames as RGB, so that a wrong colour range or matrix shows as a difference.
 fn read(clip: &Path) -> Result<Vec<Vec<u8>>> {
-    let mut source = Input::parse(&clip.to_string_lossy())?.open(false)?;
+    let mut source = Input::parse(&clip.to_string_lossy())?.open(&OpenOptions::default())?;
     let (pool, mut cpu, mut frames) = (Pool::new(Arc::new(Heap), 2), CpuBackend::new()?, Vec::new());
     loop {
         match source.next(&pool)? {
@@ -73,7 +73,7 @@ fn read(clip: &Path) -> Result<Vec<Vec<u8>>> {
                 cpu.render(&mut frame, &[job], &mut pictures)?;
                 frames.extend(pictures.iter().map(|picture| picture.bytes().to_vec()));
             }
-            Capture::Bad(error) | Capture::Absent(error) => return Err(error),
+            Capture::Bad(error) | Capture::Waiting(error) | Capture::Absent(error) => return Err(error),
             Capture::End => return Ok(frames),
             Capture::Idle | Capture::Skipped | Capture::Packet(_) => {}
         }

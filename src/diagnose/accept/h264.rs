@@ -12,10 +12,10 @@ use crate::backend::cpu::CpuBackend;
 use crate::backend::gpu::GpuBackend;
 use crate::backend::{Backend, Job};
 use crate::base::error::{Error, Result};
-use crate::capture::{Input, first_frame};
+use crate::capture::Input;
 use crate::diagnose::doctor::picture_check;
 use crate::media::codec::{BatchHint, EncoderFactory};
-use crate::media::frame::{Size, Timestamp};
+use crate::media::frame::Size;
 use crate::media::h264::FrameMeta;
 use crate::media::h264::encoder::{EncoderChoice, EncoderKind, H264Settings};
 use crate::os::board::Board;
@@ -79,14 +79,14 @@ fn time_per_picture(
     let (sender, arrivals) = crossbeam_channel::unbounded();
     let choice = EncoderChoice::new(settings, backend.h264_encoders(settings))?;
     let mut encoder = choice.start("timed", size, fps, Box::new(move |_| _ = sender.send(Instant::now())))?;
-    let mut frame = first_frame(&Input::parse("demo,size=640x640")?)?;
+    let mut frame = Input::parse("demo,size=640x640")?.first_frame()?;
     let (count, mut pictures) = (((TIMED_SECONDS * fps) as u32).clamp(2, 300), Vec::new());
     for index in 0..count {
         let mapping = picture_check::view(frame.layout.size, size, 0.1 * f64::from(index));
         let job = Job { mapping, encoding: encoder.input() };
         backend.render(&mut frame, &[job], &mut pictures)?;
         let time = Duration::from_secs_f64(f64::from(index) / fps);
-        let meta = FrameMeta { time, captured: Timestamp::now(), size, fps, signal: true };
+        let meta = FrameMeta::generated(time, size, fps);
         for picture in pictures.drain(..) {
             encoder.encode(&Arc::new(picture), meta, BatchHint::ALONE, options.timeout)?;
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::backend::{Backend, Job};
 use crate::base::error::{Error, Result};
-use crate::capture::{Capture, Input};
+use crate::capture::{Capture, Input, OpenOptions};
 use crate::media::frame::{Frame, Heap, Layout, Pool, Size};
 use crate::media::picture::Encoding;
 use crate::optics::geometry::{Lens, LensModel, Mapping, Projection, Rotation};
@@ -55,7 +55,7 @@ impl InputFrames {
     }
 
     fn read(input: &Input) -> Result<Self> {
-        let (mut source, pool) = (input.open(false)?, Pool::new(Arc::new(Heap), 1));
+        let (mut source, pool) = (input.open(&OpenOptions::default())?, Pool::new(Arc::new(Heap), 1));
         let mut frames: Vec<(Layout, Vec<u8>)> = Vec::new();
         let mut jpegs = Vec::new();
         while frames.len() < FRAMES {
@@ -68,7 +68,7 @@ impl InputFrames {
                     frames.push((layout, bytes));
                     jpegs.push(packet.to_vec());
                 }
-                Capture::Bad(error) | Capture::Absent(error) => return Err(error),
+                Capture::Bad(error) | Capture::Waiting(error) | Capture::Absent(error) => return Err(error),
                 Capture::Idle | Capture::Skipped => {}
                 Capture::End => break,
             }

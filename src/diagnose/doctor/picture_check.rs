@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::backend::cpu::CpuBackend;
 use crate::backend::{Backend, Job};
 use crate::base::error::{Error, Result};
-use crate::capture::{Capture, Input};
+use crate::capture::{Capture, Input, OpenOptions};
 use crate::media::frame::{Frame, Heap, Pool, Size};
 use crate::media::jpeg;
 use crate::media::picture::{Encoding, Picture};
@@ -58,7 +58,7 @@ pub fn compare_backends(
     [name, reference_name]: [&str; 2],
 ) -> Result<String> {
     let Capture::Raw(mut frame) =
-        Input::parse("demo,size=640x640")?.open(false)?.next(&Pool::new(Arc::new(Heap), 1))?
+        Input::parse("demo,size=640x640")?.open(&OpenOptions::default())?.next(&Pool::new(Arc::new(Heap), 1))?
     else {
         return Err(Error::failed("the demo camera gave no frame"));
     };

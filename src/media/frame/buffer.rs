@@ -52,6 +52,11 @@ impl Memory for Vec<u8> {
 pub trait Allocator: Send + Sync {
     /// Allocates at least `len` initialised bytes.
     fn allocate(&self, len: usize) -> Result<Box<dyn Memory>>;
+
+    /// Returns whether memory from an earlier allocation is of a kind that this allocator no longer gives.
+    fn has_superseded(&self, _memory: &dyn Memory) -> bool {
+        false
+    }
 }
 
 /// The allocator of ordinary host memory.
@@ -186,7 +191,7 @@ impl Pool {
         };
         let mut buffer = Buffer { memory, return_sender: Some(self.return_sender.clone()) };
         let capacity = buffer.memory.capacity();
-        if capacity < len || capacity / 4 > len.max(1 << 16) {
+        if capacity < len || capacity / 4 > len.max(1 << 16) || self.allocator.has_superseded(buffer.memory.as_ref()) {
             // The old memory is freed first, because on a Jetson the old and the new frame may not fit side by side.
             buffer.memory = Box::new(EmptySlot);
             buffer.memory = self.allocator.allocate(len)?;

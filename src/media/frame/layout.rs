@@ -174,6 +174,15 @@ impl Layout {
         Self { siting, ..self }
     }
 
+    /// Returns the aligned layout of a frame that holds two frames of this layout side by side.
+    pub fn doubled_in_width(self) -> Result<Self> {
+        if !self.size.width.is_multiple_of(2) {
+            return Err(Error::failed(format!("frames of {} cannot be joined, since their width is odd", self.size)));
+        }
+        let size = Size::checked(2 * u64::from(self.size.width), self.size.height.into())?;
+        Ok(Self::aligned(self.format, size).with_colour(self.colour).with_siting(self.siting))
+    }
+
     pub fn planes(&self) -> &[Plane] {
         &self.planes[..self.format.plane_count()]
     }

@@ -49,10 +49,14 @@ pub struct Frame {
     pub content: ContentId,
     /// When the frame was captured, if its source knows better than the time of its arrival.
     pub captured: Option<Timestamp>,
+    /// The frame's time in seconds on its source's own clock, if the source has one.
+    pub time: Option<f64>,
+    /// A pixel's width divided by its height, as the source states it.
+    pub pixel_aspect: f64,
 }
 
 impl Frame {
     pub fn new(layout: Layout, buffer: Buffer) -> Self {
-        Self { layout, buffer, content: ContentId::fresh(), captured: None }
+        Self { layout, buffer, content: ContentId::fresh(), captured: None, time: None, pixel_aspect: 1.0 }
     }
 }

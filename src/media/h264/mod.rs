@@ -1,9 +1,10 @@
-//! All of H.264 that needs no GPU: the containers that carry it, and the encoder child programs.
+//! The H.264 that warpline writes: the containers that carry it with its sound, and the encoder child programs.
 
 pub mod chunks;
 pub mod encoder;
 pub mod flv;
 pub mod mp4;
+mod mp4_header;
 pub mod rtp;
 pub mod ts;
 

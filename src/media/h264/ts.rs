@@ -1,27 +1,36 @@
-//! Writes MPEG-TS with one H.264 stream (ISO 13818-1). A file plays wherever it is cut off.
+//! Writes MPEG-TS with an H.264 stream and perhaps an AAC one (ISO 13818-1). A file plays wherever it is cut off.
 
 use std::time::Duration;
 
-use super::{AccessUnit, ticks};
+use super::{AccessUnit, CLOCK, ticks};
+use crate::media::audio::AudioPacket;
 
 const PACKET_BYTES: usize = 188;
 const PAYLOAD_BYTES: usize = PACKET_BYTES - 4;
-/// Pictures are pts this long after their pcr adaptation, in its ticks.
+/// A picture is shown this many ticks after the stream's clock (the PCR) has announced it.
 const PTS_DELAY: u64 = 9_000;
+/// With sound the delay is longer, since a converter may deliver sound half a second after its picture.
+const PTS_DELAY_WITH_SOUND: u64 = 63_000;
 const PMT_PID: u16 = 0x1000;
 const VIDEO_PID: u16 = 0x100;
 /// The program association table, without its CRC. It says that program 1 has its map at `PMT_PID`.
 const PAT: [u8; 12] = [0x00, 0xb0, 13, 0, 1, 0xc1, 0, 0, 0, 1, 0xf0, 0x00];
+const SOUND_PID: u16 = 0x101;
 /// The program map table, without its CRC. It says that `VIDEO_PID` carries H.264 and the PCR.
 const PMT: [u8; 17] = [0x02, 0xb0, 18, 0, 1, 0xc1, 0, 0, 0xe1, 0x00, 0xf0, 0, 0x1b, 0xe1, 0x00, 0xf0, 0];
+/// The same table in its second version, which adds that `SOUND_PID` carries AAC in ADTS.
+const PMT_WITH_SOUND: [u8; 22] =
+    [0x02, 0xb0, 23, 0, 1, 0xc3, 0, 0, 0xe1, 0x00, 0xf0, 0, 0x1b, 0xe1, 0x00, 0xf0, 0, 0x0f, 0xe1, 0x01, 0xf0, 0];
 
 /// Turns pictures into transport packets. It buffers nothing, so it adds no latency.
 #[derive(Default)]
 pub struct TsMuxer {
-    /// The timestamp of the first picture, which becomes time zero in the stream.
-    start: Option<Duration>,
-    /// The continuity counters of the PAT, the PMT and the video.
-    continuity: [u8; 3],
+    /// The next keyframe's tables list a stream of sound.
+    pub has_sound: bool,
+    /// The timestamp of the first picture, which becomes time zero in the stream, and the delay of every timestamp.
+    start: Option<(Duration, u64)>,
+    /// The continuity counters of the PAT, the PMT, the video and the sound.
+    continuity: [u8; 4],
     /// Scratch space in which a table or a picture's PES packet is assembled.
     scratch: Vec<u8>,
 }
@@ -31,33 +40,43 @@ impl TsMuxer {
     pub fn write(&mut self, unit: &AccessUnit, out: &mut Vec<u8>) {
         let mut buffer = std::mem::take(&mut self.scratch);
         if unit.is_key {
-            for (counter, pid, table) in [(0, 0, PAT.as_slice()), (1, PMT_PID, &PMT)] {
+            for (counter, pid, table) in
+                [(0, 0, PAT.as_slice()), (1, PMT_PID, if self.has_sound { &PMT_WITH_SOUND } else { &PMT })]
+            {
                 buffer.extend([&[0], table, &crc(table).to_be_bytes()].into_iter().flatten());
                 buffer.resize(PAYLOAD_BYTES, 0xff);
                 self.packets(counter, pid, &[], &buffer, out);
                 buffer.clear();
             }
         }
-        let elapsed = unit.meta.time.saturating_sub(*self.start.get_or_insert(unit.meta.time));
-        // The PCR and the PTS have 33 bits, and wrap around after 26 hours.
-        let pcr = ticks(elapsed);
-        let pts = pcr + PTS_DELAY;
-        let pts_field = 0x21_0001_0001 | (pts >> 30 & 7) << 33 | (pts >> 15 & 0x7fff) << 17 | (pts & 0x7fff) << 1;
-        // The PES header names video stream 0, leaves its length open, and announces a PTS of five bytes.
-        buffer.extend([0, 0, 1, 0xe0, 0, 0, 0x84, 0x80, 5]);
-        buffer.extend(&pts_field.to_be_bytes()[3..]);
+        let (start, delay) =
+            *self.start.get_or_insert((unit.meta.time, if self.has_sound { PTS_DELAY_WITH_SOUND } else { PTS_DELAY }));
+        let pcr = ticks(unit.meta.time.saturating_sub(start));
+        begin_pes(0xe0, pcr + delay, &mut buffer);
         // MPEG-TS requires an access unit delimiter at the start of each picture.
         for nal in [[0x09, 0xf0].as_slice()].into_iter().chain(unit.nals.iter().map(|nal| &**nal)) {
             buffer.extend([0, 0, 0, 1]);
             buffer.extend(nal);
         }
-        // A stated length lets a reader see where this picture ends without waiting for the next. 0 means unknown.
-        let length = u16::try_from(buffer.len() - 6).unwrap_or(0);
-        buffer[4..6].copy_from_slice(&length.to_be_bytes());
+        end_pes(&mut buffer);
         // Flag 0x10 announces the PCR, and 0x40 marks a random access point.
         let flags: u64 = if unit.is_key { 0x50 } else { 0x10 };
         let adaptation = flags << 48 | (pcr & 0x1_ffff_ffff) << 15 | 0x7e00;
         self.packets(2, VIDEO_PID, &adaptation.to_be_bytes()[1..], &buffer, out);
+        buffer.clear();
+        self.scratch = buffer;
+    }
+
+    /// Appends a frame of AAC, whose time is on the pictures' clock. It appends nothing before the first picture.
+    pub fn write_sound(&mut self, packet: &AudioPacket, out: &mut Vec<u8>) {
+        let header = packet.format.aac_config().and_then(|config| config.adts_header(packet.data.len()));
+        let (Some((start, delay)), Some(header), true) = (self.start, header, self.has_sound) else { return };
+        let mut buffer = std::mem::take(&mut self.scratch);
+        let elapsed = ((packet.time - start.as_secs_f64()) * f64::from(CLOCK)).round() as i64;
+        begin_pes(0xc0, delay.saturating_add_signed(elapsed), &mut buffer);
+        buffer.extend(header.iter().chain(&packet.data));
+        end_pes(&mut buffer);
+        self.packets(3, SOUND_PID, &[], &buffer, out);
         buffer.clear();
         self.scratch = buffer;
     }
@@ -84,6 +103,20 @@ impl TsMuxer {
     }
 }
 
+/// Appends a PES header, which names the first video (0xe0) or audio (0xc0) stream and announces a PTS of five bytes.
+fn begin_pes(stream: u8, pts: u64, buffer: &mut Vec<u8>) {
+    // The PCR and the PTS have 33 bits, and wrap around after 26 hours.
+    let pts_field = 0x21_0001_0001 | (pts >> 30 & 7) << 33 | (pts >> 15 & 0x7fff) << 17 | (pts & 0x7fff) << 1;
+    buffer.extend([0, 0, 1, stream, 0, 0, 0x84, 0x80, 5]);
+    buffer.extend(&pts_field.to_be_bytes()[3..]);
+}
+
+/// Fills in a PES packet's length, which lets a reader see its end without waiting for the next. 0 means unknown.
+fn end_pes(buffer: &mut [u8]) {
+    let length = u16::try_from(buffer.len() - 6).unwrap_or(0);
+    buffer[4..6].copy_from_slice(&length.to_be_bytes());
+}
+
 /// Computes the CRC-32/MPEG-2 that ends each table.
 fn crc(bytes: &[u8]) -> u32 {
     let shift = |sum: u32, _| sum << 1 ^ if sum >> 31 == 1 { 0x04c1_1db7 } else { 0 };
@@ -93,7 +126,7 @@ fn crc(bytes: &[u8]) -> u32 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::media::frame::{Size, Timestamp};
+    use crate::media::frame::Size;
     use crate::media::h264::FrameMeta;
 
     #[test]
@@ -101,13 +134,7 @@ mod tests {
         // This is the standard check value of CRC-32/MPEG-2.
         assert_eq!(crc(b"123456789"), 0x0376_e6e7);
         for len in 1..600 {
-            let meta = FrameMeta {
-                time: Duration::ZERO,
-                captured: Timestamp::now(),
-                size: Size::new(2, 2),
-                fps: 1.0,
-                signal: true,
-            };
+            let meta = FrameMeta::generated(Duration::ZERO, Size::new(2, 2), 1.0);
             let (nal, mut out) = (vec![0x41; len], Vec::new());
             TsMuxer::default().write(&AccessUnit { nals: vec![nal.clone().into()], is_key: false, meta }, &mut out);
             let payload =

@@ -39,7 +39,7 @@ pub fn write_huffman_tables(out: &mut Vec<u8>) {
 }
 
 /// Appends a marker segment: the marker, the length, and what `body` writes.
-fn segment(out: &mut Vec<u8>, marker: u8, body: impl FnOnce(&mut Vec<u8>)) {
+pub fn segment(out: &mut Vec<u8>, marker: u8, body: impl FnOnce(&mut Vec<u8>)) {
     out.extend([0xff, marker, 0, 0]);
     let start = out.len() - 2;
     body(out);

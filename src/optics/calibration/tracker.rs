@@ -27,6 +27,12 @@ impl LensTracker {
         if cached.is_none() {
             log::debug!("frames are {size}");
             self.search = CircleSearch::default();
+            if (frame.pixel_aspect - 1.0).abs() > 0.01 && self.spec.origin().is_none() {
+                let aspect = frame.pixel_aspect;
+                log::warn!(
+                    "lens: the input's pixels are {aspect:.3} times as wide as they are high; give fx and fy to allow for it"
+                );
+            }
         }
         let camera = match (&self.spec.0, cached) {
             (LensSource::Auto(auto), _) => {

@@ -2,7 +2,6 @@
 
 mod address;
 mod connection;
-mod login;
 mod session;
 
 use std::io;
@@ -16,6 +15,7 @@ pub use address::Address;
 use self::session::RtspSession;
 use super::VideoSink;
 use crate::base::error::Result;
+use crate::media::audio::{AudioCodecs, AudioFormat, AudioPacket};
 use crate::media::h264::AccessUnit;
 use crate::media::h264::rtp::StreamParameters;
 
@@ -72,6 +72,7 @@ pub struct Publisher {
     pub state: Arc<Publication>,
     address: Address,
     session: Option<RtspSession>,
+    sound: Option<AudioFormat>,
     /// The number of sessions that have been lost since the last stable one.
     lost_sessions: u32,
     last_lost: Instant,
@@ -92,6 +93,7 @@ impl Publisher {
             state,
             address,
             session: None,
+            sound: None,
             lost_sessions: 0,
             last_lost: retry_at,
             backoff,
@@ -102,9 +104,9 @@ impl Publisher {
     }
 
     /// Sends the picture, and returns whether it was sent. A session opens only at a keyframe, and is opened again
-    /// if the size or the profile changes.
+    /// if the size, the profile or the kind of sound changes.
     fn publish(&mut self, unit: &AccessUnit) -> io::Result<bool> {
-        if let Some(parameters) = StreamParameters::of(unit) {
+        if let Some(parameters) = StreamParameters::of(unit, self.sound) {
             if let Some(outdated) = self.session.take_if(|session| !session.parameters.is_compatible_with(&parameters))
             {
                 self.state.connected.store(0, Relaxed);
@@ -165,6 +167,21 @@ impl VideoSink for Publisher {
     fn write(&mut self, unit: &AccessUnit) -> Result<()> {
         let was_sent = self.publish(unit).inspect_err(|error| self.fail(error)).unwrap_or(false);
         if was_sent { &self.state.sent } else { &self.state.missed }.fetch_add(1, Relaxed);
+        Ok(())
+    }
+
+    fn sound_codecs(&self) -> Option<AudioCodecs> {
+        Some(AudioCodecs::AacAndG711)
+    }
+
+    fn expect_sound(&mut self, format: Option<AudioFormat>) {
+        self.sound = format;
+    }
+
+    fn write_sound(&mut self, packet: &AudioPacket) -> Result<()> {
+        if let Some(Err(error)) = self.session.as_mut().map(|session| session.send_sound(packet)) {
+            self.fail(&error);
+        }
         Ok(())
     }
 

@@ -7,13 +7,13 @@ use rtsp_types::StatusCode;
 use rtsp_types::headers::{self, HeaderName};
 
 use super::connection::{RtspConnection, RtspResponse};
-use super::login::Login;
-use crate::base::url::Url;
-use crate::media::h264::AccessUnit;
+use crate::base::url::{Login, Url};
+use crate::media::audio::AudioPacket;
 use crate::media::h264::rtp::{Packetizer, StreamParameters};
+use crate::media::h264::{AccessUnit, FrameMeta};
 
-/// The name of the video track in the SDP. SETUP appends it to the stream's URI.
-const TRACK_CONTROL: &str = "streamid=0";
+/// The names of the video track and the sound track in the SDP. SETUP appends them to the stream's URI.
+const TRACK_CONTROLS: [&str; 2] = ["streamid=0", "streamid=1"];
 /// How long a response may take. MediaMTX delays its answer to a wrong password by several seconds.
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(6);
 /// How long the server may take to close the connection after TEARDOWN.
@@ -35,7 +35,9 @@ pub struct RtspSession {
     id: Option<String>,
     /// The `CSeq` of the latest request.
     sequence: u64,
-    packetizer: Packetizer,
+    /// The packetizer of the video, and that of the sound if there is any.
+    tracks: Vec<Packetizer>,
+    last_picture: Option<FrameMeta>,
     /// Scratch space for the packets of one picture or one report.
     packets: Vec<u8>,
     next_keepalive: Instant,
@@ -44,7 +46,7 @@ pub struct RtspSession {
 impl RtspSession {
     /// Connects to the server and negotiates the session, after which it is ready for pictures.
     pub fn open(url: &Url, parameters: StreamParameters) -> io::Result<Self> {
-        let (uri, sdp) = (format!("rtsp://{}{}", url.authority, url.target), parameters.sdp(TRACK_CONTROL));
+        let (uri, sdp) = (format!("rtsp://{}{}", url.authority, url.target), parameters.sdp(TRACK_CONTROLS));
         let mut session = Self {
             parameters,
             opened: Instant::now(),
@@ -54,18 +56,24 @@ impl RtspSession {
             login: None,
             id: None,
             sequence: 0,
-            packetizer: Packetizer::new([0, 1]),
+            tracks: Vec::new(),
+            last_picture: None,
             packets: Vec::new(),
             next_keepalive: Instant::now(),
         };
         let content = format!("Content-Type: application/sdp\r\nContent-Length: {}\r\n", sdp.len());
         session.exchange("ANNOUNCE", &uri, &content, &sdp)?;
-        let transport = "Transport: RTP/AVP/TCP;unicast;interleaved=0-1;mode=record\r\n";
-        let response = session.exchange("SETUP", &format!("{uri}/{TRACK_CONTROL}"), transport, "")?;
-        // The typed headers of `rtsp_types` fail on any malformed parameter, even one that a publisher does not need.
-        session.id = header(&response, &headers::SESSION).and_then(|value| value.split(';').next()).map(str::to_owned);
-        if let Some(channels) = header(&response, &headers::TRANSPORT).and_then(interleaved_channels) {
-            session.packetizer = Packetizer::new(channels);
+        let sound = session.parameters.sound;
+        for (format, (control, [rtp, rtcp])) in
+            [None].into_iter().chain(sound.map(Some)).zip(TRACK_CONTROLS.into_iter().zip([[0, 1], [2, 3]]))
+        {
+            let transport = format!("Transport: RTP/AVP/TCP;unicast;interleaved={rtp}-{rtcp};mode=record\r\n");
+            let response = session.exchange("SETUP", &format!("{uri}/{control}"), &transport, "")?;
+            // The typed headers of `rtsp_types` fail on any malformed parameter, even one that a publisher does not need.
+            let id = header(&response, &headers::SESSION).and_then(|value| value.split(';').next());
+            session.id = session.id.take().or(id.map(str::to_owned));
+            let channels = header(&response, &headers::TRANSPORT).and_then(interleaved_channels);
+            session.tracks.push(Packetizer::new(channels.unwrap_or([rtp, rtcp]), format));
         }
         session.exchange("RECORD", &uri, "Range: npt=0.000-\r\n", "")?;
         Ok(session)
@@ -73,9 +81,20 @@ impl RtspSession {
 
     pub fn send(&mut self, unit: &AccessUnit) -> io::Result<()> {
         self.packets.clear();
-        self.packetizer.write_picture(unit, &mut self.packets);
+        self.tracks[0].write_picture(unit, &mut self.packets);
+        self.last_picture = Some(unit.meta);
         self.connection.send(&self.packets)?;
         self.keep_alive()
+    }
+
+    /// Sends sound, if it is of the kind that the session has announced.
+    pub fn send_sound(&mut self, packet: &AudioPacket) -> io::Result<()> {
+        let Some(track) = self.tracks.get_mut(1).filter(|_| self.parameters.sound == Some(packet.format)) else {
+            return Ok(());
+        };
+        self.packets.clear();
+        track.write_sound(packet, &mut self.packets);
+        self.connection.send(&self.packets)
     }
 
     /// Reads what the server has sent, and sends an RTCP report and a keep-alive request when they are due.
@@ -93,7 +112,9 @@ impl RtspSession {
         }
         self.next_keepalive = Instant::now() + KEEPALIVE_INTERVAL;
         self.packets.clear();
-        self.packetizer.write_sender_report(&mut self.packets);
+        if let Some(last) = &self.last_picture {
+            self.tracks.iter().for_each(|track| track.write_sender_report(last, &mut self.packets));
+        }
         self.connection.send(&self.packets)?;
         // The usual keep-alive is GET_PARAMETER, but go2rtc does not answer that.
         self.request("OPTIONS", &self.uri.clone(), "", "")

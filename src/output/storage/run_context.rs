@@ -10,5 +10,7 @@ pub struct Run {
     pub live: bool,
     /// The input is live and has no set end, so an output reports a disk's trouble and goes on.
     pub endless: bool,
+    /// The frames' dates are those of their capture, and not those of their processing.
+    pub is_dated: bool,
     pub health: Arc<DiskHealth>,
 }

@@ -2,8 +2,8 @@
 //!
 //! `queue` keeps the frames in order, `workers` runs any `media::codec::Decoder` on several threads, and `jpeg` is
 //! the decoder for MJPEG. The JPEG algorithms themselves are in `media/jpeg/decode` for the CPU, and in
-//! `backend/gpu/decode` for the GPU. An H.264 input is decoded by a child program in `capture/external`, and
-//! arrives here as raw frames.
+//! `backend/gpu/decode` for the GPU. H.264 and H.265 are decoded inside their source, in `capture/video`, and
+//! arrive here as frames.
 
 mod decoder_choice;
 mod jpeg;

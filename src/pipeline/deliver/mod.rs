@@ -12,6 +12,7 @@
 mod blocking;
 mod motion_gate;
 mod pictures;
+mod sound;
 mod subscriber;
 mod subscribers;
 #[cfg(test)]
@@ -21,6 +22,7 @@ mod writer;
 
 pub use blocking::block_on;
 pub use pictures::{PictureRequest, PictureSubscriber, RenderedView};
+pub use sound::SoundCursor;
 pub use subscriber::{Event, Policy, Subscription};
 pub use subscribers::Subscribers;
 pub use video::MAX_VIDEO_BYTES;

@@ -5,14 +5,14 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::pictures::RenderedView;
+use super::sound::SoundCursor;
 use super::subscriber::{Deliverable, Event, Policy, Subscription};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::sync::lock;
+use crate::base::sync::{Flag, lock};
 use crate::media::h264::AccessUnit;
 use crate::output::{Sink, VideoSink};
 use crate::pipeline::flow::Flow;
 use crate::pipeline::state::stats::Stats;
-use crate::pipeline::threads::Flag;
 
 /// While nothing is delivered, a writer counts its losses and lets its sink do housekeeping this often.
 const IDLE_INTERVAL: Duration = Duration::from_millis(250);
@@ -84,21 +84,41 @@ impl Writer {
         self.finish(written, || sink.finish())
     }
 
-    pub fn write_video(mut self, video: Subscription<Arc<AccessUnit>>, mut sink: Box<dyn VideoSink>) -> Result<()> {
+    /// `may_wait` lets the pictures wait for sound that comes later than they do.
+    pub fn write_video(
+        mut self,
+        video: Subscription<Arc<AccessUnit>>,
+        mut sound: Option<SoundCursor>,
+        may_wait: bool,
+        mut sink: Box<dyn VideoSink>,
+    ) -> Result<()> {
         let is_live = video.policy() != Policy::Wait;
         let written = self.consume(video, |video, unit, lost| {
             sink.skipped(lost);
-            match unit {
-                Some(unit) => sink.write(&unit).map_err(WriteError::Sink)?,
-                None if is_live => sink.idle(),
-                None => {}
-            }
+            let written = match (unit, &mut sound) {
+                (Some(unit), Some(sound)) => {
+                    write_sound_before(&unit, sound, may_wait, sink.as_mut()).and_then(|()| sink.write(&unit))
+                }
+                (Some(unit), None) => sink.write(&unit),
+                (None, _) if !is_live => Ok(()),
+                (None, sound) => {
+                    let written =
+                        sound.iter().flat_map(SoundCursor::until_now).try_for_each(|packet| sink.write_sound(&packet));
+                    sink.idle();
+                    written
+                }
+            };
             if sink.awaits_keyframe() {
                 video.request_keyframe();
             }
-            Ok(())
+            written.map_err(WriteError::Sink)
         });
-        self.finish(written, || sink.finish())
+        let RunningOutputs { flow, stop, .. } = &*self.running;
+        let has_input_ended = written.is_ok() && !is_live && !flow.live && flow.frames.is_none() && !stop.is_raised();
+        self.finish(written, || {
+            let mut rest = sound.iter().flat_map(|sound| sound.rest(has_input_ended));
+            rest.try_for_each(|packet| sink.write_sound(&packet)).and(sink.finish())
+        })
     }
 
     /// Passes each item to `write` with the number lost before it, and `None` while no item comes. It goes on after
@@ -174,4 +194,21 @@ impl Writer {
         let _ = finish_sink();
         result
     }
+}
+
+/// Writes the sound that is due before a picture. A keyframe may begin a file, so the sink then learns what sound follows.
+fn write_sound_before(
+    unit: &AccessUnit,
+    sound: &mut SoundCursor,
+    may_wait: bool,
+    sink: &mut dyn VideoSink,
+) -> Result<()> {
+    if unit.is_key && may_wait {
+        sound.wait_for(&unit.meta);
+    }
+    sound.advance_to(&unit.meta).try_for_each(|packet| sink.write_sound(&packet))?;
+    if unit.is_key {
+        sink.expect_sound(sound.format());
+    }
+    Ok(())
 }

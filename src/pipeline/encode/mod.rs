@@ -7,7 +7,7 @@ mod worker;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub use worker::EncodeWorker;
 
@@ -17,7 +17,7 @@ use super::shared::SharedState;
 use super::state::scene::Subject;
 use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_VIDEO_RATES;
-use crate::base::sync::lock;
+use crate::base::sync::{lock, spawn, wait_for_threads};
 use crate::media::codec::EncoderFactory;
 use crate::media::h264::AccessUnit;
 
@@ -61,12 +61,7 @@ impl Encoders {
         let policy = Policy::FromKeyframe { max_lag: max_lag + self.keyframe_interval };
         let (subscription, new_worker) = self.join_or_create(view, fps, policy);
         if let Some(worker) = new_worker {
-            let thread = std::thread::Builder::new()
-                .name("encoder".to_owned())
-                .spawn(move || worker.run_live())
-                .map_err(|error| {
-                    Error::failed(format!("cannot start an encoder's thread: {error}; raise the limit on tasks"))
-                })?;
+            let thread = spawn("encoder", move || worker.run_live())?;
             let mut threads = lock(&self.live_threads);
             threads.retain(|thread| !thread.is_finished());
             threads.push(thread);
@@ -123,10 +118,7 @@ impl Encoders {
     /// Gives the live encoders a moment to end once their pictures have. A thread that is still inside the GPU's driver
     /// when the process exits can crash it.
     pub(super) fn wait_for_live_encoders(&self) {
-        let start = Instant::now();
-        while start.elapsed() < EXIT_GRACE && !lock(&self.live_threads).iter().all(JoinHandle::is_finished) {
-            std::thread::sleep(Duration::from_millis(1));
-        }
+        wait_for_threads(&lock(&self.live_threads), EXIT_GRACE);
     }
 
     fn join_or_create(

@@ -132,13 +132,13 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::media::frame::{Size, Timestamp};
+    use crate::media::frame::Size;
     use crate::media::h264::FrameMeta;
     use crate::pipeline::deliver::Event;
 
     fn unit(second: u64, is_key: bool, nals: Vec<bytes::Bytes>) -> Arc<AccessUnit> {
         let time = Duration::from_secs(second);
-        let meta = FrameMeta { time, captured: Timestamp::now(), size: Size::new(16, 16), fps: 1.0, signal: true };
+        let meta = FrameMeta::generated(time, Size::new(16, 16), 1.0);
         Arc::new(AccessUnit { nals, is_key, meta })
     }
 

@@ -10,6 +10,7 @@ use crate::base::limits::MIN_KEYFRAME_REQUEST_GAP;
 use crate::media::codec::{Encoder, EncoderFactory};
 use crate::media::frame::{Size, Timestamp};
 use crate::media::h264::{AccessUnit, FrameMeta};
+use crate::media::picture::FrameInfo;
 use crate::pipeline::deliver::{Event, RenderedView, Subscription};
 use crate::pipeline::shared::SharedState;
 use crate::pipeline::timing::Backoff;
@@ -87,7 +88,7 @@ impl EncodeWorker {
         Ok(())
     }
 
-    /// Encodes live pictures, each at its capture time, for as long as the stream has a subscriber.
+    /// Encodes live pictures, each at its own time, for as long as the stream has a subscriber.
     pub fn run_live(mut self) {
         let (mut clock, mut no_signal) = (LiveClock::new(), NoSignalRepeater::default());
         let (mut backoff, mut last_logged) = (Backoff::new(FIRST_RESTART_DELAY, MAX_RESTART_DELAY), None);
@@ -105,23 +106,19 @@ impl EncodeWorker {
             let mut lost = 0;
             match view {
                 Some(view) if backoff.is_waiting() => lost += u64::from(view.signal),
-                Some(view) => {
-                    match self.encode(&view, clock.time_of(view.frame.captured), START_TIMEOUT, STALL_TIMEOUT) {
-                        Ok(()) if self.published_by_encoder() > PICTURES_TO_RECOVER => backoff.reset(),
-                        Ok(()) => {}
-                        Err(error) if error.kind() == ErrorKind::Fatal => {
-                            self.shared
-                                .encoder_failure
-                                .get_or_init(|| error.about(format!("view {}", self.stream.view)));
-                            return;
-                        }
-                        Err(error) => {
-                            self.pictures.request().encoder_failed();
-                            self.report_failure(error, &mut last_logged);
-                            backoff.fail();
-                        }
+                Some(view) => match self.encode(&view, clock.time_of(&view.frame), START_TIMEOUT, STALL_TIMEOUT) {
+                    Ok(()) if self.published_by_encoder() > PICTURES_TO_RECOVER => backoff.reset(),
+                    Ok(()) => {}
+                    Err(error) if error.kind() == ErrorKind::Fatal => {
+                        self.shared.encoder_failure.get_or_init(|| error.about(format!("view {}", self.stream.view)));
+                        return;
                     }
-                }
+                    Err(error) => {
+                        self.pictures.request().encoder_failed();
+                        self.report_failure(error, &mut last_logged);
+                        backoff.fail();
+                    }
+                },
                 None => {}
             }
             // Pictures that pass while the first encoder starts only delay the start of the stream.
@@ -141,7 +138,16 @@ impl EncodeWorker {
         timeout: Duration,
     ) -> Result<()> {
         let RenderedView { picture, frame, signal, batch, .. } = view;
-        if self.encoder.as_ref().is_some_and(|encoder| !encoder.suits(picture.size, frame.fps)) {
+        let source_time = frame.has_source_time.then_some(frame.seconds);
+        let meta = FrameMeta {
+            time,
+            source_time,
+            captured: frame.captured,
+            size: picture.size,
+            fps: frame.fps,
+            signal: *signal,
+        };
+        if self.encoder.as_ref().is_some_and(|encoder| !encoder.suits(&meta)) {
             self.finish_encoder(timeout)?;
         }
         let mut encoder = match self.encoder.take() {
@@ -151,7 +157,6 @@ impl EncodeWorker {
         if self.is_keyframe_due(time, *signal) {
             encoder.request_keyframe();
         }
-        let meta = FrameMeta { time, captured: frame.captured, size: picture.size, fps: frame.fps, signal: *signal };
         if let Err(error) =
             encoder.encode(picture, meta, *batch, if self.published_by_encoder() > 0 { timeout } else { start_timeout })
         {
@@ -219,21 +224,32 @@ impl Drop for EncodeWorker {
     }
 }
 
-/// Turns capture times into a stream's timestamps, which must rise with every picture.
+/// Turns frames' times into a stream's timestamps, which must rise with every picture.
 struct LiveClock {
     start: Instant,
     last: Duration,
+    /// The seconds that are added to the source's times, while the pictures have any.
+    source_offset: Option<f64>,
 }
 
 impl LiveClock {
     fn new() -> Self {
         // The clock starts in the past, since the first frame may have been captured before the encoder was wanted.
         let now = Instant::now();
-        Self { start: now.checked_sub(Duration::from_secs(10)).unwrap_or(now), last: Duration::ZERO }
+        Self {
+            start: now.checked_sub(Duration::from_secs(10)).unwrap_or(now),
+            last: Duration::ZERO,
+            source_offset: None,
+        }
     }
 
-    fn time_of(&mut self, captured: Timestamp) -> Duration {
-        self.last = captured.monotonic.saturating_duration_since(self.start).max(self.last + Duration::from_millis(1));
+    fn time_of(&mut self, frame: &FrameInfo) -> Duration {
+        let earliest = self.last + Duration::from_millis(1);
+        let by_capture = frame.captured.monotonic.saturating_duration_since(self.start).max(earliest);
+        let offset = self.source_offset.unwrap_or(by_capture.as_secs_f64() - frame.seconds);
+        self.source_offset = frame.has_source_time.then_some(offset);
+        let by_source = self.source_offset.and_then(|offset| Duration::try_from_secs_f64(frame.seconds + offset).ok());
+        self.last = by_source.unwrap_or(by_capture).max(earliest);
         self.last
     }
 }

@@ -54,7 +54,7 @@ impl NoSignal {
         });
         self.pictures.retain(|(form, _)| self.cause == cause && viewers.iter().any(|(_, wanted)| wanted == form));
         cause.clone_into(&mut self.cause);
-        let frame = FrameInfo { index: shared.stats.frames.get(), captured, seconds: 0.0, fps: status.nominal_fps };
+        let frame = FrameInfo::untimed(shared.stats.frames.get(), captured, status.nominal_fps);
         for (viewer, form @ (size, encoding)) in viewers {
             let index = self.pictures.iter().position(|(known, _)| *known == form).unwrap_or(self.pictures.len());
             if index == self.pictures.len() {

@@ -15,7 +15,7 @@ use super::trial;
 use super::view_stats::{MeasuredArea, ViewHistories};
 use crate::backend::{Backend, Job};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::sync::lock;
+use crate::base::sync::{Flag, lock};
 use crate::media::codec::BatchHint;
 use crate::media::frame::{Frame, Size};
 use crate::media::picture::{Encoding, FrameInfo};
@@ -26,7 +26,6 @@ use crate::pipeline::deliver::{PictureSubscriber, RenderedView};
 use crate::pipeline::flow::Flow;
 use crate::pipeline::shared::SharedState;
 use crate::pipeline::state::scene::SceneSnapshot;
-use crate::pipeline::threads::Flag;
 
 /// A job that waits for a formula looks this often whether it has been compiled.
 const COMPILE_POLL_INTERVAL: Duration = Duration::from_millis(2);

@@ -33,6 +33,10 @@ struct InputState {
     has_had_a_frame: bool,
     /// The reason that the source gave for being away.
     lost: Option<String>,
+    /// The source is not away, but has said why it gives no frame yet.
+    is_only_waiting: bool,
+    /// The longest pause between frames that the owner has declared normal.
+    max_gap: Duration,
     /// The reason why the lens cannot be used on the frames that come.
     unfit_lens: Option<String>,
     nominal_fps: f64,
@@ -52,6 +56,8 @@ impl InputHealth {
             last_frame,
             has_had_a_frame: false,
             lost: None,
+            is_only_waiting: false,
+            max_gap: Duration::ZERO,
             unfit_lens: None,
             nominal_fps,
             window,
@@ -63,7 +69,8 @@ impl InputHealth {
     pub fn status(&self) -> InputStatus {
         let state = lock(&self.0);
         let quiet_for = state.last_frame.elapsed();
-        let silent = quiet_for > SILENCE_TIMEOUT && quiet_for.as_secs_f64() * state.nominal_fps > 3.0;
+        let silent =
+            quiet_for > SILENCE_TIMEOUT.max(state.max_gap) && quiet_for.as_secs_f64() * state.nominal_fps > 3.0;
         let known_cause = state.lost.clone().or_else(|| state.unfit_lens.clone());
         let trouble = known_cause.or_else(|| silent.then(|| "no good frame is coming from the input".to_owned()));
         let online = state.has_had_a_frame && trouble.is_none();
@@ -72,7 +79,18 @@ impl InputHealth {
     }
 
     pub fn set_lost(&self, cause: String) {
-        lock(&self.0).lost = Some(cause);
+        let mut state = lock(&self.0);
+        (state.lost, state.is_only_waiting) = (Some(cause), false);
+    }
+
+    /// Works like `set_lost`, but the next frame does not count as a reconnection.
+    pub fn set_waiting(&self, cause: String) {
+        let mut state = lock(&self.0);
+        state.is_only_waiting |= state.lost.replace(cause).is_none();
+    }
+
+    pub fn set_max_gap(&self, max_gap: Duration) {
+        lock(&self.0).max_gap = max_gap;
     }
 
     /// Records why the lens cannot be used, or that it can. Returns whether that has changed.
@@ -88,13 +106,14 @@ impl InputHealth {
     /// Records that the source delivers. Returns whether it has just come back after being lost.
     pub fn set_connected(&self) -> bool {
         let mut state = lock(&self.0);
-        state.lost.take().is_some() && state.has_had_a_frame
+        state.lost.take().is_some() && state.has_had_a_frame && !state.is_only_waiting
     }
 
     pub fn count_frame(&self, nominal_fps: f64, camera: Option<Camera>) {
         let (mut state, now) = (lock(&self.0), Instant::now());
         let gap = now - state.last_frame;
-        if !state.has_had_a_frame || (gap > SILENCE_TIMEOUT && gap.as_secs_f64() * nominal_fps > 3.0) {
+        if !state.has_had_a_frame || (gap > SILENCE_TIMEOUT.max(state.max_gap) && gap.as_secs_f64() * nominal_fps > 3.0)
+        {
             (state.window, state.fps) = ((now, 0), nominal_fps);
         } else {
             state.window.1 += 1;

@@ -195,7 +195,7 @@ fn a_glide_goes_the_short_way_and_arrives() {
     aim(170.0, 0);
     aim(-170.0, 1000);
     let camera = shared.scene.get().lens.resolve(Size::new(99, 99)).unwrap();
-    let frame = FrameInfo { index: 0, captured: Timestamp::now(), seconds: 0.0, fps: 30.0 };
+    let frame = FrameInfo::untimed(0, Timestamp::now(), 30.0);
     let snapshot = shared.scene.snapshot();
     let yaws = [0, 250, 500, 1000, 2000].map(|seconds| {
         let then = Instant::now() + Duration::from_secs(seconds);

@@ -8,6 +8,7 @@ use crate::backend::stats::{Decay, MotionState, ViewStats};
 use crate::backend::{Backend, BoundFormula, CompiledFormula, Effects, FormulaCompiler, Job, PICTURES_IN_FLIGHT};
 pub use crate::base::error::{Error, Result};
 use crate::base::spec::Spec;
+use crate::base::sync::Flag;
 use crate::capture::Source;
 pub use crate::capture::{Capture, SourceInfo};
 use crate::formula::Formula;
@@ -20,7 +21,7 @@ use crate::optics::geometry::Mapping;
 use crate::optics::view::{Mount, View};
 use crate::output::{Sink, VideoSink};
 use crate::pipeline::shared::SharedState;
-use crate::pipeline::{Attachment, Encoders, Flag, OutputSink, Pipeline, Scene};
+use crate::pipeline::{Attachment, Encoders, OutputSink, Pipeline, Scene};
 pub use crate::pipeline::{Event, Flow, RenderedView, Subject, Subscription};
 
 pub type Log<T> = Arc<Mutex<Vec<T>>>;
@@ -155,7 +156,7 @@ impl Encoder for (FakeEncoders, AccessUnitHandler) {
         Encoding::DeviceNv12
     }
 
-    fn suits(&self, _: Size, _: f64) -> bool {
+    fn suits(&self, _: &FrameMeta) -> bool {
         true
     }
 

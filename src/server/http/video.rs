@@ -1,4 +1,4 @@
-//! Serves `stream.ts`, which is H.264 in MPEG-TS.
+//! Serves `stream.ts`, which is H.264 and any sound in MPEG-TS.
 
 use std::convert::Infallible;
 use std::pin::Pin;
@@ -14,8 +14,9 @@ use super::chunk::BodyChunk;
 use super::context::ServerContext;
 use super::reply::{self, Outcome, Refusal};
 use crate::base::error::ErrorKind;
+use crate::media::audio::AudioCodecs;
 use crate::media::h264::{AccessUnit, ts};
-use crate::pipeline::{Event, Subscription};
+use crate::pipeline::{Event, SoundCursor, Subscription};
 
 /// A client that falls behind by more than this plus the keyframe interval skips to the next keyframe.
 const MAX_LAG: Duration = Duration::from_secs(1);
@@ -25,6 +26,7 @@ const FIRST_PICTURE_TIMEOUT: Duration = Duration::from_secs(8);
 pub async fn stream(server: &ServerContext, view: &str, fps: Option<f64>) -> Outcome {
     let unavailable = |error| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, error);
     let subscription = server.served.encoders.subscribe_client(view, fps, MAX_LAG).map_err(unavailable)?;
+    let sound = SoundCursor::new(&server.served.pipeline.sound, AudioCodecs::Aac, false);
     let first = match tokio::time::timeout(FIRST_PICTURE_TIMEOUT, subscription.next()).await {
         Ok(Event::Failed(error)) if error.kind() == ErrorKind::Invalid => {
             return Err(Refusal::new(StatusCode::CONFLICT, error));
@@ -36,12 +38,13 @@ pub async fn stream(server: &ServerContext, view: &str, fps: Option<f64>) -> Out
     let (pool, returned) = mpsc::channel(1);
     Ok(reply::endless(
         "video/mp2t",
-        VideoStream { subscription, first, muxer: ts::TsMuxer::default(), packets: Some(Vec::new()), pool, returned },
+        TsBody { subscription, sound, first, muxer: ts::TsMuxer::default(), packets: Some(Vec::new()), pool, returned },
     ))
 }
 
-struct VideoStream {
+struct TsBody {
     subscription: Subscription<Arc<AccessUnit>>,
+    sound: SoundCursor,
     /// An access unit that was received before the response began.
     first: Option<Arc<AccessUnit>>,
     muxer: ts::TsMuxer,
@@ -52,7 +55,7 @@ struct VideoStream {
     returned: mpsc::Receiver<Vec<u8>>,
 }
 
-impl Body for VideoStream {
+impl Body for TsBody {
     type Data = BodyChunk;
     type Error = Infallible;
 
@@ -77,7 +80,10 @@ impl Body for VideoStream {
         };
         let mut packets = self.packets.take().unwrap_or_default();
         packets.clear();
-        self.muxer.write(&unit, &mut packets);
+        let Self { sound, muxer, .. } = &mut *self;
+        sound.advance_to(&unit.meta).for_each(|packet| muxer.write_sound(&packet, &mut packets));
+        muxer.has_sound |= unit.is_key && sound.format().is_some();
+        muxer.write(&unit, &mut packets);
         Poll::Ready(Some(Ok(Frame::data(BodyChunk::pooled(packets, self.pool.clone())))))
     }
 }

@@ -12,14 +12,18 @@ mod memory;
 #[cfg(test)]
 mod misuse_tests;
 mod module;
+mod nvcuvid;
 mod status;
 mod stream;
 mod texture;
+mod video_session;
 
 pub use device::{Device, Limits, Properties};
 pub use library::{CudaVersion, DRIVER_FOLDERS, Driver, DriverProblem};
 pub use memory::{DeviceMemory, HostMemory, Sharing, Span};
 pub use module::{Function, LaunchShape, Module};
+pub use nvcuvid::{DecoderLimits, VideoLibrary};
 pub use status::CudaStatus;
 pub use stream::{GpuWork, LentFrame, Stream};
 pub use texture::{ComponentTexture, Textures};
+pub use video_session::{DecodedSurface, VideoSession};

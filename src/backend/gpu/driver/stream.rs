@@ -5,21 +5,21 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cudarc::driver::sys::{CUmemAttach_flags, CUstream, CUstream_flags};
+use cudarc::driver::sys::{CUDA_MEMCPY2D, CUmemAttach_flags, CUmemorytype, CUstream, CUstream_flags};
 
 use super::library::call;
 use super::{
     ComponentTexture, CudaStatus, Device, DeviceMemory, Driver, Function, HostMemory, LaunchShape, Sharing, Span,
 };
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::media::frame::Layout;
+use crate::media::frame::{Layout, Plane};
 
 /// How long a wait polls before it sleeps. Polling sees short work end sooner, and costs 1% of a core at camera rates.
 const POLL_DURATION: Duration = Duration::from_micros(350);
 
 /// A queue of copies and launches that the GPU runs in order.
 pub struct Stream {
-    handle: CUstream,
+    pub(super) handle: CUstream,
     device: Arc<Device>,
     poll_duration: Duration,
 }
@@ -178,6 +178,38 @@ impl<'work> GpuWork<'work, '_> {
         let (address, len) = (from.address_for(bytes.len(), "a download")?, bytes.len());
         // SAFETY: both ends hold `len` bytes and stay borrowed until the stream has drained.
         unsafe { call!(self.driver, cuMemcpyDtoHAsync_v2(bytes.as_mut_ptr().cast(), address, len, self.stream.handle)) }
+    }
+
+    /// Copies a rectangle of `row_bytes` by `rows` from a plane in one span to a plane in another.
+    pub fn copy_rows(
+        &mut self,
+        from: (Span<'work>, Plane),
+        to: (Span<'work>, Plane),
+        (row_bytes, rows): (usize, usize),
+    ) -> Result<()> {
+        let start = |(span, plane): (Span, Plane)| {
+            span.after(plane.offset).address_for(plane.stride * rows.saturating_sub(1) + row_bytes, "a plane")
+        };
+        let copy = CUDA_MEMCPY2D {
+            srcXInBytes: 0,
+            srcY: 0,
+            srcMemoryType: CUmemorytype::CU_MEMORYTYPE_DEVICE,
+            srcHost: std::ptr::null(),
+            srcDevice: start(from)?,
+            srcArray: std::ptr::null_mut(),
+            srcPitch: from.1.stride,
+            dstXInBytes: 0,
+            dstY: 0,
+            dstMemoryType: CUmemorytype::CU_MEMORYTYPE_DEVICE,
+            dstHost: std::ptr::null_mut(),
+            dstDevice: start(to)?,
+            dstArray: std::ptr::null_mut(),
+            dstPitch: to.1.stride,
+            WidthInBytes: row_bytes,
+            Height: rows,
+        };
+        // SAFETY: both rectangles lie within their spans, which stay borrowed until the stream has drained.
+        unsafe { call!(self.driver, cuMemcpy2DAsync_v2(&copy, self.stream.handle)) }
     }
 
     /// Fills the span with zeros.

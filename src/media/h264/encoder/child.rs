@@ -21,6 +21,8 @@ use crate::os::frame_pipe::FramePipe;
 
 /// No encoder without B-frames holds back more pictures than this.
 const MAX_DELAY_FRAMES: usize = 16;
+/// A shorter gap between two pictures may only be the time that the child took to start, so it never restarts it.
+const MIN_PAUSE: f64 = 2.0;
 /// A child that has failed gets this long to print its reason and exit.
 const EXIT_TIMEOUT: Duration = Duration::from_millis(300);
 
@@ -29,6 +31,8 @@ pub struct ChildEncoder {
     child: Child,
     size: Size,
     fps: f64,
+    keyframe_interval: Duration,
+    last_time: Option<Duration>,
     /// The metadata of the pictures that have gone in and not come out. It waits here because a raw pipe carries none.
     pending: Sender<FrameMeta>,
     /// The time since which too many pictures have been pending.
@@ -64,7 +68,19 @@ impl ChildEncoder {
         let _waiting = waiting.clone();
         let read = move || _ = ended.send(read_units(output, &waiting, handler));
         std::thread::Builder::new().name("encoded".to_owned()).spawn(read).map_err(failure)?;
-        Ok(Self { pipe, child, size, fps, pending, behind_since: None, _waiting, reader_result })
+        let keyframe_interval = settings.keyframe_interval;
+        Ok(Self {
+            pipe,
+            child,
+            size,
+            fps,
+            keyframe_interval,
+            last_time: None,
+            pending,
+            behind_since: None,
+            _waiting,
+            reader_result,
+        })
     }
 
     fn failure(&mut self) -> Error {
@@ -81,12 +97,16 @@ impl Encoder for ChildEncoder {
         Encoding::Nv12
     }
 
-    /// The child counts its keyframe interval and bitrate in frames, so they hold only near its first rate.
-    fn suits(&self, size: Size, fps: f64) -> bool {
-        size == self.size && is_similar_rate(self.fps, fps)
+    /// The child counts its keyframe interval and bitrate in frames, so they hold only near its first rate. After a pause
+    /// a keyframe is overdue, and only a new child can make one.
+    fn suits(&self, next: &FrameMeta) -> bool {
+        let pause = self.last_time.map_or(0.0, |last| next.time.saturating_sub(last).as_secs_f64() - self.fps.recip());
+        let max_pause = self.keyframe_interval.as_secs_f64().max(MIN_PAUSE).max(self.fps.recip());
+        next.size == self.size && is_similar_rate(self.fps, next.fps) && pause < max_pause
     }
 
     fn encode(&mut self, picture: &Arc<Picture>, meta: FrameMeta, _: BatchHint, timeout: Duration) -> Result<()> {
+        self.last_time = Some(meta.time);
         let downloaded = picture.is_on_device().then(|| download(picture)).transpose()?;
         let picture = downloaded.as_deref().unwrap_or(picture.bytes());
         // Small frames also queue up in the pipe and the child's buffers.

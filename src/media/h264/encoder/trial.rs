@@ -1,15 +1,17 @@
 //! Finds out whether an encoder works, by encoding two pictures with it.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::child::ChildEncoder;
+use super::command::HAS_OLD_JETSON_PLUGIN;
 use super::kind::EncoderKind;
 use super::settings::H264Settings;
 use crate::base::error::{Error, Result};
 use crate::base::sync::lock;
 use crate::media::codec::{AccessUnitHandler, BatchHint, Encoder, EncoderFactory};
-use crate::media::frame::{Size, Timestamp};
+use crate::media::frame::Size;
 use crate::media::h264::{FrameMeta, IDR, nal_type};
 use crate::media::picture::{Encoding, Picture};
 
@@ -35,7 +37,19 @@ pub fn cached(kind: EncoderKind, trial: impl FnOnce() -> Result<()>) -> Result<(
 
 pub fn try_child_encoder(kind: EncoderKind) -> Result<()> {
     let settings = H264Settings::default();
-    run(CHILD_SIZE, |handler| Ok(Box::new(ChildEncoder::start(kind, &settings, CHILD_SIZE, FPS.into(), handler)?)))
+    let try_once = || {
+        run(CHILD_SIZE, |handler| Ok(Box::new(ChildEncoder::start(kind, &settings, CHILD_SIZE, FPS.into(), handler)?)))
+    };
+    if kind != EncoderKind::Jetson {
+        return try_once();
+    }
+    HAS_OLD_JETSON_PLUGIN.store(false, Ordering::Relaxed);
+    try_once().or_else(|error| {
+        HAS_OLD_JETSON_PLUGIN.store(true, Ordering::Relaxed);
+        try_once().inspect(|()| {
+            log::warn!("{kind} works only without poc-type and insert-vui, so players may add delay: {error}")
+        })
+    })
 }
 
 pub fn try_gpu_encoder(factory: &dyn EncoderFactory) -> Result<()> {
@@ -48,7 +62,7 @@ fn run(size: Size, start: impl FnOnce(AccessUnitHandler) -> Result<Box<dyn Encod
     let len = Encoding::Nv12.layout(size).byte_len();
     let grey = Arc::new(Picture::new(size, Encoding::Nv12, vec![128; len].into(), len));
     for time in [Duration::ZERO, Duration::from_secs(1) / FPS] {
-        let meta = FrameMeta { time, captured: Timestamp::now(), size, fps: FPS.into(), signal: true };
+        let meta = FrameMeta::generated(time, size, FPS.into());
         encoder.encode(&grey, meta, BatchHint::ALONE, TIMEOUT)?;
     }
     encoder.finish(TIMEOUT)?;

@@ -1,4 +1,4 @@
-//! Answers an RTSP server's authentication challenge, with Digest (RFC 2617) if it offers that, or else with Basic.
+//! Answers a server's authentication challenge, with Digest (RFC 7616) if it offers that, or else with Basic.
 
 use std::io;
 
@@ -15,12 +15,17 @@ pub struct Login {
 }
 
 impl Login {
+    /// Returns a login that sends Basic credentials without having been asked.
+    pub fn basic(credentials: Vec<u8>) -> Self {
+        Self { credentials, digest: None }
+    }
+
     /// Chooses among the challenges of a `WWW-Authenticate` header. Returns `None` if none of them is supported.
     pub fn new(credentials: Vec<u8>, challenges: &str) -> Option<Self> {
         // Without `qop`, as is usual in RTSP, `http_auth` does not name the algorithm, and a server then assumes MD5.
         let digest = ChallengeParser::new(challenges)
             .filter_map(|challenge| DigestClient::try_from(&challenge.ok()?).ok())
-            .find(|client| client.algorithm() == Algorithm::Md5);
+            .find(|client| client.algorithm() == Algorithm::Md5 || !client.rfc2069_compat());
         // Basic needs none of its challenge's parameters, so it works even where they do not parse.
         let mut first_words = challenges.split(',').filter_map(|part| part.split_whitespace().next());
         let offers_basic = first_words.any(|word| word.eq_ignore_ascii_case("basic"));
