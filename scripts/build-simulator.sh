@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds the simulated Xavier, a stand-in for the CUDA driver that only tests use. The results are
-# DIR/{10.2,11.4,stub}/libcuda.so.1.
+# DIR/{10.2,11.4,stub}/libcuda.so.1. If the compiler has libavcodec, DIR/11.4 also gets libnvcuvid.so.1, a stand-in
+# for NVDEC.
 #
 #   [CXX=compiler] build-simulator.sh [DIR]      (default: target/xavier)
 set -euo pipefail
@@ -14,22 +15,27 @@ cd "$repo/tests/xavier"
 mkdir -p "$out"/{10.2,11.4,stub,objects}
 
 # The build is skipped if neither the sources nor the compiler have changed since the last one.
-stamp=$(cat ./* ../../kernels/*.cu* ../../kernels/h264/* "$repo/scripts/build-simulator.sh" <("$cxx" --version) | sha256sum)
+has_avcodec=
+if "$cxx" -x c++ -include libavcodec/version.h - -lavcodec -o /dev/null <<<"int main() {}" 2>/dev/null; then has_avcodec=yes; fi
+stamp=$(cat ./* ../../kernels/*.cu* ../../kernels/h264/* "$repo/scripts/build-simulator.sh" <("$cxx" --version; echo "$has_avcodec") | sha256sum)
 [[ $(cat "$out/stamp" 2>/dev/null) != "$stamp" ]] || exit 0
 
 flags=(-std=c++17 -O2 -fPIC -fvisibility=hidden -fno-strict-aliasing -Wall -Werror -Wno-unknown-pragmas -Wno-psabi
     -I . -I ../../kernels '-DWARPLINE_PLATFORM="host_platform.h"')
 [[ $("$cxx" -dumpmachine) != x86_64* ]] || ! grep -qw fma /proc/cpuinfo || flags+=(-mfma)
-link=(-shared -static-libstdc++ -static-libgcc -pthread '-Wl,-soname,libcuda.so.1' '-Wl,--exclude-libs,ALL' '-Wl,-z,nodelete')
+link=(-shared -static-libstdc++ -static-libgcc -pthread '-Wl,--exclude-libs,ALL' '-Wl,-z,nodelete')
 
 for source in memory streams textures threads; do
     "$cxx" "${flags[@]}" -c "$source.cpp" -o "$out/objects/$source.o" &
 done
 for job in $(jobs -p); do wait "$job"; done
 for driver in 10.2:10020 11.4:11040; do
-    "$cxx" "${flags[@]}" "${link[@]}" "-DDRIVER_VERSION=${driver#*:}" device.cpp launches.cpp "$out"/objects/*.o \
+    "$cxx" "${flags[@]}" "${link[@]}" -Wl,-soname,libcuda.so.1 "-DDRIVER_VERSION=${driver#*:}" device.cpp launches.cpp "$out"/objects/*.o \
         -o "$out/${driver%:*}/libcuda.so.1" &
 done
 for job in $(jobs -p); do wait "$job"; done
+if [[ $has_avcodec ]]; then
+    "$cxx" "${flags[@]}" "${link[@]}" nvcuvid.cpp "$out/11.4/libcuda.so.1" -lavcodec -lavutil -o "$out/11.4/libnvcuvid.so.1"
+fi
 "$cxx" -x c -shared -nostdlib -fPIC -Wl,-soname,libcuda.so.1 stub.c -o "$out/stub/libcuda.so.1"
 echo "$stamp" >"$out/stamp"

@@ -105,6 +105,9 @@ def read_licence(crate: dict[str, Any], offer: str, allowed: list[str]) -> Work:
     work = Work(name, licence, list(dict.fromkeys(lines)) or ([f"By {authors}"] if authors else []))
     if licence != APACHE:
         text = next((text for text in texts if OPENINGS.get(licence, "\0") in " ".join(text.split())), None)
+        if not texts and licence == "MIT":
+            # The crate names the licence but ships no text of it.
+            text = (TEXTS / "MIT.txt").read_text(encoding="utf-8")
         if text is None:
             sys.exit(f"{name} has no file with the terms of {licence} as this script knows them")
         work.terms = "\n".join(

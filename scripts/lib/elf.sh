@@ -4,7 +4,8 @@
 
 # JetPack 4 is based on Ubuntu 18.04, which has this glibc.
 newest_glibc=2.27
-max_binary_bytes=20000000
+# The x86-64 binary has kernels for more GPUs.
+declare -gA max_binary_bytes=([aarch64]=20000000 [x86_64]=24000000)
 
 hex() { od -An -v -tx1 "$1" | tr -d ' \n'; }
 
@@ -24,7 +25,7 @@ elf_faults() (
     glibc=$(glibc_needed "$2") || true
     printf '%s\n' "$glibc" "$newest_glibc" | sort -CV || echo "needs glibc $glibc, newer than $newest_glibc"
     size=$(stat -Lc %s "$2")
-    ((size < max_binary_bytes)) || echo "has $size bytes, not under $max_binary_bytes"
+    ((size < ${max_binary_bytes[$1]})) || echo "has $size bytes, not under ${max_binary_bytes[$1]}"
 
     for kernel in sm_72.cubin sm_72.ptx sm_53.ptx; do
         grep -qFf <(hex "$repo/kernels/prebuilt/$kernel") <(hex "$2") || echo "does not embed $kernel"

@@ -2,19 +2,20 @@
 # Tests and benchmarks warpline on this machine's GPU. pack-gpu-tests.sh installs this script as
 # run.sh. Pictures go to $OUT (default: ./out).
 #
-#   run.sh [tests] [sanitize] [doctor] [photos] [bench] [formulas] [arrays] [h264] [soak]
+#   run.sh [tests] [sanitize] [doctor] [photos] [bench] [formulas] [arrays] [h264] [route] [soak]
 #
 # The default is all but soak. `h264` stands for `h264-compression h264-speed h264-instructions`.
 #
 # `sanitize` needs compute-sanitizer. The comparisons in `bench` need nvcc, ncu, ffmpeg, NumPy and
 # OpenCV, those in `formulas` need NumPy and Numba, and the one in `arrays` needs CuPy. `h264` needs
-# NumPy, ncu, and ffmpeg with libx264. `soak` runs for $SOAK_FRAMES frames (default: a million).
+# NumPy, ncu, and ffmpeg with libx264, and `route` needs NumPy and that ffmpeg.
+# `soak` runs for $SOAK_FRAMES frames (default: a million).
 set -euo pipefail
 out=$(realpath -m "${OUT:-out}")
 mkdir -p "$out"
 cd "$(dirname "$0")"
 export WARPLINE_TEST_REQUIRE=gpu,real-gpu
-command -v ffmpeg >/dev/null || echo "H.264 streams will not be decoded: that needs ffmpeg"
+if command -v ffmpeg >/dev/null; then WARPLINE_TEST_REQUIRE+=,nvdec; else echo "video is neither decoded nor made: that needs ffmpeg"; fi
 
 # Together, these tests run the pipeline's kernels.
 racecheck_tests=(gpu::decode::tests::{the_habits,a_scan_that} gpu::tests::{jpegs_decode,many_jobs,levels_match,stats_count_what}
@@ -24,7 +25,7 @@ photo() {
     ./warpline run --backend cuda -i "samples/$1" -o "$out/${1%.*}.jpg" "${@:2}"
 }
 
-# `time_h264 PART` runs one of the H.264 encoder's benchmarks.
+# `time_h264 PART` runs one of the H.264 encoder's benchmarks, or that of the whole video route.
 time_h264() {
     local picture=samples/hall_cam1.jpg footage=()
     if ! python3 -c 'import numpy' 2>/dev/null || ! command -v ffmpeg >/dev/null; then
@@ -46,10 +47,11 @@ time_h264() {
             python3 benches/encoder/instructions.py warpline "$picture" --out "$out"
             ;;
         speed) python3 benches/encoder/speed.py warpline "$picture" --out "$out" ;;
+        route) python3 -B benches/video_route.py warpline "$picture" --out "$out" ;;
     esac
 }
 
-(($#)) || set -- tests sanitize doctor photos bench formulas arrays h264
+(($#)) || set -- tests sanitize doctor photos bench formulas arrays h264 route
 for step; do
     echo "== $step"
     case $step in
@@ -103,8 +105,8 @@ for step; do
             done
             [[ -z $failed ]] || { echo "these failed, or missed a target:$failed" >&2; exit 1; }
             ;;
-        h264-compression | h264-speed | h264-instructions) time_h264 "${step#h264-}" ;;
+        h264-compression | h264-speed | h264-instructions | route) time_h264 "${step#h264-}" ;;
         soak) python3 -B -m soak --binary ./warpline --no-skips "gpu=${SOAK_FRAMES:-1000000}" | tee "$out/soak.txt" ;;
-        *) echo "unknown step $step: use tests, sanitize, doctor, photos, bench, formulas, arrays, h264 or soak" >&2; exit 2 ;;
+        *) echo "unknown step $step: use tests, sanitize, doctor, photos, bench, formulas, arrays, h264, route or soak" >&2; exit 2 ;;
     esac
 done

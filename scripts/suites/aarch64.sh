@@ -50,7 +50,7 @@ check_the_elf_check() {
     trap 'rm -rf "$scratch"' EXIT
     echo 'void call(void) {}' >"$scratch/extra.c"
     echo 'GLIBC_2.28 { call; };' >"$scratch/versions"
-    echo "void call(void); char path[$max_binary_bytes] = \"$HOME/.cargo/\"; int main(void) { call(); }" >"$scratch/bad.c"
+    echo "void call(void); char path[${max_binary_bytes[x86_64]}] = \"$HOME/.cargo/\"; int main(void) { call(); }" >"$scratch/bad.c"
     "$1" -shared -fPIC "$scratch/extra.c" -Wl,--version-script="$scratch/versions" -o "$scratch/libextra.so"
     "$1" "$scratch/bad.c" -L"$scratch" -lextra -Wl,-rpath,/opt/extra -o "$scratch/bad"
     ! output=$(check_elf x86_64 "$scratch/bad" 2>&1) || die "the ELF check passes a bad file"

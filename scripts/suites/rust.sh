@@ -15,6 +15,12 @@ need_oracles() {
     fi
     need_packages gstreamer1.0-{tools,plugins-base,plugins-good,plugins-bad,plugins-ugly,libav} || true
     if have gst-launch-1.0; then required+=(gstreamer); else cannot_run "inputs through GStreamer, which is missing"; fi
+    need_packages python3-gi gir1.2-gst-rtsp-server-1.0 openssl || true
+    if /usr/bin/python3 -c 'import gi; gi.require_version("GstRtspServer", "1.0")' 2>/dev/null; then
+        required+=(gstreamer-rtsp-server)
+    else
+        cannot_run "reading from GStreamer's RTSP server, which is missing"
+    fi
     if WARPLINE_TEST_MEDIAMTX=$(need_mediamtx); then
         export WARPLINE_TEST_MEDIAMTX
         required+=(mediamtx)
@@ -62,7 +68,9 @@ suite_rust() {
     if have faketime || need_packages faketime; then WARPLINE_TEST_REQUIRE+=,faketime; else cannot_run "wrong clocks; faketime is missing"; fi
     [[ -z ${WARPLINE_TEST_MEDIAMTX:-} ]] || ! have ffmpeg || tests/deploy/mediamtx.sh "$WARPLINE_TEST_MEDIAMTX"
     if have g++ || need_packages g++; then
+        need_packages libavcodec-dev || true
         scripts/build-simulator.sh "$simulator"
+        if [[ -e $simulator/11.4/libnvcuvid.so.1 ]]; then WARPLINE_TEST_REQUIRE+=,nvdec; else cannot_run "the stand-in for NVDEC needs libavcodec-dev"; fi
         export WARPLINE_TEST_SIMULATOR=$simulator WARPLINE_TEST_REQUIRE+=,gpu,simulator
         LD_LIBRARY_PATH=$simulator/11.4 cargo test --locked --no-fail-fast
     else

@@ -33,6 +33,8 @@ use std::time::{Duration, SystemTime};
 
 pub use demo::DEMO_LENS;
 pub use input::Input;
+#[cfg(any(test, fuzzing))]
+pub use video::dry_run::dry_run;
 
 use crate::base::error::{Error, Result};
 use crate::media::audio::{AudioBus, AudioSetting};

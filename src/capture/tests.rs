@@ -208,7 +208,7 @@ fn every_sample_picture_opens() {
 #[test]
 fn a_folder_is_read_in_natural_order_past_what_does_not_belong() {
     let folder = tempfile::tempdir().unwrap();
-    assert!(read(folder.path()).unwrap_err().to_string().contains("no JPEG or PNG"));
+    assert!(read(folder.path()).unwrap_err().to_string().contains("no JPEG, PNG or other image"));
     let write = |name: &str, bytes: &[u8]| fs::write(folder.path().join(name), bytes).unwrap();
     write("f3.jpg", &jpeg(3)[..300]);
     assert!(read(folder.path()).unwrap_err().to_string().contains("f3.jpg: the JPEG data is cut off"));

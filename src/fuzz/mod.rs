@@ -9,6 +9,7 @@ mod streams;
 #[cfg(test)]
 mod tests;
 mod texts;
+mod video;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -26,7 +27,7 @@ pub struct FuzzTarget {
 }
 
 /// Every fuzz target.
-pub const TARGETS: [FuzzTarget; 12] = [
+pub const TARGETS: [FuzzTarget; 17] = [
     FuzzTarget { name: "specs", seeds: "specs", check: texts::specs },
     FuzzTarget { name: "views", seeds: "views", check: pictures::views },
     FuzzTarget { name: "settings", seeds: "settings", check: texts::settings },
@@ -36,6 +37,11 @@ pub const TARGETS: [FuzzTarget; 12] = [
     FuzzTarget { name: "y4m", seeds: "y4m", check: streams::y4m },
     FuzzTarget { name: "mjpeg", seeds: "jpeg", check: streams::mjpeg },
     FuzzTarget { name: "flv", seeds: "flv", check: streams::flv },
+    FuzzTarget { name: "mp4", seeds: "mp4", check: video::file },
+    FuzzTarget { name: "annex-b", seeds: "annex-b", check: video::file },
+    FuzzTarget { name: "rtp", seeds: "rtp", check: video::rtp },
+    FuzzTarget { name: "nut", seeds: "nut", check: video::nut },
+    FuzzTarget { name: "gdp", seeds: "gdp", check: video::gdp },
     FuzzTarget { name: "jpeg", seeds: "jpeg", check: pictures::jpeg },
     FuzzTarget { name: "gpu-jpeg", seeds: "jpeg", check: pictures::gpu_jpeg },
     FuzzTarget { name: "gpu-views", seeds: "views", check: pictures::gpu_views },

@@ -37,6 +37,14 @@ pub fn mediamtx() -> Option<Command> {
     need("mediamtx", probe(&program, &["--version"]))
 }
 
+/// Returns a command that starts GStreamer's RTSP server. It needs Python's bindings for that server.
+pub fn gstreamer_rtsp_server() -> Option<Command> {
+    let found = probe("/usr/bin/python3", &["-c", "import gi; gi.require_version('GstRtspServer', '1.0')"]);
+    let mut python = need("gstreamer-rtsp-server", found)?;
+    python.arg("tests/oracles/gstreamer_rtsp_server.py");
+    Some(python)
+}
+
 /// Finds libjpeg-turbo's `cjpeg` or `djpeg`.
 pub fn libjpeg(program: &str) -> Option<Command> {
     need("libjpeg", probe(program, &["-version"]))

@@ -5,6 +5,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
+use crate::clips::child_decoders;
 use crate::outside;
 use crate::rig::{Outcome, Rig, grey_clip, mjpeg_pictures, shown_frames};
 use crate::signals::{Running, wait_until};
@@ -12,17 +13,11 @@ use crate::signals::{Running, wait_until};
 pub const PLAIN: &str = "--backend cpu --lens pinhole,fov=90 --view fov=60,size=16x16";
 
 fn ffmpeg(rig: &Rig, arguments: &str) -> Option<()> {
-    let mut command = outside::ffmpeg()?;
-    Outcome::of(command.current_dir(rig.path("")).args(["-v", "error", "-y"]).args(arguments.split(' '))).expect(0, "");
-    Some(())
-}
-
-fn decoders() -> Vec<&'static str> {
-    ["ffmpeg"].into_iter().chain(outside::gstreamer().map(|_| "gstreamer")).collect()
+    outside::ffmpeg().map(|_| _ = rig.ffmpeg(arguments))
 }
 
 /// Returns a warpline command whose `PATH` holds only stubs, with `script` standing in for `program`.
-fn with_stand_in(rig: &Rig, program: &str, script: &str, arguments: &str) -> Command {
+pub fn with_stand_in(rig: &Rig, program: &str, script: &str, arguments: &str) -> Command {
     // `cp` writes the executable, because a fork in another test could inherit our open file and make running
     // it fail.
     rig.write("bin/script", format!("#!/bin/sh\nPATH='{}'\n{script}\n", std::env::var("PATH").unwrap()));
@@ -47,7 +42,7 @@ fn a_file_of_any_name_loses_no_frame_and_loops() {
     // The clip has gaps in its timestamps, which the decoder must not fill with repeated frames.
     let Some(()) = ffmpeg(&rig, "-i clip.y4m -vf setpts=N*N -vsync vfr -pix_fmt yuvj420p -qp 1 a.mp4") else { return };
     fs::rename(rig.path("a.mp4"), rig.path(name)).unwrap();
-    for decoder in decoders() {
+    for decoder in child_decoders() {
         let frames = |more| {
             let mut command = rig.command(&format!("{PLAIN} -o - {more} -i"));
             shown_frames(&Outcome::of(command.arg(format!("{name},decoder={decoder}"))).expect(0, "0 bad").stdout)
@@ -69,7 +64,7 @@ fn colour_odd_sizes_rotation_and_rate_come_through() {
     ] {
         let Some(()) = ffmpeg(&rig, ffmpeg_arguments) else { return };
     }
-    for decoder in decoders() {
+    for decoder in child_decoders() {
         for (name, size) in [("hd.mp4", (66, 44)), ("odd.mkv", (67, 45)), ("turned.mp4", (44, 66))] {
             let view = "--backend cpu --lens pinhole,fov=90 --view projection=source";
             rig.run(&format!("-i {name},decoder={decoder} {view} -o a.png -o a.y4m")).expect(0, "1 frame,");
@@ -147,7 +142,7 @@ fn the_jetson_pipelines_survive_nvidias_chatter() {
 fn a_software_decoder_never_reaches_nvvidconv() {
     let (rig, Some(_), false) = (Rig::new(), outside::gstreamer(), is_emulated()) else { return };
     rig.write("clip.y4m", grey_clip(3));
-    let Some(()) = ffmpeg(&rig, "-i clip.y4m a.mp4") else { return };
+    let Some(()) = ffmpeg(&rig, "-i clip.y4m -c:v mpeg4 a.mp4") else { return };
     // This imitates nvvidconv, which fails if both its input and its output are in ordinary memory.
     let script = r#"exec timeout 30 gst-launch-1.0 $(echo "$*" | sed 's/nvvidconv/identity error-after=1/')"#;
     let mut command = with_stand_in(&rig, "gst-launch-1.0", script, "-i a.mp4,decoder=jetson -o a.mjpeg");
@@ -199,8 +194,9 @@ fn a_password_is_never_repeated() {
     assert!(String::from_utf8(check.stdout).unwrap().contains("rtsp://me:***@127.0.0.1/a"));
     let mut outcomes = vec![rig.run(url).expect(2, "me:***"), rig.run("-c unquoted.toml").expect(2, "me:***")];
     if !is_emulated() {
+        // ffmpeg reads a camera over UDP, so it is given the password.
         let script = "echo \"$*\" >arguments_seen; cat; echo hunter2 is wrong; exit 1";
-        let mut command = with_stand_in(&rig, "ffmpeg", script, &format!("-i {url},live=no -o a.jpg"));
+        let mut command = with_stand_in(&rig, "ffmpeg", script, &format!("-i {url},live=no,transport=udp -o a.jpg"));
         outcomes.push(Outcome::of(command.env("RUST_LOG", "trace")).expect(1, "*** is wrong"));
         assert!(!String::from_utf8(rig.read("arguments_seen")).unwrap().contains("hunter2"));
     }

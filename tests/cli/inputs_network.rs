@@ -6,9 +6,14 @@ use std::net::{TcpListener, TcpStream};
 use std::process::Stdio;
 use std::time::Duration;
 
+use sha2::{Digest, Sha256};
+
+use crate::camera::Camera;
+use crate::clips::child_decoders;
 use crate::inputs::PLAIN;
 use crate::outside;
 use crate::rig::{Outcome, Rig, shown_frames};
+use crate::served::{Served, eventually};
 use crate::signals::{Running, wait_until};
 
 /// Starts a server that replies to each request with `answer(request)`, in small pieces. Returns its address.
@@ -63,6 +68,69 @@ fn http_cameras_are_read_however_they_frame_their_pictures() {
     rig.run(&format!("lens auto -i http://me:wrong@{address}/plain")).expect(1, "401; check the user and the password");
 }
 
+/// Returns whether a request answers our Digest challenge for `me:pw`, as RFC 7616 says.
+fn has_digest_login(request: &str) -> bool {
+    let field = |name: &str| {
+        let value = request.split_once(&format!(" {name}="))?.1.split([',', '\n']).next()?;
+        Some(value.trim_matches('"'))
+    };
+    let hash = |text: String| hex::encode(Sha256::digest(text));
+    let (Some(uri), Some(count), Some(nonce)) = (field("uri"), field("nc"), field("cnonce")) else { return false };
+    let wanted =
+        hash(format!("{}:n:{count}:{nonce}:auth:{}", hash("me:cam:pw".to_owned()), hash(format!("GET:{uri}"))));
+    field("response") == Some(&wanted)
+}
+
+#[test]
+fn digest_logins_and_redirects_need_no_other_program() {
+    let address = serve(|request| {
+        let (jpeg, path) = (jpeg(), request.split(' ').nth(1).unwrap());
+        let part = |body: &[u8]| [b"--b\r\nContent-Type: image/jpeg\r\n\r\n", body, b"\r\n"].concat();
+        let (head, body) = match path {
+            "/moved" => ("302 Found\r\nLocation: /snapshot", vec![]),
+            _ if !has_digest_login(request) => (
+                "401 No\r\nWWW-Authenticate: Digest realm=\"cam\", qop=\"auth\", nonce=\"n\", algorithm=SHA-256",
+                vec![],
+            ),
+            "/snapshot" => ("200 OK\r\nContent-Type: image/jpeg", jpeg),
+            _ => {
+                let parts = [part(&jpeg[..jpeg.len() - 6]), part(&jpeg), part(&jpeg)].concat();
+                ("200 OK\r\nContent-Type: multipart/x-mixed-replace;boundary=b", parts)
+            }
+        };
+        [format!("HTTP/1.0 {head}\r\n\r\n").as_bytes(), &body].concat()
+    });
+    let rig = Rig::new();
+    for (path, words) in [("snapshot,fps=50", " 0 bad"), ("moved,fps=50", " 0 bad"), ("stream", "cut off")] {
+        let outcome = rig.run(&format!("{PLAIN} -i http://me:pw@{address}/{path} --frames 3 -o -")).expect(0, words);
+        assert!(shown_frames(&outcome.stdout).ends_with(&[20]) && !outcome.stderr.contains("ffmpeg"), "{path}");
+    }
+    rig.run(&format!("lens auto -i http://me:wrong@{address}/stream")).expect(1, "check the user and the password");
+}
+
+#[test]
+fn a_camera_that_is_asked_seldom_is_healthy_between_its_frames() {
+    let address = serve(|_| [b"HTTP/1.0 200 OK\r\nContent-Type: image/jpeg\r\n\r\n".as_slice(), &jpeg()].concat());
+    let rig = Rig::new();
+    let served = Served::start(&rig, &format!("{PLAIN} -i http://{address}/,fps=0.2"));
+    eventually("the first frame", || (served.get("/healthz").status == 200).then_some(()));
+    eventually("the second frame", || {
+        assert_eq!(served.get("/healthz").status, 200);
+        (served.metric("frames_total") >= 2.0).then_some(())
+    });
+}
+
+#[test]
+fn a_camera_that_comes_late_and_leaves_soon_has_its_loss_logged() {
+    let (rig, camera) = (Rig::new(), Camera::start(0));
+    let served = Served::start(&rig, &camera.arguments());
+    served.await_log("Trying again");
+    camera.set_side(32);
+    served.await_log("frames are coming");
+    camera.set_side(0);
+    eventually("the loss", || served.log().split_once("frames are coming")?.1.contains("Trying again").then_some(()));
+}
+
 #[test]
 fn other_content_goes_to_a_child() {
     let Some(mut ffmpeg) = outside::ffmpeg() else { return };
@@ -97,7 +165,7 @@ fn rtsp_comes_back_with_its_server() {
         -vf scale=out_color_matrix=bt709,format=yuv420p -colorspace bt709 -c:a pcm_alaw -c:v libx264 -tune zerolatency -g 5";
     camera.args(ffmpeg_arguments.split(' ')).args(["-rtsp_transport", "tcp", "-f", "rtsp", &url]);
 
-    let decoders: Vec<_> = ["ffmpeg"].into_iter().chain(outside::gstreamer().map(|_| "gstreamer")).collect();
+    let decoders = child_decoders();
     let read = |name| Running::start(&mut rig.command(&format!("{PLAIN} -i {url},decoder={name} -o {name}.png")));
     let services: Vec<_> = decoders.iter().map(read).collect();
     for _ in 0..2 {

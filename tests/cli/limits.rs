@@ -96,6 +96,13 @@ fn pictures(table: &LimitTable) {
     let max = table.max("A frame of an MJPEG stream");
     sparse(&rig, "a.mjpeg", b"\xff\xd8\xff\xda\0\x02", 4 * max);
     refused(&rig, "-i a.mjpeg -o o.jpg", 1, max);
+    let (picture, index) = (table.max("A compressed picture of a video"), table.max("An MP4 file's index"));
+    if crate::outside::ffmpeg().is_some() {
+        sparse(&rig, "a.h264", &include_bytes!("../seeds/annex-b/b-frames.h264")[..60], 4 * picture);
+        refused(&rig, "-i a.h264 -o o.jpg", 1, picture);
+        sparse(&rig, "a.mp4", &[&(index as u32 + 9).to_be_bytes(), &b"moov"[..]].concat(), index + 9);
+        refused(&rig, "-i a.mp4 -o o.jpg", 1, index);
+    }
 }
 
 /// Asserts that a file of `text(max)` is accepted, and that files of `text(max + 1)` and `text(far)` are

@@ -17,7 +17,7 @@ const QUARTERS: [[u8; 3]; 4] = [[220, 120, 30], [40, 200, 60], [50, 60, 210], [2
 
 /// A test's folder, and the loopback address of the MediaMTX that `server` starts.
 pub struct RtspRig {
-    rig: Rig,
+    pub rig: Rig,
     address: SocketAddr,
 }
 

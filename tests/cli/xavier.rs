@@ -96,6 +96,16 @@ fn a_driver_that_does_not_start_is_a_warning_and_on_a_jetson_names_the_group() {
 }
 
 #[test]
+fn managed_memory_that_is_slow_for_large_frames_is_given_up() {
+    let Some(xavier) = Xavier::new() else { return };
+    let arguments = "-i demo,size=2048x2048 --frames 3 --view size=16x16 -o a.jpg";
+    Outcome::of(&mut xavier.command("11.4", &["FAULT=slow-attach"], arguments)).expect(0, "so device memory is used");
+    let chosen =
+        Outcome::of(&mut xavier.command("11.4", &["FAULT=slow-attach"], &format!("{arguments} --memory managed")));
+    assert!(!chosen.expect(0, "managed memory").stderr.contains("device memory"));
+}
+
+#[test]
 fn a_stub_before_the_driver_is_passed_over() {
     let Some(xavier) = Xavier::new() else { return };
     let both = format!("stub:{}/11.4", xavier.folder);

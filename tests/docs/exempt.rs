@@ -21,6 +21,8 @@ pub const COMMANDS: &[(&str, &str)] = &[
 /// The `http` tests still request the warpline URLs in these blocks.
 pub const BLOCKS: &[(&str, &str, &str)] = &[
     ("docs/design/architecture.md", "capture ──▶", "a diagram"),
+    ("docs/design/architecture.md", "reader ──▶", "a diagram"),
+    ("docs/reference/video.md", "rtsp://cam/live:", "a line of the log; tests/cli/video_nvdec.rs expects it"),
     ("docs/design/architecture.md", "cli/ ", "a list of folders"),
     ("docs/reference/arrays.md", "use warpline::arrays", "a doctest compiles it, and a copy runs on the CPU"),
     ("docs/guide/integrations.md", "go2rtc:", "Frigate's settings"),

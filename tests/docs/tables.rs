@@ -17,6 +17,13 @@ fn the_settings_have_the_documented_flags_keys_and_defaults() {
         problems
             .require(first_value(&row[0]) == format!("--{}", key.replace('_', "-")), format!("{key} has another flag"));
         let (documented, input) = (first_value(&row[2]), if key == "input" { "" } else { "-i clip.y4m" });
+        // `check` prints a key that is newer than the release only when it is not at its default.
+        if key == "audio" {
+            let printed = [documented, "on"].map(|value| program.setting(&format!("--audio {value}"), &key));
+            problems
+                .require(printed == [None, Some("on".to_owned())], format!("the default of {key} is not {documented}"));
+            continue;
+        }
         let agrees =
             program.setting(input, &key).map_or(["none", "all"].contains(&documented), |real| real == documented);
         problems.require(agrees, format!("the default of {key} is not {documented}"));
@@ -61,7 +68,7 @@ fn the_tables_of_keys_and_choices_are_complete() {
         ("reference/settings", "Views", "--view zz=1", ""),
         ("reference/settings", "Lenses", "--lens zz", "auto"),
         ("guide/cameras", "V4L2 cameras", "-i /dev/video0,zz=1", ""),
-        ("guide/cameras", "Decoders", "-i a.mp4,decoder=zz", ""),
+        ("reference/video", "Decoders", "-i a.mp4,decoder=zz", ""),
         ("guide/lenses", "Calibration files", "--lens camchain.yaml,zz=1", ""),
         ("guide/recording", "Keys", "-o a.mp4,zz=1", "format view fps motion"),
         ("guide/views", "Projections", "--view projection=zz", ""),
@@ -83,7 +90,7 @@ fn the_tables_of_keys_and_choices_are_complete() {
 #[test]
 fn every_key_and_value_of_a_spec_is_documented() {
     let (program, mut problems) = (Program::new(), Problems::default());
-    let text: String = ["reference/settings", "guide/cameras", "guide/recording"]
+    let text: String = ["reference/settings", "reference/video", "guide/cameras", "guide/recording"]
         .map(|name| code_spans(&Page::named(name).prose).join(" "))
         .join(" ");
     let inputs = ["demo", "csi://0", "rtsp://localhost/a", "http://localhost/a", "a.mp4"]

@@ -35,6 +35,7 @@ PARTS = {
     "disk": Part("fillings", 10, 1, 30),
     "year": Part("days", 400, 52, 0.2),
     "losses": Part("losses", 100, 8, 15),
+    "rtsp": Part("losses", 100, 9, 10),
     "kills": Part("kills", 100, 4, 15),
     "cuda": Part("failures at most", 20_000, 150, 0.2),
     "cpu": Part("seconds", 1800, 8, 1.1),

@@ -19,7 +19,7 @@ from .trial import LENS, Failed, Trial, require
 CODES = (2, 700)
 # This code makes the simulator abort the process.
 CRASH = -3
-DRIVER_FUNCTIONS_FILE = Path(__file__).parents[2] / "src/backend/gpu/driver/library.rs"
+DRIVER_FOLDER = Path(__file__).parents[2] / "src/backend/gpu/driver"
 
 
 class Workload(NamedTuple):
@@ -38,6 +38,7 @@ class Fault(NamedTuple):
 def workloads(trial: Trial) -> dict[str, Workload]:
     (trial.folder / "clip.mjpeg").write_bytes(b"".join(trial.fisheye("96x96", 3)))
     trial.output("run", "-iclip.mjpeg", "--view=projection=source,size=96x96", "--backend=cpu", "-oclip.y4m")
+    trial.output("run", "-iclip.y4m", "--view=projection=source", "--backend=cuda", "--encoder=cuda", "-oclip.mp4")
 
     def dewarp(source: str, view: str = "", *flags: str, output: str = "-") -> tuple[str, ...]:
         settings = ["-i", source, f"--view=size=48x32{view}", "--backend=cuda", "-o", output, *flags]
@@ -50,6 +51,7 @@ def workloads(trial: Trial) -> dict[str, Workload]:
         "camera": Workload(dewarp(camera, "", LENS, on_gpu, "--frames=3"), "some"),
         "levels": Workload(dewarp("clip.y4m", ",levels=auto,measure=true", LENS, "--memory=managed")),
         "h264": Workload(dewarp("clip.y4m", "", LENS, "--memory=device", "--encoder=cuda", output="-,format=ts")),
+        "nvdec": Workload(dewarp("clip.mp4", "", LENS, "--memory=device")),
         "doctor": Workload((str(trial.binary), "doctor"), "any"),
     }
     for memory in ("managed", "mapped", "device"):
@@ -113,7 +115,8 @@ def run(trial: Trial) -> None:
         for place, call in enumerate(calls):
             faults += [Fault(name, call, matches(calls[: place + 1], call), code) for code in CODES]
     reached = {fault.call for fault in faults}
-    loaded = set(re.findall(r"^    (cu\w+)\(", DRIVER_FUNCTIONS_FILE.read_text(), re.MULTILINE))
+    declarations = "".join((DRIVER_FOLDER / name).read_text() for name in ("library.rs", "nvcuvid.rs"))
+    loaded = set(re.findall(r"^    (cu\w+)\(", declarations, re.MULTILINE))
     require(loaded and loaded <= reached, f"no workload calls {sorted(loaded - reached)}")
     catches_planted_faults(trial, "levels", loads["levels"], expected["levels"])
 

@@ -51,6 +51,12 @@ int admit(const char* call, bool needs_context) {
     return needs_context ? sticky_code : OK;
 }
 
+// Lets the stand-in for libnvcuvid trace its calls and have them fail, as the driver's own do.
+EXPORT xavier_sim_admit(const char* call) {
+    std::unique_lock<std::mutex> lock(driver_lock);
+    return admit(call, true);
+}
+
 EXPORT cuInit(unsigned flags) {
     ENTER_WITH(false);
     const char* visible = getenv("CUDA_VISIBLE_DEVICES");

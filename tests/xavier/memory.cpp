@@ -223,3 +223,18 @@ EXPORT cuStreamAttachMemAsync(Stream* stream, u64 address, size_t bytes, unsigne
     });
     return OK;
 }
+
+// Gives the stand-in for libnvcuvid an output surface, which holds `bytes` only once the stream has got to it.
+EXPORT xavier_sim_map(u64* address, const u8* bytes, size_t len, Stream* stream) {
+    std::unique_lock<std::mutex> lock(driver_lock);
+    if (int code = allocate(address, len, DEVICE_ONLY)) return code;
+    enqueue(stream, [=, to = *address, picture = std::vector<u8>(bytes, bytes + len)] {
+        if (u8* target = gpu_view(to, len, stream)) memcpy(target, picture.data(), len);
+    });
+    return OK;
+}
+
+EXPORT xavier_sim_unmap(u64 address) {
+    std::unique_lock<std::mutex> lock(driver_lock);
+    return release(address, false);
+}

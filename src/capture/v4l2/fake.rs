@@ -12,7 +12,7 @@ use smallvec::smallvec;
 use super::controls::PREFERRED_STRIDE;
 use super::device::{CameraDevice, Control, Identity};
 use super::find::VideoNodes;
-use super::format::{CameraEncoding, DriverFormat, Fourcc, MemoryPlane};
+use super::format::{DriverFormat, Fourcc, MemoryPlane};
 use super::modes::CameraMode;
 use crate::media::frame::{Buffer, Size};
 use crate::os::v4l2::{FilledSlot, IoMethod, StreamingDevice, UserBuffers};

@@ -59,6 +59,15 @@ fn frame(source: &mut dyn Source, pool: &Pool) -> Frame {
 }
 
 #[test]
+fn sixteen_bit_grey_is_read_by_its_upper_bytes() {
+    let fake = FakeCamera::new("a", vec![mode(b"Y16 ", "4x2", &[30.0])]);
+    fake.state().script.extend([ScriptStep::Frame((0..8).flat_map(|level| [99, level]).collect())]);
+    let frame = frame(&mut camera(&fake, "format=y16"), &pool());
+    let rows: Vec<_> = frame.layout.rows().map(|row| &frame.buffer[row]).collect();
+    assert_eq!(rows, [[0, 1, 2, 3], [4, 5, 6, 7]]);
+}
+
+#[test]
 fn keys_are_read_as_people_write_them_and_printed_back() {
     let plain = "/dev/video9,format=mjpeg,size=640x480,fps=7.5,io=mmap,frozen_after=0,ctrl.auto_gain=1,ctrl.hue=-16";
     let loose =

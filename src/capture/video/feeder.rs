@@ -45,14 +45,17 @@ pub enum FeedEvent {
 pub struct FeedStatus {
     /// The number of lost pictures that have not been reported, and the cause of the latest.
     pub losses: Option<(u64, Error)>,
+    /// The time of the last picture that is shown before the first of those.
+    pub shown_before_losses: Option<f64>,
     /// While pictures come that cannot be shown, these are the arrivals of the first and of the latest.
     pub awaiting_keyframe: Option<(Instant, Instant)>,
 }
 
 impl FeedStatus {
     pub fn add_losses(&mut self, count: u64, cause: Error) {
-        let count = count + self.losses.take().map_or(0, |(earlier, _)| earlier);
-        self.losses = (count > 0).then_some((count, cause));
+        if count > 0 {
+            self.losses = Some((count + self.losses.take().map_or(0, |(earlier, _)| earlier), cause));
+        }
     }
 }
 
@@ -114,7 +117,10 @@ impl Feeder {
         let mut pass = self.begin_pass(demuxer.info());
         while !self.context.stop.is_raised() {
             match demuxer.next(&pool)? {
-                Demuxed::Picture(picture) => self.pass_picture(&mut pass, picture)?,
+                Demuxed::Picture(picture) => {
+                    pass.info.timing = demuxer.info().timing;
+                    self.pass_picture(&mut pass, picture)?;
+                }
                 Demuxed::Jpeg(bytes, stamp) => {
                     let mut packet = Packet::from(bytes);
                     packet.time = Some(self.place_shown(&mut pass, stamp));
@@ -128,7 +134,7 @@ impl Feeder {
                 Demuxed::Sound(packet, stamp) => self.pass_sound(&mut pass, packet, stamp),
                 Demuxed::Lost(cause) => {
                     pass.gate.lose(cause.clone());
-                    self.count_loss(cause);
+                    self.count_loss(&pass, cause);
                 }
                 Demuxed::End => {
                     let Some((first, last)) = pass.span.filter(|_| plan.is_looped) else { return Ok(()) };
@@ -155,8 +161,12 @@ impl Feeder {
         self.events.send(event).map_err(|_| stopped().into())
     }
 
-    fn count_loss(&self, cause: Error) {
-        lock(&self.status).add_losses(u64::from(!self.is_repeat), cause);
+    fn count_loss(&self, pass: &InputPass, cause: Error) {
+        let mut status = lock(&self.status);
+        if status.losses.is_none() {
+            status.shown_before_losses = pass.span.map(|(_, latest)| latest);
+        }
+        status.add_losses(u64::from(!self.is_repeat), cause);
     }
 
     /// Returns the time of a picture that has just arrived with this timestamp.
@@ -232,10 +242,10 @@ impl Feeder {
         match &pass.gate.loss {
             _ if is_whole || is_hidden => {}
             Some(cause) => {
-                self.count_loss(Error::failed(format!("{cause}, so pictures are lost up to the next keyframe")))
+                self.count_loss(pass, Error::failed(format!("{cause}, so pictures are lost up to the next keyframe")))
             }
             None if self.context.plan.media.is_file() => {
-                self.count_loss(Error::failed("it comes before the first keyframe"))
+                self.count_loss(pass, Error::failed("it comes before the first keyframe"))
             }
             None => {}
         }

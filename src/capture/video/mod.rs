@@ -13,6 +13,8 @@
 mod child;
 mod clock;
 mod demuxer;
+#[cfg(any(test, fuzzing))]
+pub mod dry_run;
 mod feeder;
 mod gate;
 mod keys;

@@ -98,7 +98,7 @@ impl fmt::Display for ReaderKind {
 
 /// What earlier attempts have found out about the input.
 #[derive(Clone, Copy, Default)]
-pub struct Findings {
+pub struct InputFindings {
     pub refuses_tcp: bool,
     /// The camera sends nothing until its sound is set up too.
     pub needs_sound_setup: bool,
@@ -131,31 +131,38 @@ pub struct VideoPlan {
     pub route_level: Level,
     /// A camera's times count from here.
     pub epoch: Instant,
-    pub findings: Mutex<Findings>,
+    pub findings: Mutex<InputFindings>,
 }
 
 impl VideoPlan {
     /// Fails if the input needs a program, and no suitable one is installed.
     pub fn new(media: MediaSpec, name: String, keys: VideoKeys, is_live: bool, options: &OpenOptions) -> Result<Self> {
+        let plan = Self::unchecked(media, name, keys, is_live, options);
+        let has_nvdec = plan.decoders.contains(&DecoderKind::Nvdec);
+        let can_do_without =
+            plan.readers.iter().any(|reader| reader.child().is_none()) && (has_nvdec || plan.media.is_rtsp());
+        let programs: Vec<_> = plan.decoders.iter().filter_map(|decoder| Some(decoder.child()?.program())).collect();
+        if !programs.iter().any(|program| program.is_installed()) && !can_do_without {
+            return Err(programs[0].missing());
+        }
+        if keys.decoder == DecoderSetting::Nvdec && !has_nvdec && !options.is_quiet {
+            plan.warn("decoder=nvdec needs the cuda backend, so a child program decodes");
+        }
+        Ok(plan)
+    }
+
+    /// Makes the plan whichever programs are installed.
+    pub fn unchecked(media: MediaSpec, name: String, keys: VideoKeys, is_live: bool, options: &OpenOptions) -> Self {
         let is_jetson = Board::read(&Root::live()).is_jetson();
         let children = children(&media, keys.decoder, is_jetson);
         let wants_nvdec = keys.decoder == DecoderSetting::Nvdec || (keys.decoder == DecoderSetting::Auto && !is_jetson);
         let nvdec = (wants_nvdec && options.gpu_decoders.is_some()).then_some(DecoderKind::Nvdec);
         let decoders: Vec<_> = nvdec.into_iter().chain(children.iter().copied().map(DecoderKind::Child)).collect();
         let readers = readers(&media, keys, children);
-        let has_child = children.iter().any(|child| child.program().is_installed());
-        let can_do_without =
-            readers.iter().any(|reader| reader.child().is_none()) && (nvdec.is_some() || media.is_rtsp());
-        if !has_child && !can_do_without {
-            return Err(children[0].program().missing());
-        }
         let logger = OnceLogger { name, ..OnceLogger::default() };
-        if keys.decoder == DecoderSetting::Nvdec && nvdec.is_none() && !options.is_quiet {
-            logger.log(Level::Warn, "decoder=nvdec needs the cuda backend, so a child program decodes".to_owned());
-        }
         let (is_camera, sound) = (!media.is_file(), options.sound.as_ref());
         let kept_sound = sound.filter(|(setting, _)| setting.keeps_sound(is_camera)).map(|(_, bus)| bus.clone());
-        Ok(Self {
+        Self {
             may_offer_sound: kept_sound.is_none() && sound.is_some_and(|(setting, _)| setting.keeps_sound(false)),
             sound: kept_sound,
             media,
@@ -169,7 +176,7 @@ impl VideoPlan {
             route_level: if options.is_quiet { Level::Debug } else { Level::Info },
             epoch: Instant::now(),
             findings: Mutex::default(),
-        })
+        }
     }
 
     /// Returns whether the input's timestamps come from a camera's clock, which may jump and drift.
@@ -234,7 +241,7 @@ fn readers(media: &MediaSpec, keys: VideoKeys, children: &[ChildKind]) -> Vec<Re
 }
 
 /// Recognises a file by its first bytes. Whichever reader opens it reports an error in reading it.
-fn own_reader_of_file(path: &Path) -> Option<ReaderKind> {
+pub fn own_reader_of_file(path: &Path) -> Option<ReaderKind> {
     let (mut file, mut head) = (File::open(path).ok()?, Vec::new());
     file.by_ref().take(8).read_to_end(&mut head).ok()?;
     if FIRST_BOXES.iter().any(|kind| head.ends_with(*kind)) {

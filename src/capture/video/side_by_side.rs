@@ -11,7 +11,7 @@ use crate::media::frame::{Frame, Heap, Pool};
 /// A track has a frame that waits for its partner, one that waits to be taken, and one that is being decoded.
 const FRAMES_PER_TRACK: usize = 3;
 
-struct VideoTrack {
+struct JoinedTrack {
     source: VideoSource,
     /// Each track has buffers of its own, so that the faster decoder cannot take them all.
     pool: Pool,
@@ -19,13 +19,13 @@ struct VideoTrack {
 }
 
 pub struct SideBySide {
-    tracks: [VideoTrack; 2],
+    tracks: [JoinedTrack; 2],
     gpu: Option<Arc<dyn GpuVideoDecoders>>,
 }
 
 impl SideBySide {
     pub fn new(sources: [VideoSource; 2], gpu: Option<Arc<dyn GpuVideoDecoders>>) -> Self {
-        let track = |source| VideoTrack { source, pool: Pool::new(Arc::new(Heap), FRAMES_PER_TRACK), waiting: None };
+        let track = |source| JoinedTrack { source, pool: Pool::new(Arc::new(Heap), FRAMES_PER_TRACK), waiting: None };
         Self { tracks: sources.map(track), gpu }
     }
 
@@ -57,7 +57,7 @@ impl Source for SideBySide {
     }
 
     fn next(&mut self, pool: &Pool) -> Result<Capture> {
-        for VideoTrack { source, pool, waiting } in self.tracks.iter_mut().filter(|track| track.waiting.is_none()) {
+        for JoinedTrack { source, pool, waiting } in self.tracks.iter_mut().filter(|track| track.waiting.is_none()) {
             match source.next(pool)? {
                 Capture::Raw(frame) => *waiting = Some(frame),
                 other => return Ok(other),

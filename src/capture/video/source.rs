@@ -192,7 +192,9 @@ impl VideoSource {
             let _ = sender.send(pool.clone());
         }
         let mut status = lock(&run.status);
-        if let Some((count, cause)) = status.losses.take() {
+        // A file is read ahead of its decoder, so a loss waits for the frames that come before it.
+        let is_due = self.plan.is_live || run.decoding.is_none() || self.latest_time >= status.shown_before_losses;
+        if let Some((count, cause)) = status.losses.take_if(|_| is_due) {
             status.add_losses(count - 1, cause.clone());
             return Ok(Capture::Bad(cause));
         }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::converter::AacConverter;
 use super::format::{AudioFormat, AudioPacket};
-use crate::base::error::Error;
+use crate::base::error::{Error, Result};
 use crate::base::sync::lock;
 
 /// A packet that is within this many seconds of the end of the one before follows it without a gap. Containers round
@@ -21,11 +21,22 @@ const CONVERTER_DELAY_SAMPLES: f64 = 6144.0;
 /// Sound that has not come for this long is no longer waited for.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// A new queue starts with this many seconds of earlier sound. A new client begins at a past keyframe, and a file's
+/// sound is read well ahead of its frames.
+const HISTORY_SECONDS: f64 = 16.0;
+const MAX_HISTORY_PACKETS: usize = 2048;
+
 /// The codecs that an output can hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AudioCodecs {
     Aac,
     AacAndG711,
+}
+
+impl AudioCodecs {
+    fn takes(self, packet: &AudioPacket, is_converted: bool) -> bool {
+        if self == Self::Aac { packet.format.aac_config().is_some() } else { !is_converted }
+    }
 }
 
 #[derive(Default)]
@@ -41,6 +52,46 @@ struct SharedQueue {
     codecs: AudioCodecs,
     state: Mutex<QueueState>,
     changed: Condvar,
+}
+
+impl SharedQueue {
+    /// Adds a packet, unless the queue has had it. A new converter starts with the history, and so repeats some.
+    fn push(&self, packet: &AudioPacket) {
+        let mut state = lock(&self.state);
+        if state.latest.is_some_and(|latest| packet.time <= latest) {
+            return;
+        }
+        (state.bytes, state.latest) = (state.bytes + packet.data.len(), Some(packet.time));
+        state.packets.push_back(packet.clone());
+        while state.bytes > MAX_QUEUED_BYTES && state.pop_before(f64::INFINITY).is_some() {
+            state.has_overflowed = true;
+        }
+        self.changed.notify_all();
+    }
+}
+
+#[derive(Default)]
+struct Listeners {
+    queues: Vec<Weak<SharedQueue>>,
+    /// The latest packets, each with whether a converter has made it.
+    history: VecDeque<(AudioPacket, bool)>,
+}
+
+impl Listeners {
+    /// Puts a packet into each queue that takes it, and returns the number of the other queues.
+    fn offer(&mut self, packet: AudioPacket, is_converted: bool) -> usize {
+        let mut others = 0;
+        for queue in self.queues.iter().filter_map(Weak::upgrade) {
+            if queue.codecs.takes(&packet, is_converted) { queue.push(&packet) } else { others += 1 }
+        }
+        while self.history.len() >= MAX_HISTORY_PACKETS
+            || self.history.front().is_some_and(|(oldest, _)| oldest.time < packet.time - HISTORY_SECONDS)
+        {
+            self.history.pop_front();
+        }
+        self.history.push_back((packet, is_converted));
+        others
+    }
 }
 
 /// What is known of the input's sound.
@@ -66,16 +117,18 @@ struct Conversion {
 pub struct AudioBus {
     input: Mutex<InputSound>,
     conversion: Mutex<Conversion>,
-    queues: Arc<Mutex<Vec<Weak<SharedQueue>>>>,
+    listeners: Arc<Mutex<Listeners>>,
 }
 
 impl AudioBus {
-    /// Returns a queue that gets every packet from now on.
+    /// Returns a queue that gets the history, and every packet from now on.
     pub fn subscribe(self: &Arc<Self>, codecs: AudioCodecs) -> AudioQueue {
         let queue = Arc::new(SharedQueue { codecs, state: Mutex::default(), changed: Condvar::new() });
-        let mut queues = lock(&self.queues);
+        let Listeners { queues, history } = &mut *lock(&self.listeners);
         queues.retain(|queue| queue.strong_count() > 0);
         queues.push(Arc::downgrade(&queue));
+        let wanted = history.iter().filter(|(packet, is_converted)| codecs.takes(packet, *is_converted));
+        wanted.for_each(|(packet, _)| queue.push(packet));
         AudioQueue { bus: self.clone(), queue }
     }
 
@@ -108,15 +161,15 @@ impl AudioBus {
         }
         input.latest = Some((packet.time, packet.end(), Instant::now()));
         drop(input);
-        let is_aac = packet.format.aac_config().is_some();
-        let wanting_aac = offer(&self.queues, &packet, |codecs| is_aac || codecs == AudioCodecs::AacAndG711);
+        let wanting_aac = lock(&self.listeners).offer(packet.clone(), false);
         let mut conversion = lock(&self.conversion);
         conversion.converter.take_if(|converter| wanting_aac == 0 || converter.input != packet.format);
         if wanting_aac > 0 && conversion.failed_at.is_none_or(|at| at.elapsed() > CONVERTER_RETRY_DELAY) {
-            let queues = self.queues.clone();
-            let deliver = move |aac| _ = offer(&queues, &aac, |codecs| codecs == AudioCodecs::Aac);
-            let converter = conversion.converter.take().map_or_else(|| AacConverter::start(packet.format, deliver), Ok);
-            match converter.and_then(|mut converter| converter.send(&packet).map(|()| converter)) {
+            let converted = match conversion.converter.take() {
+                Some(mut converter) => converter.send(&packet).map(|()| converter),
+                None => self.start_converter(packet.format),
+            };
+            match converted {
                 Ok(converter) => conversion.converter = Some(converter),
                 Err(error) => {
                     conversion.failed_at = Some(Instant::now());
@@ -124,6 +177,14 @@ impl AudioBus {
                 }
             }
         }
+    }
+
+    /// Starts a converter, and gives it the history, which ends with the newest packet.
+    fn start_converter(&self, format: AudioFormat) -> Result<AacConverter> {
+        let (listeners, history) = (self.listeners.clone(), lock(&self.listeners).history.clone());
+        let mut converter = AacConverter::start(format, move |aac| _ = lock(&listeners).offer(aac, true))?;
+        let mut packets = history.iter().filter(|(packet, _)| packet.format == format);
+        packets.try_for_each(|(packet, _)| converter.send(packet)).map(|()| converter)
     }
 
     /// Records that the input has been closed, once its last sound has reached the queues.
@@ -149,25 +210,6 @@ impl AudioBus {
             input.warnings.push(warning);
         }
     }
-}
-
-/// Puts a packet into each queue that takes it, and returns the number of the other queues.
-fn offer(queues: &Mutex<Vec<Weak<SharedQueue>>>, packet: &AudioPacket, takes: impl Fn(AudioCodecs) -> bool) -> usize {
-    let mut others = 0;
-    for queue in lock(queues).iter().filter_map(Weak::upgrade) {
-        if !takes(queue.codecs) {
-            others += 1;
-            continue;
-        }
-        let mut state = lock(&queue.state);
-        (state.bytes, state.latest) = (state.bytes + packet.data.len(), Some(packet.time));
-        state.packets.push_back(packet.clone());
-        while state.bytes > MAX_QUEUED_BYTES && state.pop_before(f64::INFINITY).is_some() {
-            state.has_overflowed = true;
-        }
-        queue.changed.notify_all();
-    }
-    others
 }
 
 impl QueueState {

@@ -113,7 +113,7 @@ faults() {
     logs "cannot read a frame"
     await_frames "after a fatal error"
     control percentage_of_dropped_buffers=100
-    logs "no good frame comes"
+    logs "no frame has come for"
     control percentage_of_dropped_buffers=0
     await_frames "after a silence"
     control osd_text_mode=2

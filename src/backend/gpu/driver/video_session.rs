@@ -191,9 +191,11 @@ impl SessionState {
     /// Makes a decoder unless the present one suits the sequence, and returns its number of surfaces.
     fn begin_sequence(&mut self, sequence: &SequenceFormat) -> Result<c_int> {
         let ([left, top, right, bottom], [width, height]) = (sequence.display_area.map(i64::from), sequence.coded_size);
+        // NVIDIA's H.264 parser ignores a crop at the left or the top, so the picture is found from its other two edges.
         let size = self.format.size;
-        let is_inside = left >= 0 && top >= 0 && right <= width.into() && bottom <= height.into();
-        if !is_inside || [right - left, bottom - top] != [size.width, size.height].map(i64::from) {
+        let corner = [right - i64::from(size.width), bottom - i64::from(size.height)];
+        let is_inside = corner.iter().all(|&edge| edge >= 0) && right <= width.into() && bottom <= height.into();
+        if !is_inside || ![[0, 0], corner].contains(&[left, top]) {
             let (width, height) = (right - left, bottom - top);
             return Err(Error::failed(format!("NVIDIA's parser takes the {size} pictures for {width}x{height}")));
         }
@@ -223,7 +225,7 @@ impl SessionState {
             // SAFETY: a context is current, and the call writes one handle.
             unsafe { call!(self.library, cuvidCreateDecoder(&mut handle, &mut settings)) }?;
         }
-        let (left_and_top, is_progressive) = ([left as usize, top as usize], sequence.is_progressive != 0);
+        let (left_and_top, is_progressive) = (corner.map(|edge| edge as usize), sequence.is_progressive != 0);
         self.decoder = Some(EngineDecoder { handle, settings, left_and_top, is_progressive });
         Ok(surfaces.into())
     }

@@ -3,6 +3,8 @@
 //! One engine cannot go faster than about 200 4K frames a second, and large GPUs have several. For a job, each engine
 //! therefore takes whole keyframe intervals in turn, and their frames are put back in order here.
 
+#[cfg(test)]
+mod tests;
 mod worker;
 
 use std::sync::{Arc, Mutex};
@@ -28,6 +30,10 @@ const MAX_WORKERS: usize = 4;
 const MAX_FRAMES_AHEAD: usize = 120;
 /// The frames of all workers take no more than this share of the GPU's memory.
 const MEMORY_SHARE: f64 = 0.1;
+/// The driver pins this many bytes of the host's memory for each pixel of each worker's decoder, whatever its settings.
+const HOST_BYTES_PER_PIXEL: usize = 9;
+/// The workers' decoders take no more of the host's memory than this, which allows three for 4K.
+const MAX_HOST_BYTES: usize = 240 << 20;
 /// Workers get this long to leave the driver. One that is still inside when the process exits can crash it.
 const STOP_GRACE: Duration = Duration::from_secs(1);
 
@@ -79,8 +85,9 @@ impl GpuVideoDecoders for NvdecDecoders {
         let layout = layout.with_colour(format.colour.apply_to(Colour::VIDEO));
         let affordable = (self.device.properties.memory_bytes as f64 * MEMORY_SHARE) as usize / layout.byte_len();
         let is_shared = self.is_flat_out && !is_low_latency;
-        let workers =
-            if is_shared { engines.min(MAX_WORKERS).min(affordable / (4 * FRAMES_IN_FLIGHT)).max(1) } else { 1 };
+        let fitting =
+            (affordable / (4 * FRAMES_IN_FLIGHT)).min(MAX_HOST_BYTES / (HOST_BYTES_PER_PIXEL * format.size.pixels()));
+        let workers = if is_shared { engines.min(fitting).clamp(1, MAX_WORKERS) } else { 1 };
         let frames = if workers > 1 { (affordable / workers).min(MAX_FRAMES_AHEAD) } else { FRAMES_IN_FLIGHT };
         log::debug!("NVDEC decodes on {workers} of {engines} engines, each with up to {frames} frames");
 

@@ -86,7 +86,8 @@ pub struct NvdecWorker {
 impl NvdecWorker {
     pub fn run(self, feed: &Mutex<PacketFeed>) {
         let (worker, output) = (Rc::new(self), Rc::new(RefCell::new(None::<RunSender>)));
-        let send = |output: &RefCell<Option<RunSender>>, item| _ = output.borrow().as_ref().map(|run| run.send(item));
+        let send =
+            |output: &RefCell<Option<RunSender>>, item| _ = output.borrow().as_ref().map(|run| run.send(item).ok());
         let mut session = None;
         loop {
             let mut guard = Some(lock(feed));

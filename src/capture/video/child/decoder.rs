@@ -16,7 +16,7 @@ use crate::base::url::Secrets;
 use crate::capture::video::demuxer::stopped;
 use crate::capture::video::plan::ChildKind;
 use crate::media::codec::{DecoderOutput, VideoDecoder, VideoStream};
-use crate::media::frame::Pool;
+use crate::media::frame::{Pool, Size};
 use crate::media::piped::gdp::{self, Caps, GdpPacket};
 use crate::media::piped::ivf;
 use crate::media::piped::nut::NutReader;
@@ -34,7 +34,7 @@ pub struct ChildDecoder {
 
 impl ChildDecoder {
     pub fn start(kind: ChildKind, stream: VideoStream, pool: Pool) -> Result<Box<dyn VideoDecoder>> {
-        let (codec, stop) = (stream.format.codec, Flag::default());
+        let (codec, size, stop) = (stream.format.codec, stream.format.size, Flag::default());
         let arguments = match kind {
             ChildKind::Ffmpeg => ffmpeg::decoder_arguments(codec, stream.is_low_latency),
             _ => gstreamer::decoder_arguments(codec, kind == ChildKind::Jetson, stream.is_low_latency),
@@ -47,7 +47,7 @@ impl ChildDecoder {
         let (sender, frames) = crossbeam_channel::bounded(0);
         let mut reader = FrameReader { child, pool, stop: stop.clone(), sender };
         let read = move || {
-            let read = if kind == ChildKind::Ffmpeg { reader.read_nut(output) } else { reader.read_gdp(output) };
+            let read = if kind == ChildKind::Ffmpeg { reader.read_nut(output) } else { reader.read_gdp(output, size) };
             let ended = read.and_then(|error| reader.child.explain(&error));
             let _ = reader.sender.send(ended.map(|()| DecoderOutput::End));
         };
@@ -118,14 +118,15 @@ impl FrameReader {
         }
     }
 
-    fn read_gdp(&mut self, mut output: ChildOutput) -> Result<io::Error> {
+    fn read_gdp(&mut self, mut output: ChildOutput, size: Size) -> Result<io::Error> {
         let mut caps = Caps::default();
         loop {
             match or_return!(gdp::read_packet(&mut output)) {
                 GdpPacket::Caps(new) => caps = new,
                 GdpPacket::Event(_) => {}
                 GdpPacket::Buffer { len, pts } => {
-                    let frame = or_return!(read_gdp_frame(&mut output, &caps, len, &self.pool, &self.stop)?);
+                    let frame =
+                        or_return!(read_gdp_frame(&mut output, &caps, Some(size), len, &self.pool, &self.stop)?);
                     // A Jetson's decoder keeps only microseconds, and may round them down.
                     let pts = pts.unwrap_or(0).saturating_add(500) / 1000;
                     self.sender

@@ -62,9 +62,16 @@ pub fn read_nut_frame(
     Ok(Ok(Frame { time: Some(header.time), pixel_aspect, ..Frame::new(layout, buffer) }))
 }
 
-/// Reads the `len` bytes of a frame whose GDP header has just been read.
-pub fn read_gdp_frame(input: &mut ChildOutput, caps: &Caps, len: usize, pool: &Pool, stop: &Flag) -> FrameRead {
-    let layout = caps.layout()?;
+/// Reads the `len` bytes of a frame whose GDP header has just been read. `size` is what the stream's headers say.
+pub fn read_gdp_frame(
+    input: &mut ChildOutput,
+    caps: &Caps,
+    size: Option<Size>,
+    len: usize,
+    pool: &Pool,
+    stop: &Flag,
+) -> FrameRead {
+    let mut layout = caps.layout()?;
     // GStreamer pads to an even height, so one extra row is allowed. Any more means that the rows are longer than the
     // caps imply, which would shear the picture.
     if len.checked_sub(layout.byte_len()).is_none_or(|rest| rest >= layout.size.width as usize + 8) {
@@ -74,5 +81,14 @@ pub fn read_gdp_frame(input: &mut ChildOutput, caps: &Caps, len: usize, pool: &P
     }
     let (mut buffer, pixel_aspect) =
         (take_buffer(pool, len, stop)?, caps.fraction("pixel-aspect-ratio").unwrap_or(1.0));
-    Ok(input.read_exact(&mut buffer[..len]).map(|()| Frame { pixel_aspect, ..Frame::new(layout, buffer) }))
+    let read = input.read_exact(&mut buffer[..len]);
+    // GStreamer's software decoders crop the left edge only in steps of 32 pixels, and leave the rest to us.
+    if let Some(size) = size.filter(|size| size.height == layout.size.height && size.width < layout.size.width) {
+        let uncropped = layout;
+        layout.size = size;
+        for (row, kept) in uncropped.rows().zip(layout.rows()) {
+            buffer.copy_within(row.end - kept.len()..row.end, row.start);
+        }
+    }
+    Ok(read.map(|()| Frame { pixel_aspect, ..Frame::new(layout, buffer) }))
 }

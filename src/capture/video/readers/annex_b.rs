@@ -47,6 +47,8 @@ impl AnnexBReader {
         if self.bytes.len() + self.assembler.byte_len() > MAX_VIDEO_PACKET_BYTES {
             return Err(Error::failed(format!("a picture has more than {MAX_VIDEO_PACKET_BYTES} bytes")).into());
         }
+        // Left to itself, the buffer would double past the limit.
+        self.bytes.reserve_exact(READ_CHUNK_BYTES as usize);
         let read = self.file.by_ref().take(READ_CHUNK_BYTES).read_to_end(&mut self.bytes);
         Ok(read.map_err(|error| unreadable("it", &error))? > 0)
     }

@@ -12,7 +12,7 @@ use crate::capture::video::child::gstreamer::{
 };
 use crate::capture::video::child::{ChildOutput, ChildProcess};
 use crate::capture::video::demuxer::{
-    CodedPicture, ContainerInfo, Demuxed, Demuxer, ReadError, ReadResult, ReaderContext,
+    CodedPicture, ContainerInfo, Demuxed, Demuxer, PictureTiming, ReadError, ReadResult, ReaderContext,
 };
 use crate::capture::video::media_spec::MediaSpec;
 use crate::capture::video::plan::{ChildKind, ReaderKind};
@@ -36,6 +36,8 @@ pub struct GstreamerReader {
     /// The first buffer's timestamp, and the latest picture's time.
     first_pts: Option<u64>,
     latest_time: f64,
+    /// Pictures with no timestamps, as from AVI, are timed in the order in which they come.
+    timing: PictureTiming,
 }
 
 impl GstreamerReader {
@@ -74,6 +76,7 @@ impl GstreamerReader {
             next_buffer: None,
             first_pts: None,
             latest_time: 0.0,
+            timing: PictureTiming::Presentation,
         };
         match reader.read_up_to_buffer()? {
             Ok(buffer) => reader.next_buffer = Some(buffer),
@@ -127,8 +130,11 @@ impl GstreamerReader {
     fn read(&mut self, len: usize, pts: Option<u64>, pool: &Pool) -> ReadResult<io::Result<Demuxed>> {
         let time = pts.map(|pts| (pts as f64 - *self.first_pts.get_or_insert(pts) as f64) / 1e9);
         self.latest_time = time.unwrap_or(self.latest_time + self.info().frame_period());
+        if time.is_none() {
+            self.timing = PictureTiming::DecodingOrder;
+        }
         let Some((codec, framing)) = &mut self.coded else {
-            let frame = read_gdp_frame(&mut self.output, &self.caps, len, pool, &self.context.stop)?;
+            let frame = read_gdp_frame(&mut self.output, &self.caps, None, len, pool, &self.context.stop)?;
             return Ok(frame.map(|frame| Demuxed::Frame(Frame { time, ..frame })));
         };
         let picture = |data: Vec<u8>| match framing.to_annex_b(data) {
@@ -159,7 +165,7 @@ fn is_rotation_tag(event: &str) -> bool {
 impl Demuxer for GstreamerReader {
     fn info(&self) -> ContainerInfo {
         let (fps, pixel_aspect) = (self.caps.fraction("framerate"), self.caps.fraction("pixel-aspect-ratio"));
-        ContainerInfo { fps, pixel_aspect, ..ContainerInfo::default() }
+        ContainerInfo { fps, pixel_aspect, timing: self.timing, ..ContainerInfo::default() }
     }
 
     fn next(&mut self, pool: &Pool) -> ReadResult<Demuxed> {

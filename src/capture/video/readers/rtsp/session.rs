@@ -22,6 +22,7 @@ use crate::os::child::FFMPEG;
 
 /// The camera gets this long to answer TEARDOWN, which frees one of its few sessions at once.
 const TEARDOWN_TIMEOUT: Duration = Duration::from_millis(400);
+const LONGEST_KEEPALIVE_INTERVAL: Duration = Duration::from_secs(30);
 const UNSUPPORTED_TRANSPORT: u16 = 461;
 
 enum SessionStage {
@@ -69,6 +70,15 @@ fn request<T>(
 ) -> Result<T> {
     context.set_activity(format!("the camera does not answer {name}; check its address and port"), None);
     run(runtime, context, Duration::MAX, work)?.ok_or_else(stopped)
+}
+
+/// `retina`'s first keep-alive is OPTIONS, which some cameras do not count, and its second comes just as the session
+/// expires. It has no setting for this, so the clock of the session's own runtime is put forward instead. OPTIONS then
+/// goes out at once, and GET_PARAMETER follows in good time.
+async fn hasten_first_keepalive() {
+    tokio::time::pause();
+    tokio::time::advance(LONGEST_KEEPALIVE_INTERVAL).await;
+    tokio::time::resume();
 }
 
 impl CameraSession {
@@ -148,6 +158,7 @@ impl CameraSession {
             .initial_seq(InitialSequenceNumberPolicy::Ignore);
         let playing = request(&self.runtime, &self.context, "PLAY", session.play(options))?;
         self.stage = SessionStage::Playing(playing.map_err(|error| self.explain(&error))?);
+        request(&self.runtime, &self.context, "PLAY", hasten_first_keepalive())?;
         let advice =
             if is_udp { "over UDP; check that no firewall blocks it" } else { "over TCP; check its stream's settings" };
         self.context.set_activity(format!("the camera has agreed to send {} {advice}", codec.escape_debug()), None);
