@@ -129,9 +129,14 @@ def main() -> None:
         print(f"| {name} | {cost.fps:.1f} | {cost.cpu_ms:.2f} | {cost.megabytes:.0f} MB |")
     ratio, median, late = theirs.cpu_ms / ours.cpu_ms, statistics.median(latencies), float(np.percentile(latencies, 99))
     print(f"warpline takes {ratio:.0f} times less CPU time.")
-    print(f"Live latency: {median:.1f} ms at the median, {late:.1f} ms at the 99th percentile; {live_megabytes:.0f} MB.")
+    print(f"Live latency: {median:.1f} ms at the median, {late:.1f} ms for 99 in 100; {live_megabytes:.0f} MB.")
     out.mkdir(parents=True, exist_ok=True)
-    report = {"warpline": asdict(ours), "ffmpeg": asdict(theirs), "latency_ms": median, "live_megabytes": live_megabytes}
+    report = {
+        "warpline": asdict(ours),
+        "ffmpeg": asdict(theirs),
+        "latency_ms": median,
+        "live_megabytes": live_megabytes,
+    }
     (out / "video-route.json").write_text(json.dumps(report, indent=1))
     megabytes = max(ours.megabytes, live_megabytes)
     if ratio < MIN_CPU_RATIO or ours.fps < MIN_FPS or median > MAX_LATENCY_MS or megabytes > MAX_MEGABYTES:

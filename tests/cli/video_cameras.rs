@@ -48,6 +48,9 @@ fn quirky_cameras_give_the_frames_that_ffmpeg_decodes() {
         let log = read_session(&rig, &RtspCamera::start(&footage, quirk, 60.0), "").expect(0, words).stderr;
         assert!(rig.luma_digests("out.y4m") == wanted && log.contains(" 0 bad"), "{quirk:?}: {log}");
     }
+    // The rate is found in the stream, if the description lacks it.
+    read_session(&rig, &RtspCamera::start(&footage, Quirk::NoSets, 10.0), "");
+    assert_eq!(rig.probe("out.y4m", "v", "stream=r_frame_rate"), ["10/1"]);
 }
 
 #[test]

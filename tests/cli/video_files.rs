@@ -31,11 +31,12 @@ fn frames_equal_those_of_ffmpeg() {
 }
 
 #[test]
-fn ten_bits_and_the_full_range_keep_their_colour_and_hdr_is_warned_of() {
+fn ten_bits_rgb_and_the_full_range_keep_their_colour_and_hdr_is_warned_of() {
     let Some(rig) = rig_with_ffmpeg() else { return };
     for (options, words) in [
         ("-pix_fmt yuv420p10le", ""),
         ("-pix_fmt yuvj420p", ""),
+        ("-c:v libx264rgb -colorspace rgb", ""),
         ("-pix_fmt yuv420p10le -color_trc arib-std-b67", "HDR"),
     ] {
         rig.ffmpeg(&format!(
@@ -65,7 +66,11 @@ fn each_frame_keeps_its_time_through_pauses_and_b_frames() {
             assert_times(&rig.frame_times("out.ts"), &wanted, decoder);
         }
     }
-    run(&rig, "-i in.mp4 -o out.y4m").expect(0, "not evenly spaced");
+    run(&rig, "-i out.ts -o again.mp4").expect(0, " 0 bad");
+    assert_times(&rig.frame_times("again.mp4"), &wanted, "TS");
+    for input in ["in.mp4", "in.mkv"] {
+        run(&rig, &format!("-i {input} -o out.y4m")).expect(0, "not evenly spaced, but Y4M plays them all at 10.000");
+    }
 }
 
 #[test]
@@ -78,7 +83,7 @@ fn the_time_in_a_name_follows_the_recordings_date() {
 }
 
 #[test]
-fn an_edit_list_hides_frames_and_a_cut_file_gives_its_whole_ones() {
+fn an_edit_list_hides_frames_and_a_damaged_or_cut_file_gives_its_whole_ones() {
     let Some(rig) = rig_with_ffmpeg() else { return };
     rig.ffmpeg(&format!("{PATTERN} -frames:v 30 -g 20 -bf 0 -movflags faststart whole.mp4"));
     rig.ffmpeg("-ss 1.5 -i whole.mp4 -c copy edited.mp4");
@@ -86,6 +91,11 @@ fn an_edit_list_hides_frames_and_a_cut_file_gives_its_whole_ones() {
     let all = rig.luma_digests("whole.mp4");
     run(&rig, "-i edited.mp4 -o out.y4m").expect(0, " 0 bad");
     assert_eq!(rig.luma_digests("out.y4m"), all[15..]);
+    let places: Vec<usize> = rig.probe("whole.mp4", "v", "packet=pos").iter().map(|pos| pos.parse().unwrap()).collect();
+    let mut zeroed = rig.read("whole.mp4");
+    zeroed[places[17]..places[18]].fill(0);
+    rig.write("zeroed.mp4", zeroed);
+    run(&rig, "-i zeroed.mp4 -o out.y4m").expect(0, "frame 17 is skipped").expect(0, " 3 bad");
     for name in ["whole.mp4", "fragments.mp4"] {
         let place: usize = rig.probe(name, "v", "packet=pos")[25].parse().unwrap();
         rig.write("cut.mp4", &rig.read(name)[..place + 9]);

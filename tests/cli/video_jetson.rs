@@ -11,7 +11,7 @@ use crate::served::{Served, eventually};
 
 /// Runs the real GStreamer, with software elements in place of the Jetson's decoder.
 const WORKS: &str =
-    r#"set -f; exec gst-launch-1.0 $(echo "$*" | sed 's/nvv4l2decoder/avdec_h264/; s/nvvidconv/videoconvert/')"#;
+    r#"set -f; exec gst-launch-1.0 $(echo "$*" | sed 's/nvv4l2decoder[^!]*/avdec_h264 /; s/nvvidconv/videoconvert/')"#;
 
 fn rig() -> Option<Rig> {
     need("namespaces", Command::new("unshare").args(["-rm", "true"]).status().ok().filter(|status| status.success()))?;
@@ -50,6 +50,7 @@ fn our_packets_feed_the_hardware_and_a_failed_or_silent_decoder_is_replaced() {
         Outcome::of(&mut on_a_jetson(&rig, hardware, "-i a.h264 -o a.mjpeg")).expect(0, words).expect(0, "20 frames");
     }
     assert_eq!((pipelines_with(&rig, "h264parse ! avdec_h264"), pipelines_with(&rig, "decodebin")), (2, 0));
+    assert_eq!(pipelines_with(&rig, "disable-dpb"), 0);
 }
 
 #[test]
@@ -59,7 +60,7 @@ fn each_connection_tries_the_hardware_again() {
     let hardware = format!("mkdir failed 2>/dev/null && exit 1; {WORKS}");
     let served = Served::spawn(&mut on_a_jetson(&rig, &hardware, &format!("-i {} -o a.jpg", camera.url)));
     served.await_log("It is decoded by GStreamer instead");
-    eventually("the hardware's return", || (pipelines_with(&rig, "nvv4l2decoder") >= 2).then_some(()));
+    eventually("the hardware's return", || (pipelines_with(&rig, "nvv4l2decoder disable-dpb=true") >= 2).then_some(()));
 }
 
 #[test]
@@ -83,7 +84,7 @@ fn a_csi_camera_that_gives_no_frame_is_reported_with_its_mode_and_last_words() {
 #[test]
 fn the_encoder_is_asked_not_to_reorder_unless_its_plugin_is_too_old() {
     let Some(rig) = rig() else { return };
-    let encoder = r#"set -f; exec gst-launch-1.0 $(echo "$*" | sed 's/nvvidconv.*=true/x264enc tune=zerolatency/')"#;
+    let encoder = r#"set -f; exec gst-launch-1.0 $(echo "$*" | sed 's/nvvidconv.*nvv4l2h264enc[^!]*/x264enc tune=zerolatency /')"#;
     let arguments = "-i demo,size=64x64 --frames 2 --encoder jetson --view name=big,size=160x160 -o a.mp4,view=big";
     Outcome::of(&mut on_a_jetson(&rig, encoder, arguments)).expect(0, "2 frames");
     assert_eq!(pipelines_with(&rig, "poc-type=2 insert-vui=true"), pipelines_with(&rig, "nvv4l2h264enc"));

@@ -34,9 +34,14 @@ fn sound_codec(rig: &Rig, file: &str) -> Option<String> {
 #[test]
 fn a_files_sound_is_in_step_whatever_its_container_and_codec() {
     let Some(rig) = rig_with_ffmpeg() else { return };
-    for (name, codec) in
-        [("a.mp4", "aac"), ("a.ts", "aac"), ("a.mkv", "pcm_mulaw"), ("a.mov", "pcm_alaw"), ("b.mkv", "flac")]
-    {
+    for (name, codec) in [
+        ("a.mp4", "aac"),
+        ("a.ts", "aac"),
+        ("a.mkv", "pcm_mulaw"),
+        ("a.mov", "pcm_alaw"),
+        ("b.mkv", "flac"),
+        ("c.mkv", "ac3 -ar 48000 -ac 6"),
+    ] {
         clapper(&rig, 4, 10.0, &format!("-c:a {codec} {name}"));
         rig.run(&format!("--backend cpu {AS_IT_IS} -i {name} -o out.mp4 -o out.ts")).expect(0, "");
         for output in ["out.mp4", "out.ts"] {

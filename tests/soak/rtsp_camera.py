@@ -10,7 +10,9 @@ import threading
 import time
 from collections.abc import Iterator
 
-DESCRIPTION = "v=0\r\no=- 1 1 IN IP4 127.0.0.1\r\ns=camera\r\nt=0 0\r\nm=video 0 RTP/AVP 96\r\na=rtpmap:96 H264/90000\r\n"
+DESCRIPTION = (
+    "v=0\r\no=- 1 1 IN IP4 127.0.0.1\r\ns=camera\r\nt=0 0\r\nm=video 0 RTP/AVP 96\r\na=rtpmap:96 H264/90000\r\n"
+)
 MAX_PAYLOAD = 1400
 START_CODE, DELIMITER = b"\0\0\1", b"\0\0\1\x09"
 FAULTS = ("hangs up", "resets", "falls silent", "sends junk")
@@ -72,7 +74,8 @@ class RtspCamera:
             picture, stamp, packets = self.pictures[index % len(self.pictures)], int(index * 90000 / self.fps), []
             for place, payload in enumerate(picture, 1):
                 kind = 96 | (place == len(picture)) << 7
-                packets.append(struct.pack(">cBHBBHII", b"$", 0, 12 + len(payload), 128, kind, sequence, stamp, 1) + payload)
+                header = struct.pack(">cBHBBHII", b"$", 0, 12 + len(payload), 128, kind, sequence, stamp, 1)
+                packets.append(header + payload)
                 sequence = (sequence + 1) % 65536
             time.sleep(max(0, start + index / self.fps - time.perf_counter()))
             connection.sendall(b"".join(packets[:-1]))

@@ -274,6 +274,11 @@ impl Feeder {
             (format.colour.matrix, format.colour.range) =
                 (info.colour.matrix, format.colour.range.or(info.colour.range));
         }
+        if is_low_latency {
+            // A camera may show B-frames that it has not announced. Its decoder can be replaced only at an IDR picture.
+            let running = self.decoder.as_ref().filter(|_| !header.is_idr && !must_be_new);
+            format.reorder_depth = running.map_or(Some(header.reorder_depth), |decoder| decoder.format.reorder_depth);
+        }
         let suits =
             |decoder: &DecoderInput| decoder.format.continues_as(&format) && decoder.is_low_latency == is_low_latency;
         if let Some(decoder) = self.decoder.take().filter(|decoder| !must_be_new && suits(decoder)) {

@@ -248,6 +248,8 @@ impl VideoSource {
 
     fn start_decoder(&mut self, stream: VideoStream, pending: Arc<Mutex<PendingPictures>>, pool: &Pool) -> Result<()> {
         let VideoStream { format, is_low_latency, .. } = stream;
+        // A camera's description may lack the parameter sets that state its rate.
+        self.info.iter_mut().for_each(|info| info.fps = info.fps.or(format.fps));
         if format.is_hdr {
             self.plan.warn(HDR_WARNING);
         }
@@ -334,6 +336,7 @@ impl VideoSource {
             return Capture::Idle;
         }
         self.latest_time = time.or(self.latest_time).or(Some(0.0));
+        self.plan.sound.iter().zip(*time).for_each(|(sound, time)| sound.note_frame(time));
         time.take_if(|_| self.info.is_some_and(|info| info.timing == PictureTiming::None));
         capture
     }

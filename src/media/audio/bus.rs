@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, Weak};
 use std::time::{Duration, Instant};
 
+use log::Level;
+
 use super::converter::AacConverter;
 use super::format::{AudioFormat, AudioPacket};
 use crate::base::error::{Error, Result};
@@ -21,10 +23,12 @@ const CONVERTER_DELAY_SAMPLES: f64 = 6144.0;
 /// Sound that has not come for this long is no longer waited for.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// A new queue starts with this many seconds of earlier sound. A new client begins at a past keyframe, and a file's
-/// sound is read well ahead of its frames.
-const HISTORY_SECONDS: f64 = 16.0;
-const MAX_HISTORY_PACKETS: usize = 2048;
+/// A new client begins at a past keyframe, so the history reaches this many seconds back from the latest frame.
+const HISTORY_SECONDS: f64 = 4.0;
+/// This bounds the history while no frame comes, and for a file that is read far ahead of its frames.
+const MAX_HISTORY_PACKETS: usize = 16_384;
+/// A packet or two overlap at the seam of a loop and at a camera's start. More seconds than this are a fault.
+const MAX_USUAL_OVERLAP: f64 = 0.25;
 
 /// The codecs that an output can hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,9 +88,7 @@ impl Listeners {
         for queue in self.queues.iter().filter_map(Weak::upgrade) {
             if queue.codecs.takes(&packet, is_converted) { queue.push(&packet) } else { others += 1 }
         }
-        while self.history.len() >= MAX_HISTORY_PACKETS
-            || self.history.front().is_some_and(|(oldest, _)| oldest.time < packet.time - HISTORY_SECONDS)
-        {
+        if self.history.len() >= MAX_HISTORY_PACKETS {
             self.history.pop_front();
         }
         self.history.push_back((packet, is_converted));
@@ -103,8 +105,8 @@ struct InputSound {
     /// The input has been closed, and all of its sound is in the queues.
     is_complete: bool,
     is_muted: bool,
-    /// The warnings that have been logged, each of which is logged once.
-    warnings: Vec<String>,
+    /// The messages that have been logged, each of which is logged once.
+    logged: Vec<String>,
 }
 
 #[derive(Default)]
@@ -156,7 +158,14 @@ impl AudioBus {
                 packet.time = end;
             } else if packet.time <= start {
                 drop(input);
-                return self.warn_once("some sound is left out, because it overlaps the sound before it".to_owned());
+                return if start - packet.time > MAX_USUAL_OVERLAP {
+                    self.warn_once("some sound is left out, because it overlaps the sound before it".to_owned())
+                } else {
+                    self.log_once(
+                        Level::Info,
+                        "a moment of sound that overlaps the sound before it is trimmed".to_owned(),
+                    )
+                };
             }
         }
         input.latest = Some((packet.time, packet.end(), Instant::now()));
@@ -177,6 +186,12 @@ impl AudioBus {
                 }
             }
         }
+    }
+
+    /// Takes the time of the input's latest frame, and forgets the sound that no new client will need.
+    pub fn note_frame(&self, time: f64) {
+        let history = &mut lock(&self.listeners).history;
+        while history.pop_front_if(|(oldest, _)| oldest.time < time - HISTORY_SECONDS).is_some() {}
     }
 
     /// Starts a converter, and gives it the history, which ends with the newest packet.
@@ -202,12 +217,15 @@ impl AudioBus {
         ));
     }
 
-    /// Logs a warning, unless it has been logged before.
     fn warn_once(&self, warning: String) {
+        self.log_once(Level::Warn, warning);
+    }
+
+    fn log_once(&self, level: Level, message: String) {
         let mut input = lock(&self.input);
-        if !input.warnings.contains(&warning) {
-            log::warn!("{warning}");
-            input.warnings.push(warning);
+        if !input.logged.contains(&message) {
+            log::log!(level, "{message}");
+            input.logged.push(message);
         }
     }
 }

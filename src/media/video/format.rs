@@ -77,6 +77,8 @@ impl VideoFormat {
 /// Interprets the code points of ITU-T H.273, and returns the colour space and whether it is HDR. BT.709 stands in for
 /// BT.2020 and SMPTE 240M, as the closest that we have.
 pub fn colour_of_codes(is_full_range: bool, transfer: u32, matrix: u32) -> (ColourOverride, bool) {
+    // The code 0 means RGB, whose range says nothing of the YUV that a decoder makes of it.
+    let is_full_range = is_full_range && matrix != 0;
     let matrix = match matrix {
         1 | 7 | 9 | 10 => Some(Matrix::Bt709),
         4..=6 => Some(Matrix::Bt601),

@@ -147,7 +147,7 @@ impl NalFraming {
             }
             rest = after;
         }
-        Ok(data)
+        if data.is_empty() && !sample.is_empty() { Err(Error::failed("a packet holds only zeros")) } else { Ok(data) }
     }
 }
 
@@ -162,5 +162,6 @@ mod tests {
         let converted = framing.to_annex_b(b"\0\x02\x06e\0\0\0\x02\x65i".to_vec()).unwrap();
         assert!(nal_units(&converted).eq(nal_units(b"junk\0\0\x01\x06e\0\0\0\0\x01\0\0\x01\x65i\0")));
         assert!(framing.to_annex_b(b"\0\x03\x65i".to_vec()).is_err());
+        assert!(framing.to_annex_b(vec![0; 9]).is_err());
     }
 }

@@ -83,6 +83,11 @@ fn decode_all(
     std::iter::from_fn(|| next_frame(decoder.as_mut())).collect()
 }
 
+fn planar(nv12: &[u8]) -> Vec<u8> {
+    let (luma, chroma) = nv12.split_at(nv12.len() * 2 / 3);
+    luma.iter().chain(chroma.iter().step_by(2)).chain(chroma[1..].iter().step_by(2)).copied().collect()
+}
+
 #[test]
 fn frames_equal_those_of_ffmpeg_on_one_engine_and_on_several() {
     let Some(device) = gpu() else { return };
@@ -99,16 +104,16 @@ fn frames_equal_those_of_ffmpeg_on_one_engine_and_on_several() {
         (VideoCodec::H265, "-pix_fmt yuv420p10le -x265-params log-level=0:keyint=25", 1),
     ] {
         let stream = encode(codec, options);
-        let keep_range = "-vf scale=in_range=tv:out_range=tv,format=nv12";
-        let expected =
-            ffmpeg(&format!("-flags +unaligned -i - {keep_range} -fps_mode passthrough -f rawvideo"), &stream);
+        // ffmpeg would change the range if it converted 8-bit frames, so they are taken in their own planar format.
+        let format = if tolerance == 0 { "" } else { "-pix_fmt yuv420p" };
+        let expected = ffmpeg(&format!("-flags +unaligned -i - {format} -fps_mode passthrough -f rawvideo"), &stream);
         for is_low_latency in [false, true] {
             let frames = decode_all(&device, packets(codec, &stream), is_low_latency);
             let mut timestamps: Vec<_> = frames.iter().map(|(_, pts, _)| *pts).collect();
             timestamps.sort_unstable();
             assert_eq!(timestamps, Vec::from_iter(0..90), "{codec} {options}");
             assert!(frames.iter().all(|(.., is_damaged)| !is_damaged), "{codec} {options}");
-            let samples: Vec<_> = frames.into_iter().flat_map(|(samples, ..)| samples).collect();
+            let samples: Vec<_> = frames.into_iter().flat_map(|(samples, ..)| planar(&samples)).collect();
             let worst = samples.iter().zip(&expected).map(|(ours, theirs)| ours.abs_diff(*theirs)).max().unwrap();
             assert!(samples.len() == expected.len() && worst <= tolerance, "{codec} {options}: off by {worst}");
         }

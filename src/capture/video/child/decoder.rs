@@ -37,7 +37,7 @@ impl ChildDecoder {
         let (codec, size, stop) = (stream.format.codec, stream.format.size, Flag::default());
         let arguments = match kind {
             ChildKind::Ffmpeg => ffmpeg::decoder_arguments(codec, stream.is_low_latency),
-            _ => gstreamer::decoder_arguments(codec, kind == ChildKind::Jetson, stream.is_low_latency),
+            _ => gstreamer::decoder_arguments(&stream, kind == ChildKind::Jetson),
         };
         let (mut child, output) =
             ChildProcess::spawn(kind.program(), &arguments, Stdio::piped(), Secrets::default(), &stop)?;

@@ -103,15 +103,16 @@ pub fn reader_arguments(media: &MediaSpec, task: FfmpegTask) -> (Vec<String>, Op
             line += " -analyzeduration 1 -f concat -safe 0 -i pipe:0";
         }
     } else {
-        // AVI stores no presentation times, and NUT needs them.
-        line += " -fflags +genpts -protocol_whitelist file -i file:/dev/stdin";
+        // AVI stores no presentation times, and NUT needs them. In TS, ffmpeg would close any pause of over 10 s.
+        line += " -fflags +genpts -dts_delta_threshold 3600 -protocol_whitelist file -i file:/dev/stdin";
     }
     // `-copyinkf` passes on the pictures before the first keyframe, which an intra refresh needs.
     let video = if task.decodes { to_frames() } else { "-c:v copy -copyinkf:v".to_owned() };
     let sound = match task.sound {
         SoundHandling::Ignore => "",
         SoundHandling::Copy => "-map 0:a:0? -c:a copy",
-        SoundHandling::ConvertToAac => "-map 0:a:0? -c:a aac",
+        // The header of AAC in TS can name only the standard layouts of channels.
+        SoundHandling::ConvertToAac => "-map 0:a:0? -c:a aac -af aformat=channel_layouts=mono|stereo|5.1|7.1",
     };
     // A camera's pictures must not wait for sound that may never come.
     let interleaving = if media.is_file() { "" } else { "-max_interleave_delta 1" };

@@ -7,6 +7,8 @@ use crate::media::frame::{Colour, Matrix, Range, Siting};
 
 /// The error for an ffmpeg that rejects our log level.
 pub const TOO_OLD: &str = "this ffmpeg is older than version 4";
+/// ffmpeg itself distrusts a `tbr` above this many frames a second.
+const MAX_USUAL_RATE: f64 = 210.0;
 
 /// One of the input's video streams, as ffmpeg describes it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -77,11 +79,16 @@ impl FfmpegLog {
             return;
         }
         let rate = |unit| video.split(", ").find_map(|part| part.split_once(unit)?.0.parse::<f64>().ok());
+        // `tbr` is the usual rate, unless it counts the fields of interlaced video or the ticks of a clock.
+        let average_rate = rate(" fps");
+        let is_usual =
+            |usual: &f64| *usual <= MAX_USUAL_RATE && average_rate.is_none_or(|fps| (usual / fps - 2.0).abs() > 0.1);
+        let usual_rate = rate(" tbr").filter(is_usual);
         // In `bt470bg/bt709/bt709`, the first name is the matrix. BT.709 stands in for BT.2020, as the closest we have.
         let names_709 = |note: &str| ["bt709", "bt2020", "smpte240m"].iter().any(|name| note.starts_with(name));
         self.videos.push(LoggedVideo {
             codec: video.split([' ', ',']).next().unwrap_or_default().to_owned(),
-            fps: rate(" fps").or(rate(" tbr")).filter(|fps| *fps > 0.0),
+            fps: usual_rate.or(average_rate).filter(|fps| *fps > 0.0),
             is_709: format.split(['(', ' ']).any(names_709),
             is_hdr: format.contains("arib-std-b67") || format.contains("smpte2084"),
             is_rotated: false,

@@ -2,6 +2,7 @@
 
 use crate::base::error::{Error, Result};
 use crate::capture::video::media_spec::MediaSpec;
+use crate::media::codec::VideoStream;
 use crate::media::piped::gdp::Caps;
 use crate::media::video::VideoCodec;
 
@@ -109,9 +110,11 @@ pub fn software_decoder(caps: &Caps) -> Option<&'static str> {
 }
 
 /// Returns the arguments of a child that reads our packets as GDP on its stdin, and writes frames to descriptor 3.
-pub fn decoder_arguments(codec: VideoCodec, is_jetson: bool, is_low_latency: bool) -> Vec<String> {
-    let name = if codec == VideoCodec::H264 { "h264" } else { "h265" };
-    let decoder = match (is_jetson, is_low_latency) {
+pub fn decoder_arguments(stream: &VideoStream, is_jetson: bool) -> Vec<String> {
+    let name = if stream.format.codec == VideoCodec::H264 { "h264" } else { "h265" };
+    let decoder = match (is_jetson, stream.is_low_latency) {
+        // Left to itself, the hardware holds back as many frames as the stream's level allows.
+        (true, true) if stream.format.reorder_depth == Some(0) => format!("nvv4l2decoder disable-dpb=true {FROM_NVMM}"),
         (true, _) => format!("nvv4l2decoder {FROM_NVMM}"),
         // Each further thread would hold a frame back.
         (false, true) => format!("avdec_{name} max-threads=1"),
