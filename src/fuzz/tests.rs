@@ -54,6 +54,14 @@ fn damaged_seeds_break_no_parser() {
 }
 
 #[test]
+fn a_box_that_claims_billions_of_empty_entries_is_passed_over() {
+    let mut file = fs::read("tests/seeds/mp4/h264-aac.mp4").unwrap();
+    let body = memchr::memmem::find(&file, b"sgpd").unwrap() + 4;
+    file[body..][..12].copy_from_slice(b"\0\0\0\0none\xff\xff\xff\xff");
+    assert!(video::file(&file));
+}
+
+#[test]
 fn damaged_seeds_break_no_kernel() {
     if need("gpu", Device::open(0).ok()).is_some() {
         TARGETS.iter().filter(|target| target.name.starts_with("gpu")).for_each(|target| try_target(target, 1000));

@@ -1,5 +1,6 @@
 //! Reads MP4 and MOV files, whole or in fragments. `mp4_atom` parses the boxes.
 
+mod prune;
 mod samples;
 mod track;
 
@@ -7,8 +8,9 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::time::{Duration, UNIX_EPOCH};
 
-use mp4_atom::{Atom, Header, Moof, Moov, ReadAtom, ReadFrom};
+use mp4_atom::{Atom, Header, Moof, Moov, ReadFrom};
 
+use self::prune::hide_unneeded_boxes;
 use self::samples::{Sample, fragment_samples};
 use self::track::{Mp4Track, VideoEntry, has_rotation, sound_format, video_entries};
 use crate::base::error::Error;
@@ -52,7 +54,13 @@ impl BoxFile {
                 if self.next_box - body_start > MAX_MP4_INDEX_BYTES as u64 {
                     return Err(io::Error::other(format!("it has more than {MAX_MP4_INDEX_BYTES} bytes")).into());
                 }
-                return T::read_atom(&header, &mut self.file).map(|atom| Some((atom, start)));
+                if self.next_box > self.len {
+                    return Err(io::Error::other("it is cut off").into());
+                }
+                let mut body = vec![0; (self.next_box - body_start) as usize];
+                self.file.read_exact(&mut body)?;
+                hide_unneeded_boxes(&mut body)?;
+                return T::decode_body(&mut &body[..]).map(|atom| Some((atom, start)));
             }
         }
         Ok(None)
