@@ -83,7 +83,7 @@ enum Command {
 /// Runs the command, and returns 0 for success, 2 for invalid settings or 1 for any other failure.
 pub fn main() -> ExitCode {
     let arguments = CommandLine::try_parse().unwrap_or_else(|error| exit_with_usage(&error));
-    crate::os::heap::save_address_space_if_limited();
+    crate::os::heap::limit_arenas();
     console::start_logging();
     out_of_memory::explain_aborts();
     let result = match arguments.command.unwrap_or(Command::Run(arguments.flags)) {

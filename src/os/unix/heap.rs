@@ -11,12 +11,16 @@ pub fn return_free_pages() {
     }
 }
 
-/// glibc reserves 64 MiB of address space for each thread's arena. Under `ulimit -v` those reservations would use up
-/// the limit and leave none for pictures, so there all threads share one arena. Call this before starting a thread.
-pub fn save_address_space_if_limited() {
+/// glibc gives each new thread another arena, up to eight for each core, and each keeps what was once freed in it. The
+/// threads of every new connection to a camera would therefore add megabytes. Frames allocate next to nothing, so two
+/// arenas are enough. Under `ulimit -v` there is only one, since each reserves 64 MiB of address space.
+///
+/// Call this before starting a thread.
+pub fn limit_arenas() {
     #[cfg(target_env = "gnu")]
-    if rustix::process::getrlimit(rustix::process::Resource::As).current.is_some() {
+    {
+        let is_limited = rustix::process::getrlimit(rustix::process::Resource::As).current.is_some();
         // SAFETY: `mallopt` takes no pointer, and this option only affects arenas that do not exist yet.
-        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, if is_limited { 1 } else { 2 }) };
     }
 }

@@ -3,5 +3,5 @@
 /// The Windows heap returns a large block as soon as it is freed, so there is nothing to do.
 pub fn return_free_pages() {}
 
-/// The Windows heap reserves no address space for each thread, so there is nothing to do.
-pub fn save_address_space_if_limited() {}
+/// The Windows heap has no arena for each thread, so there is nothing to do.
+pub fn limit_arenas() {}
