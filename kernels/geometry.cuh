@@ -7,12 +7,10 @@ struct Ray {
     float x, y, z;
 };
 
-// A position in the frame, with how far it lies beyond each of the lens's limits. Inside a limit, that is negative.
+// A position in the frame, and the angle between its ray and the lens's axis.
 struct FramePoint {
     float at[2];
-    float past_angle;
-    float past_sole_angle;
-    float past_circle;
+    float angle;
 };
 
 DEVICE Ray to_camera(const ViewParams& view, Ray ray) {
@@ -22,27 +20,30 @@ DEVICE Ray to_camera(const ViewParams& view, Ray ray) {
     return {rotated(0), rotated(1), rotated(2)};
 }
 
-// Returns a pixel's ray in the camera's axes. `overshoot` receives the angle by which the pixel lies past a pole of the
-// projection.
-template <bool COMMON_CASE>
-DEVICE Ray view_ray(const ViewParams& view, float x, float y, float& overshoot) {
-    x = (x - view.centre[0]) * view.inverse_focal[0];
-    y = (y - view.centre[1]) * view.inverse_focal[1];
+DEVICE float normalise(const ViewParams& view, int axis, float pixel) { return (pixel - view.centre[axis]) * view.inverse_focal[axis]; }
+
+// Returns the angle by which a pixel lies past a pole of the projection. The view is black where it is positive.
+DEVICE float past_pole(const ViewParams& view, float x, float y) {
+    x = normalise(view, 0, x), y = normalise(view, 1, y);
+    return view.shape == SHAPE_SPHERE ? absolute(y) - PI / 2 : view.shape == SHAPE_EQUIDISTANT ? square_root(x * x + y * y) - PI : -1e30f;
+}
+
+// Returns a pixel's ray in the camera's axes.
+template <bool COMMON_CASE = false>
+DEVICE Ray view_ray(const ViewParams& view, float x, float y) {
+    x = normalise(view, 0, x), y = normalise(view, 1, y);
     Ray ray = {x, y, 1};
-    overshoot = -1e30f;
     if (!COMMON_CASE && view.shape != SHAPE_FLAT) {
         float square = x * x + y * y;
         if (view.shape == SHAPE_CYLINDER) {
             ray = {sine(x), y, cosine(x)};
         } else if (view.shape == SHAPE_SPHERE) {
             ray = {cosine(y) * sine(x), sine(y), cosine(y) * cosine(x)};
-            overshoot = absolute(y) - PI / 2;
         } else if (view.shape == SHAPE_STEREOGRAPHIC) {
             ray.z = 1 - 0.25f * square;
         } else {
             float angle = square_root(square), scale = sine(angle) * reciprocal(maximum(angle, 1e-30f));
             ray = {x * scale, y * scale, cosine(angle)};
-            overshoot = angle - PI;
         }
     }
     return to_camera(view, ray);
@@ -64,8 +65,10 @@ DEVICE PlanePoint through_spheres(const float (&terms)[MAX_OCAM_TERMS], Ray ray,
             y * gain + d(2) * (t + 2 * y * y) + 2 * d(3) * x * y + t * (d(10) + t * d(11))};
 }
 
+DEVICE float lens_centre(const LensParams& lens, int axis, bool in_back) { return in_back ? lens.back_centre[axis] : lens.centre[axis]; }
+
 // Projects a ray into the frame. With `in_back`, it goes through the rear lens of a dual fisheye.
-template <bool COMMON_CASE>
+template <bool COMMON_CASE = false>
 DEVICE FramePoint project(const LensParams& lens, Ray ray, bool in_back) {
     if (in_back) ray = {-ray.x, ray.y, -ray.z};
     float square = ray.x * ray.x + ray.y * ray.y, off_axis = square_root(square);
@@ -92,10 +95,7 @@ DEVICE FramePoint project(const LensParams& lens, Ray ray, bool in_back) {
         plane = {0.9999995f * arctangent(ray.x, ray.z), 0.9999995f * arctangent(ray.y, level)};
     }
     float x = lens.focal[0] * plane.x + lens.skew[0] * plane.y, y = lens.focal[1] * plane.y + lens.skew[1] * plane.x;
-    return {{x + (in_back ? lens.back_centre[0] : lens.centre[0]), y + (in_back ? lens.back_centre[1] : lens.centre[1])},
-            angle - lens.max_angle,
-            angle - lens.sole_angle,
-            square_root(x * x + y * y) - lens.circle};
+    return {{x + lens_centre(lens, 0, in_back), y + lens_centre(lens, 1, in_back)}, angle};
 }
 
 // Returns whether this is a flat view through one ordinary fisheye. For that case, `COMMON_CASE` selects branchless code.
@@ -103,15 +103,43 @@ DEVICE bool is_common_case(const LensParams& lens, const ViewParams& view) {
     return view.shape == SHAPE_FLAT && lens.kind == LENS_KANNALA_BRANDT && !lens.has_back;
 }
 
-// Maps a pixel into the frame through the lens that faces its ray or, with `opposite_lens`, through the opposite lens.
 template <bool COMMON_CASE = false>
-DEVICE FramePoint map_pixel(const LensParams& lens, const ViewParams& view, float x, float y, bool opposite_lens = false) {
-    float overshoot;
-    Ray ray = view_ray<COMMON_CASE>(view, x, y, overshoot);
-    FramePoint point = project<COMMON_CASE>(lens, ray, !COMMON_CASE && lens.has_back && (ray.z < 0) != opposite_lens);
-    point.past_angle = maximum(point.past_angle, overshoot);
-    point.past_sole_angle = maximum(point.past_sole_angle, overshoot);
-    return point;
+DEVICE FramePoint map_pixel(const LensParams& lens, const ViewParams& view, float x, float y, bool in_back) {
+    return project<COMMON_CASE>(lens, view_ray<COMMON_CASE>(view, x, y), in_back);
+}
+
+// Returns how far a position lies outside the frame along one axis. Inside, the result is negative.
+DEVICE float past_frame(const SourceParams& source, int axis, float at) {
+    float half = 0.5f * source.components[0].plane.size[axis];
+    return absolute(at + 0.5f - half) - half;
+}
+
+DEVICE bool is_in_frame(const SourceParams& source, const float (&at)[2]) {
+    return past_frame(source, 0, at[0]) <= 0 && past_frame(source, 1, at[1]) <= 0;
+}
+
+// Returns how far a position lies outside a lens's image circle. Inside, the result is negative.
+DEVICE float past_circle(const LensParams& lens, const float (&at)[2], bool in_back) {
+    float x = at[0] - lens_centre(lens, 0, in_back), y = at[1] - lens_centre(lens, 1, in_back);
+    return square_root(x * x + y * y) - lens.circle;
+}
+
+DEVICE bool is_seen(const SourceParams& source, const LensParams& lens, FramePoint point, bool in_back) {
+    return point.angle <= lens.max_angle && past_circle(lens, point.at, in_back) <= 0 && is_in_frame(source, point.at);
+}
+
+// Projects a ray through the lens that faces it, and returns whether that lens sees it.
+DEVICE bool find_ray(const SourceParams& source, const LensParams& lens, Ray ray, FramePoint& point) {
+    bool in_back = lens.has_back && ray.z < 0;
+    point = project(lens, ray, in_back);
+    return is_seen(source, lens, point, in_back);
+}
+
+// Returns a lens's weight at a pixel of the view, which shows `point`. The front lens is drawn over black, and the rear
+// one over that.
+DEVICE float lens_share(const BatchParams& batch, const ViewParams& view, float x, float y, FramePoint point, bool in_back) {
+    if (!is_seen(batch.source, batch.lens, point, in_back) || past_pole(view, x, y) > 0) return 0;
+    return in_back ? saturated_fma(batch.lens.max_angle - point.angle, batch.lens.fade, 0) : 1;
 }
 
 // Reads a position from the view's coordinate buffer. A chroma sample lies between pixels, so it gets the mean of its
@@ -123,46 +151,23 @@ DEVICE FramePoint read_coordinates(const ViewParams& view, float x, float y) {
         float all = ((at(left, top) + at(right, top)) + (at(left, bottom) + at(right, bottom))) * 0.25f;
         return absolute(all - at(left, top)) > 16 ? at(left, top) : all;
     };
-    return {{mean(0), mean(1)}, -1, -1, -1};
+    return {{mean(0), mean(1)}, 0};
 }
 
-// Returns how far a position lies outside the frame along one axis. Inside, the result is negative.
-DEVICE float past_frame(const SourceParams& source, int axis, float at) {
-    float half = 0.5f * source.components[0].size[axis];
-    return absolute(at + 0.5f - half) - half;
-}
-
-DEVICE bool is_seen(const SourceParams& source, FramePoint point) {
-    return point.past_angle <= 0 && point.past_circle <= 0 && past_frame(source, 0, point.at[0]) <= 0 &&
-           past_frame(source, 1, point.at[1]) <= 0;
-}
-
-// The position in the frame that a point of the view shows. At a seam, a second position is blended in.
-struct Sources {
-    float at[2];
-    float second[2];
-    float second_share;
-};
-
-// Computes the exact positions for a point of the view. It returns false where the view is black.
-DEVICE bool locate(const BatchParams& batch, const ViewParams& view, float x, float y, Sources& sources) {
-    const LensParams& lens = batch.lens;
-    sources.second_share = 0;
-#pragma unroll 1
-    for (int opposite_lens = 0;; opposite_lens++) {
-        FramePoint point = view.coordinates ? read_coordinates(view, x, y) : map_pixel(lens, view, x, y, opposite_lens);
-        sources.second[0] = point.at[0];
-        sources.second[1] = point.at[1];
-        if (opposite_lens) return true;
-        sources.at[0] = point.at[0];
-        sources.at[1] = point.at[1];
-        if (!is_seen(batch.source, point)) return false;
-        if (lens.wraps) {
-            float width = batch.source.components[0].size[0], across = point.at[0];
-            sources.second[0] += across < 0 ? width : -width;
-            sources.second_share = maximum(maximum(-across, across + 1 - width), 0.0f);
-        }
-        if (!lens.has_back || point.past_sole_angle <= 0) return true;
-        sources.second_share = 0.5f * point.past_sole_angle * reciprocal(maximum(PI / 2 - lens.sole_angle, 1e-6f));
+// Computes the exact position of a point of the view, and returns the lens's share in it.
+DEVICE float locate(const BatchParams& batch, const ViewParams& view, float x, float y, bool in_back, FramePoint& point) {
+    if (view.coordinates) {
+        point = read_coordinates(view, x, y);
+        return is_in_frame(batch.source, point.at);
     }
+    point = map_pixel(batch.lens, view, x, y, in_back);
+    return lens_share(batch, view, x, y, point, in_back);
+}
+
+// In a frame whose right edge joins its left, the outermost half pixel is blended with the other side. This returns
+// the other side's weight, and moves `across` there.
+DEVICE float wrap_round(const BatchParams& batch, float& across) {
+    float width = batch.source.components[0].plane.size[0], share = maximum(maximum(-across, across + 1 - width), 0.0f);
+    across += across < 0 ? width : -width;
+    return batch.lens.wraps ? share : 0;
 }

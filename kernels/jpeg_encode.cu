@@ -1,4 +1,5 @@
-// The kernels that turn a frame into finished JPEG scans in one launch. The warped picture stays in shared memory.
+// The kernels that turn a frame into finished JPEG scans in one launch. The warped picture stays in shared memory, unless
+// the view was sampled in short runs.
 #include "warp_tiles.cuh"
 #include "copy.cuh"
 #include "segment.cuh"
@@ -7,22 +8,38 @@ namespace {
 
 struct JpegShared {
     JpegTables tables;
+    Blocks<BLOCK_WORDS> blocks;
+    Tile tiles[RUN_TILES];
     union {
         Nodes nodes[RUN_TILES];
-        Blocks<BLOCK_WORDS> blocks;
+        SegmentScratch scratch;
     };
-    Tile tiles[RUN_TILES];
-    SegmentScratch scratch;
+    // These two wait here, where they take no registers.
     u32 ticket;
+    Run run;
 };
 
-// Loads the tables, and returns the number of this block's run. Blocks need not start in the order of their indices, so
-// each draws a ticket as it starts.
-DEVICE u32 begin_run(const JpegParams& jpeg, JpegShared& shared) {
-    if (thread_index() == THREADS - 1) shared.ticket = atomic_cycle(jpeg.ticket, jpeg.runs - 1);
-    copy_to_shared<THREADS>(shared.tables, *jpeg.tables);
+// Loads the tables, and finds this block's run. Blocks need not start in the order of their indices, so each draws a
+// ticket as it starts.
+DEVICE void begin_run(const BatchParams& batch, JpegShared& shared) {
+    bool draws = thread_index() == THREADS - 1;
+    u32 ticket = draws ? draw_ticket(batch.tickets) : 0;
+    // The tables are loaded while the ticket is on its way.
+    if (team() == 0) copy_to_shared<THREADS>(shared.tables, *batch.jpeg.tables);
+    if (draws) shared.ticket = ticket, shared.run = find_run(batch, ticket);
     sync_block();
-    return shared.ticket;
+}
+
+// Takes the place of `warp_run` for a view that an earlier launch has sampled.
+DEVICE void load_sampled_run(const ViewParams& view, JpegShared& shared) {
+    int thread = thread_index();
+    BlockPosition place = place_of(thread);
+    if (place.order == 0) tile_origin(view, shared.run, place.tile, shared.tiles[place.tile].origin);
+    const FourWords* block = (const FourWords*)view.sampled + 4 * (6 * (shared.run.first_tile + minimum(place.tile, shared.run.tiles - 1)) + place.order);
+    FourWords parts[4] = {block[0], block[1], block[2], block[3]};
+#pragma unroll
+    for (int word = 0; word < 16; word++) shared.blocks.words[thread][word] = parts[word / 4].words[word % 4];
+    sync_block();
 }
 
 }  // namespace
@@ -32,26 +49,26 @@ DEVICE u32 begin_run(const JpegParams& jpeg, JpegShared& shared) {
 #define JPEG_BLOCKS_PER_SM 4
 #endif
 
-KERNEL(warp_jpeg, THREADS, JPEG_BLOCKS_PER_SM)(const BatchParams batch) {
+KERNEL(warp_jpeg, MAX_THREADS, JPEG_BLOCKS_PER_SM / 2)(const BatchParams batch) {
     static SHARED JpegShared shared;
-    u32 ticket = begin_run(batch.jpeg, shared);
-    Run run = find_run(batch, ticket);
-    plan_tiles(batch, run, shared.nodes, shared.tiles);
-    warp_run(batch, batch.views[run.view], shared.tiles, shared.blocks);
-    sync_warp();
-    const Tile& tile = shared.tiles[place_of(thread_index()).tile];
-    encode_run(batch, run, ticket, tile.origin, shared.tables, shared.blocks, shared.scratch);
+    begin_run(batch, shared);
+    if (const ViewParams& view = batch.views[shared.run.view]; likely(!view.sampled))
+        warp_run(batch, shared.run, RUN_TILES, shared.nodes, shared.tiles, shared.blocks);
+    else if (team() == 0)
+        load_sampled_run(view, shared);
+    if (team() > 0) return leave_block();
+    const Tile& tile = shared.tiles[place_of(thread_index_here()).tile];
+    encode_run(batch, shared.run, shared.ticket, tile.origin, shared.tables, shared.blocks, shared.scratch);
 }
 
 // Compresses a frame without warping it. The frame must be 4:2:0, in JFIF's colours and of the view's size.
 KERNEL(encode_planes, THREADS, 4)(const BatchParams batch) {
     static SHARED JpegShared shared;
-    u32 ticket = begin_run(batch.jpeg, shared);
-    Run run = find_run(batch, ticket);
+    begin_run(batch, shared);
     int thread = thread_index(), origin[2];
     BlockPosition place = place_of(thread);
-    tile_origin(batch.views[run.view], run, place.tile, origin);
-    const ComponentParams& part = batch.source.components[maximum(place.order - 3, 0)];
+    tile_origin(batch.views[shared.run.view], shared.run, place.tile, origin);
+    const PlaneParams& part = batch.source.components[maximum(place.order - 3, 0)].plane;
     int left = (origin[0] >> place.is_chroma) + place.x, top = (origin[1] >> place.is_chroma) + place.y;
 #pragma unroll 1
     for (int y = 0; y < 8; y++) {
@@ -59,5 +76,5 @@ KERNEL(encode_planes, THREADS, 4)(const BatchParams batch) {
 #pragma unroll
         for (int x = 0; x < 8; x++) shared.blocks.sample(thread, x, y) = row[minimum(left + x, part.size[0] - 1) * part.step];
     }
-    encode_run(batch, run, ticket, origin, shared.tables, shared.blocks, shared.scratch);
+    encode_run(batch, shared.run, shared.ticket, origin, shared.tables, shared.blocks, shared.scratch);
 }

@@ -11,11 +11,13 @@ constexpr u32 OWN_LENGTH = 0, LENGTH_SO_FAR = 1;
 
 DEVICE u64 progress_word(u32 epoch, u32 meaning, u32 bytes) { return (u64)(2 * epoch + meaning) << 32 | bytes; }
 
-// Publishes the run's `length`, and returns its offset in the scan. A whole warp calls this. `progress` is the run's
-// own word, and the words of its view's `earlier` runs lie before it.
+// Lets the later runs know this one's `length`. `progress` is the run's own word.
+DEVICE void publish_length(u64* progress, u32 epoch, u32 length) { store_coherent(progress, progress_word(epoch, OWN_LENGTH, length)); }
+
+// Returns the offset in the scan of a run that has published its `length`. A whole warp calls this. The words of its
+// view's `earlier` runs lie before `progress`.
 DEVICE u32 place_run(u64* progress, int earlier, u32 epoch, u32 length) {
     int lane = thread_index() % 32;
-    if (lane == 0) store_coherent(progress, progress_word(epoch, OWN_LENGTH, length));
     u32 sum = 0;
     for (int back = lane + 1;;) {
         u64 word = back <= earlier ? load_coherent(progress - back) : progress_word(epoch, LENGTH_SO_FAR, 0);

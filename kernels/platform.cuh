@@ -18,6 +18,8 @@ struct Texel {
 #else
 
 #define DEVICE __attribute__((device, always_inline)) inline
+// A large lambda needs this. A real call would need a stack, and a copy of the kernel's argument on it.
+#define INLINED __attribute__((always_inline))
 #define SHARED __attribute__((shared))
 // A table lies in global memory, because constant memory is slow when the lanes of a warp read different entries.
 #define TABLE __attribute__((device)) const
@@ -25,10 +27,20 @@ struct Texel {
     extern "C" __attribute__((global, launch_bounds(threads, blocks_per_sm))) void name
 
 DEVICE u32 thread_index() { return __nvvm_read_ptx_sreg_tid_x(); }
+// Works like `thread_index` inside a loop. The compiler would otherwise compute all that depends on the index before the
+// loop, and run out of registers to keep it in.
+DEVICE u32 thread_index_here() {
+    u32 index;
+    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
+    return index;
+}
 DEVICE u32 block_index() { return __nvvm_read_ptx_sreg_ctaid_x(); }
+DEVICE u32 block_threads() { return __nvvm_read_ptx_sreg_ntid_x(); }
 
 // Every thread of the block must call `sync_block`, and every lane of the warp must call the other four.
 DEVICE void sync_block() { __nvvm_bar_sync(0); }
+// A whole warp calls this before it returns early. A GPU's barriers stop waiting for such a warp by themselves.
+DEVICE void leave_block() {}
 DEVICE void sync_warp() { __nvvm_bar_warp_sync(~0u); }
 DEVICE u32 ballot(bool vote) { return __nvvm_vote_ballot_sync(~0u, vote); }
 DEVICE u32 shuffle(u32 value, u32 lane) { return __nvvm_shfl_sync_idx_i32(~0u, value, lane, 31); }
@@ -66,6 +78,13 @@ DEVICE void back_off() {
 // Forces `value` to be computed here. Otherwise the compiler delays that, and keeps its many inputs in registers.
 DEVICE void force_evaluation(u32& value) { asm volatile("" : "+r"(value)); }
 
+// Returns `value`, which the compiler then takes to differ from the same value under another TAG.
+template <int TAG>
+DEVICE float hidden(float value) {
+    asm volatile("// %1" : "+f"(value) : "n"(TAG));
+    return value;
+}
+
 // Returns the index of the highest set bit, or -1 for zero.
 DEVICE int highest_bit(u32 value) {
     int index;
@@ -94,6 +113,17 @@ DEVICE u32 add_squared_differences(u32 a, u32 b, u32 sum) {
         int difference = (int)(a >> shift & 255) - (int)(b >> shift & 255);
         sum += difference * difference;
     }
+#endif
+    return sum;
+}
+
+// Returns `sum` plus the products of the four bytes of `samples` and the four signed bytes of `weights`.
+DEVICE int add_products(u32 samples, u32 weights, int sum) {
+#if __CUDA_ARCH__ >= 610
+    asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(samples), "r"(weights));
+#else
+#pragma unroll
+    for (int shift = 0; shift < 32; shift += 8) sum += (int)(samples >> shift & 255) * (signed char)(weights >> shift);
 #endif
     return sum;
 }
@@ -132,12 +162,19 @@ DEVICE float saturated_fma(float a, float b, float c) {
     return result;
 }
 
-// Samples a texture bilinearly, with its edge repeated. Texel centres lie on halves, and channels run from 0 to 1.
+// Samples a texture bilinearly, with its edge repeated. Texel centres lie on halves, and channels run from 0 to 1. The
+// texture unit adds the two whole offsets, and naming level 0 saves a register.
+template <int RIGHT = 0, int DOWN = 0>
 DEVICE Texel fetch_texture(u64 texture, float x, float y) {
     Texel texel;
-    asm("tex.2d.v4.f32.f32 {%0, %1, %2, %3}, [%4, {%5, %6}];"
-        : "=f"(texel.channel[0]), "=f"(texel.channel[1]), "=f"(texel.channel[2]), "=f"(texel.channel[3])
-        : "l"(texture), "f"(x), "f"(y));
+    if (RIGHT || DOWN)
+        asm("tex.level.2d.v4.f32.f32 {%0, %1, %2, %3}, [%4, {%5, %6}], 0f00000000, {%7, %8};"
+            : "=f"(texel.channel[0]), "=f"(texel.channel[1]), "=f"(texel.channel[2]), "=f"(texel.channel[3])
+            : "l"(texture), "f"(x), "f"(y), "n"(RIGHT), "n"(DOWN));
+    else
+        asm("tex.level.2d.v4.f32.f32 {%0, %1, %2, %3}, [%4, {%5, %6}], 0f00000000;"
+            : "=f"(texel.channel[0]), "=f"(texel.channel[1]), "=f"(texel.channel[2]), "=f"(texel.channel[3])
+            : "l"(texture), "f"(x), "f"(y));
     return texel;
 }
 
@@ -146,10 +183,15 @@ DEVICE Texel fetch_texture(u64 texture, float x, float y) {
 // Marks the usual branch, which keeps the rare paths out of the instruction cache.
 #define likely(condition) __builtin_expect(!!(condition), 1)
 
+// Returns a value that all lanes share, in a way that lets the compiler know. A fetch is slow unless it knows that of the texture.
+DEVICE u32 same_in_warp(u32 value) { return shuffle(value, 0); }
+
 DEVICE u32 float_bits(float value) { return __builtin_bit_cast(u32, value); }
 DEVICE float bits_float(u32 bits) { return __builtin_bit_cast(float, bits); }
 DEVICE float absolute(float value) { return __builtin_fabsf(value); }
+DEVICE float round_to_even(float value) { return __builtin_rintf(value); }
 DEVICE float round_down(float value) { return __builtin_floorf(value); }
+DEVICE float round_up(float value) { return __builtin_ceilf(value); }
 DEVICE float minimum(float a, float b) { return __builtin_fminf(a, b); }
 DEVICE float maximum(float a, float b) { return __builtin_fmaxf(a, b); }
 DEVICE int minimum(int a, int b) { return a < b ? a : b; }
@@ -160,3 +202,9 @@ DEVICE int clamp(int value, int low, int high) { return minimum(maximum(value, l
 // Returns a * b rounded to an integer, in two's complement in the low 22 bits. Adding 1.5 * 2^23 does that in one
 // instruction, with no conversion.
 DEVICE u32 rounded_product(float a, float b) { return float_bits(__builtin_fmaf(a, b, 12582912.0f)); }
+
+// Returns gain * value + offset, which runs from 0 to 1, as an 8-bit sample in the lowest byte.
+DEVICE u32 to_sample(float gain, float value, float offset) { return rounded_product(saturated_fma(gain, value, offset), 255); }
+
+// Packs the lowest bytes of four words into one.
+DEVICE u32 pack_bytes(u32 a, u32 b, u32 c, u32 d) { return pick_bytes(pick_bytes(a, b, 0x40), pick_bytes(c, d, 0x40), 0x5410); }

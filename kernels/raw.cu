@@ -6,11 +6,11 @@ namespace {
 // Writes a run's part of one packed plane, in which a tile takes ROWS rows of ROW_BYTES bytes.
 // Neighbouring threads write neighbouring words, since the output may lie across PCIe.
 template <int ROW_BYTES, int ROWS, class ByteAt>
-DEVICE void write_plane(Run run, const Tile (&tiles)[RUN_TILES], u8* plane, int row_bytes, int rows, ByteAt byte_at) {
-    constexpr u32 TILE_WORDS = ROW_BYTES / 4, RUN_WORDS = TILE_WORDS * RUN_TILES;
-#pragma unroll 1
-    for (u32 i = thread_index(); i < RUN_WORDS * ROWS; i += THREADS) {
-        int tile = i % RUN_WORDS / TILE_WORDS, x = i % TILE_WORDS * 4, y = i / RUN_WORDS;
+DEVICE void write_plane(Run run, u32 length, const Tile (&tiles)[RUN_TILES], u8* plane, int row_bytes, int rows, ByteAt byte_at) {
+    constexpr u32 TILE_WORDS = ROW_BYTES / 4;
+#pragma nounroll
+    for (u32 i = thread_index_here(); i < TILE_WORDS * length * ROWS; i += block_threads()) {
+        int tile = i / TILE_WORDS & (length - 1), x = i % TILE_WORDS * 4, y = i / TILE_WORDS >> highest_bit(length);
         int column = (tiles[tile].origin[0] >> 4) * ROW_BYTES + x, row = (tiles[tile].origin[1] >> 4) * ROWS + y;
         if (tile >= run.tiles || column >= row_bytes || row >= rows) continue;
         u32 word = 0;
@@ -24,79 +24,112 @@ DEVICE void write_plane(Run run, const Tile (&tiles)[RUN_TILES], u8* plane, int 
     }
 }
 
-// Calls `visit(tile, x, y, seen, sources)` for each of the run's pixels that lies in the picture.
-template <class Visit>
-DEVICE void for_each_pixel(const BatchParams& batch, Run run, const Tile (&tiles)[RUN_TILES], Visit visit) {
-    const ViewParams& view = batch.views[run.view];
-#pragma unroll 1
-    for (u32 i = thread_index(); i < (u32)run.tiles * TILE * TILE; i += THREADS) {
-        int index = i / (TILE * TILE), x = i % TILE, y = i / TILE % TILE;
-        const Tile& tile = tiles[index];
-        if (tile.origin[0] + x >= view.size[0] || tile.origin[1] + y >= view.size[1]) continue;
-        Sources sources = {};
-        bool seen = locate_in_tile(batch, view, tile, x, y, sources);
-        visit(index, x, y, seen, sources);
+DEVICE void write_position(float* out, bool seen, const FramePoint& point) {
+    out[0] = seen ? point.at[0] : __builtin_nanf("");
+    out[1] = seen ? point.at[1] : __builtin_nanf("");
+}
+
+DEVICE void write_yuv420(const ViewParams& view, Run run, const Tile (&tiles)[RUN_TILES], Blocks<17>& blocks) {
+    int length = run_length(view);
+    if (view.form == FORM_BLOCKS) {
+        // A tile has as many words as a team has threads.
+        u32 thread = thread_index_here() % THREADS, *out = (u32*)view.output + run.first_tile * THREADS + thread;
+#pragma nounroll
+        for (int tile = team(); tile < run.tiles; tile += teams()) out[tile * THREADS] = blocks.words[block_in_scan(tile, thread / 16)][thread % 16];
+        return;
+    }
+    int width = view.size[0], height = view.size[1], half_width = (width + 1) / 2, half_height = (height + 1) / 2;
+    write_plane<TILE, TILE>(run, length, tiles, view.output, width, height,
+                            [&](int tile, int x, int y) { return blocks.sample(luma_block(tile, x, y), x % 8, y % 8); });
+    if (view.form == FORM_NV12) {
+        write_plane<TILE, TILE / 2>(run, length, tiles, view.output + width * height, 2 * half_width, half_height,
+                                    [&](int tile, int x, int y) { return blocks.sample(chroma_block(tile, x % 2), x / 2, y); });
+        return;
+    }
+#pragma nounroll
+    for (int plane = 0; plane < 2; plane++) {
+        u8* start = view.output + width * height + plane * half_width * half_height;
+        write_plane<TILE / 2, TILE / 2>(run, length, tiles, start, half_width, half_height,
+                                        [&](int tile, int x, int y) { return blocks.sample(chroma_block(tile, plane), x, y); });
     }
 }
 
 }  // namespace
 
-// Writes each view as packed 4:2:0 planes, or as NV12.
-KERNEL(warp_yuv420, THREADS, 5)(const BatchParams batch) {
+// Writes each view as 4:2:0 samples in its `form`. If there are fewer blocks than runs, each goes on to the next run that
+// none has taken yet.
+KERNEL(warp_yuv420, MAX_THREADS, 2)(const BatchParams batch) {
     static SHARED Nodes nodes[RUN_TILES];
     static SHARED Tile tiles[RUN_TILES];
     static SHARED Blocks<17> blocks;
-    Run run = find_run(batch, block_index());
-    const ViewParams& view = batch.views[run.view];
-    plan_tiles(batch, run, nodes, tiles);
-    warp_run(batch, view, tiles, blocks);
-    sync_block();
-    int width = view.size[0], height = view.size[1], half_width = (width + 1) / 2, half_height = (height + 1) / 2;
-    write_plane<TILE, TILE>(run, tiles, view.output, width, height,
-                            [&](int tile, int x, int y) { return blocks.sample(luma_block(tile, x, y), x % 8, y % 8); });
-    if (view.interleaved) {
-        write_plane<TILE, TILE / 2>(run, tiles, view.output + width * height, 2 * half_width, half_height,
-                                    [&](int tile, int x, int y) { return blocks.sample(chroma_block(tile, x % 2), x / 2, y); });
-        return;
-    }
-#pragma unroll 1
-    for (int plane = 0; plane < 2; plane++) {
-        u8* start = view.output + width * height + plane * half_width * half_height;
-        write_plane<TILE / 2, TILE / 2>(run, tiles, start, half_width, half_height,
-                                        [&](int tile, int x, int y) { return blocks.sample(chroma_block(tile, plane), x, y); });
+    static SHARED u32 next_number;
+#pragma nounroll
+    for (u32 number = block_index();;) {
+        Run run = find_run(batch, number);
+        const ViewParams& view = batch.views[run.view];
+        warp_run(batch, run, run_length(view), nodes, tiles, blocks);
+        if (batch.tickets.counter && thread_index() == 0) next_number = batch.tickets.first + draw_ticket(batch.tickets);
+        sync_block();
+        write_yuv420(view, run, tiles, blocks);
+        if (likely(!batch.tickets.counter) || (number = next_number) >= batch.tickets.runs) return;
+        sync_block();
     }
 }
 
-// Writes each view as packed RGB.
-KERNEL(warp_rgb, THREADS, 5)(const BatchParams batch) {
+// Writes each view as packed RGB. Each warp samples one component in every pixel, and the pixels are converted afterwards.
+KERNEL(warp_rgb, THREADS, 4)(const BatchParams batch) {
     static SHARED Nodes nodes[RUN_TILES];
     static SHARED Tile tiles[RUN_TILES];
-    static SHARED u8 pixels[TILE][RUN_TILES][3 * TILE];
+    static SHARED Blocks<17, 3 * LUMA_THREADS> blocks;
     Run run = find_run(batch, block_index());
     const ViewParams& view = batch.views[run.view];
-    plan_tiles(batch, run, nodes, tiles);
-    for_each_pixel(batch, run, tiles, [&](int tile, int x, int y, bool seen, const Sources& sources) {
-        u32 rgb[3] = {};
-        if (seen) sample_colour(batch.source, 0, sources, tiles[tile].footprint, rgb);
-#pragma unroll
-        for (int c = 0; c < 3; c++) pixels[y][tile][3 * x + c] = rgb[c];
+    int length = run_length(view);
+    auto sample = [&](int tile, u32 component, u32 x, u32 y) -> u8& {
+        return blocks.sample(component * LUMA_THREADS + luma_block(tile, x, y), x % 8, y % 8);
+    };
+    for_each_lens(batch, run, nodes, tiles, [&]() INLINED {
+        u32 component = same_in_warp(thread_index_here() / 32);
+        warp_columns<1>(batch, run, tiles, component, 0, length / 2, [&](int tile, u32 x, int half) { return (u32*)&sample(tile, component, x, 8 * half); });
+        draw_exact_tiles<false>(batch, view, tiles, sample);
     });
+    const ColourParams& colour = batch.source.colour;
+    const i16* table = load_levels(colour, nodes);
+#pragma nounroll
+    for (int i = thread_index(); i < 64 * length; i += THREADS) {
+        auto word = [&](int component) -> u32& { return blocks.words[component * LUMA_THREADS + i / 16][i % 16]; };
+        u32 in[3] = {word(0), word(1), word(2)};
+#pragma unroll
+        for (int c = 0; c < 3; c++) {
+            auto converted = [&](int y) -> u32 {
+                u32 sample = transform(colour, c, byte_of(in[0], y), byte_of(in[1], y), byte_of(in[2], y));
+                return colour.conversion == CONVERT_LEVELS ? table[sample] : sample;
+            };
+            word(c) = pack_bytes(converted(0), converted(1), converted(2), converted(3));
+        }
+    }
     sync_block();
-    write_plane<3 * TILE, TILE>(run, tiles, view.output, 3 * view.size[0], view.size[1],
-                                [&](int tile, int x, int y) { return pixels[y][tile][x]; });
+    write_plane<3 * TILE, TILE>(run, length, tiles, view.output, 3 * view.size[0], view.size[1],
+                                [&](int tile, u32 byte, int y) { return sample(tile, byte % 3, byte / 3, y); });
 }
 
-// Writes the positions that the other kernels sample, in the form that `ViewParams::coordinates` takes.
+// Writes the positions that the other kernels sample, in the form that `ViewParams::coordinates` takes. Of two lenses,
+// the one that faces a pixel's ray counts.
 KERNEL(map_coordinates, THREADS, 5)(const BatchParams batch) {
     static SHARED Nodes nodes[RUN_TILES];
     static SHARED Tile tiles[RUN_TILES];
     Run run = find_run(batch, block_index());
     const ViewParams& view = batch.views[run.view];
-    plan_tiles(batch, run, nodes, tiles);
-    for_each_pixel(batch, run, tiles, [&](int tile, int x, int y, bool seen, const Sources& sources) {
-        float* out = (float*)view.output + 2 * ((tiles[tile].origin[1] + y) * view.size[0] + tiles[tile].origin[0] + x);
-        out[0] = seen ? sources.at[0] : __builtin_nanf("");
-        out[1] = seen ? sources.at[1] : __builtin_nanf("");
+    for_each_lens(batch, run, nodes, tiles, [&]() INLINED {
+#pragma nounroll
+        for (u32 i = thread_index(); i < (u32)run.tiles * TILE * TILE; i += THREADS) {
+            const Tile& tile = tiles[i / (TILE * TILE)];
+            int x = i % TILE, y = i / TILE % TILE, column = tile.origin[0] + x, row = tile.origin[1] + y;
+            if (column >= view.size[0] || row >= view.size[1]) continue;
+            if (batch.lens.has_back && (view_ray(view, column, row).z < 0) != tile.in_back) continue;
+            FramePoint point;
+            bool seen = locate_in_tile(batch, view, tile, x, y, point) > 0;
+            write_position((float*)view.output + 2 * (row * view.size[0] + column), seen, point);
+        }
     });
 }
 
@@ -105,15 +138,12 @@ KERNEL(project_rays, THREADS, 8)(const BatchParams batch) {
     const ViewParams& view = batch.views[0];
     u32 first = block_index() * RUN_TILES * TILE * TILE;
     u32 end = minimum((int)(first + RUN_TILES * TILE * TILE), view.size[0] * view.size[1]);
-#pragma unroll 1
+#pragma nounroll
     for (u32 i = first + thread_index(); i < end; i += THREADS) {
         const float* given = view.coordinates + 3 * (u64)i;
         float square = given[0] * given[0] + given[1] * given[1] + given[2] * given[2];
-        Ray ray = to_camera(view, {given[0], given[1], given[2]});
-        FramePoint point = project<false>(batch.lens, ray, batch.lens.has_back && ray.z < 0);
-        bool seen = square > 0 && square < 1e38f && is_seen(batch.source, point);
-        float* out = (float*)view.output + 2 * (u64)i;
-        out[0] = seen ? point.at[0] : __builtin_nanf("");
-        out[1] = seen ? point.at[1] : __builtin_nanf("");
+        FramePoint point;
+        bool seen = find_ray(batch.source, batch.lens, to_camera(view, {given[0], given[1], given[2]}), point);
+        write_position((float*)view.output + 2 * (u64)i, seen && square > 0 && square < 1e38f, point);
     }
 }

@@ -92,17 +92,18 @@ DEVICE void copy_out(const u32* window, int bytes, u8* out) {
 }
 
 // Encodes a run and writes its segment. Every thread of the block calls this, with its samples in its row of `blocks`.
-DEVICE void encode_run(const BatchParams& batch, Run run, u32 ticket, const int (&origin)[2], const JpegTables& tables,
+DEVICE void encode_run(const BatchParams& batch, const Run& run, const u32& ticket, const int (&origin)[2], const JpegTables& tables,
                        Blocks<BLOCK_WORDS>& blocks, SegmentScratch& scratch) {
+    u32* words = blocks.words[thread_index_here()];
+    Quantised block = transform_block(words, tables.multipliers[thread_index_here() / LUMA_THREADS], words + HEADROOM_WORDS);
+
+    // The transform needs nearly every register, so these come after it.
     const ViewParams& view = batch.views[run.view];
-    int thread = thread_index();
+    int thread = thread_index_here();
     BlockPosition place = place_of(thread);
     int order = 6 * place.tile + place.order;
     bool exists = place.tile < run.tiles;
     bool in_picture = origin[0] + place.x < view.size[0] && origin[1] + place.y < view.size[1];
-    u32* words = blocks.words[thread];
-
-    Quantised block = transform_block(words, tables.multipliers[place.is_chroma], words + HEADROOM_WORDS);
     if (!in_picture) block = {NO_DC, {0, 0}};
     scratch.dc[thread] = block.dc;
     sync_block();
@@ -110,7 +111,7 @@ DEVICE void encode_run(const BatchParams& batch, Run run, u32 ticket, const int 
     BitWriter writer = {words};
     if (exists) {
         int dc_step = in_picture ? block.dc - previous_dc(scratch.dc, thread) : 0;
-        code_block(writer, tables.codes[place.is_chroma], dc_step, block, (const i16*)(words + HEADROOM_WORDS));
+        code_block(writer, tables.codes[(u32)thread / LUMA_THREADS], dc_step, block, (const i16*)(words + HEADROOM_WORDS));
     }
     writer.flush_partial();
     u32 bits = writer.count;
@@ -129,18 +130,20 @@ DEVICE void encode_run(const BatchParams& batch, Run run, u32 ticket, const int 
 
     Sums sums = sum_counts(scratch.byte_counts, order);
     u32 length = sums.total + 2;
-    if (place.is_chroma) {
-        u32 start = place_run(batch.jpeg.progress + ticket, run.index, batch.jpeg.epoch, length);
-        if (thread == LUMA_THREADS) {
-            scratch.start = start;
-            if (run.is_last) batch.jpeg.lengths[run.view] = start + length;
-        }
-    }
+    if (thread == LUMA_THREADS) publish_length(batch.jpeg.progress + ticket, batch.jpeg.epoch, length);
     u8* window = (u8*)scratch.window;
     for (u32 done = 0;; done += WINDOW) {
         if (sums.before + stuffed > done && sums.before < done + WINDOW) stuff_bytes(words, bytes, window, sums.before - done);
         u32 marker_at = sums.total + thread - done;
         if (thread < 2 && marker_at < WINDOW) window[marker_at] = thread == 0 ? 0xff : run.is_last ? 0xd9 : 0xd0 + run.index % 8;
+        // The chroma's warp has the fewest bytes to stuff, and the earlier runs have had that time to finish.
+        if (done == 0 && place.is_chroma) {
+            u32 start = place_run(batch.jpeg.progress + ticket, run.index, batch.jpeg.epoch, length);
+            if (thread == LUMA_THREADS) {
+                scratch.start = start;
+                if (run.is_last) batch.jpeg.lengths[run.view] = start + length;
+            }
+        }
         sync_block();
         // What does not fit is left out. The host sees the length, and runs the view again with more room.
         if (scratch.start + length <= view.capacity)

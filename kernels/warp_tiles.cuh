@@ -1,160 +1,115 @@
-// Warps a run of tiles into 8x8 blocks of 4:2:0 samples. A thread takes one column of a tile at a time, so that
-// neighbouring threads fetch neighbouring texels, and the patch reduces to a parabola.
+// Warps a run of tiles into 8x8 blocks of samples, by choosing how each column is drawn.
 #pragma once
 #include "blocks.cuh"
-#include "sampler.cuh"
-#include "tiles.cuh"
+#include "convert.cuh"
+#include "exact_tiles.cuh"
+#include "filters.cuh"
 
-// Holds what differs between a column of luma, which has one plane, and a column of chroma, which has two.
+// Blends half a column of a partial tile with the samples that were `below` it, by the lens's share in each.
 template <int PLANES>
-struct Column {
-    static constexpr int ROWS = TILE / PLANES;
-    static constexpr int FIRST_COMPONENT = PLANES - 1;
-
-    // Returns the pixel offset within the tile at which a sample is taken.
-    static DEVICE constexpr float offset(int index) { return PLANES == 1 ? index : 2 * index + 0.5f; }
-
-    // Returns the offset of the picture's last sample. Samples past the edge repeat it, which compresses well.
-    static DEVICE float last_offset(const ViewParams& view, const Tile& tile, int axis) {
-        int last_pixel = view.size[axis] - 1 - tile.origin[axis];
-        return minimum(offset(last_pixel >> (PLANES - 1)), (float)last_pixel);
-    }
-
-    static DEVICE int block(int tile, int plane, int x, int y) {
-        return PLANES == 1 ? luma_block(tile, x, y) : chroma_block(tile, plane);
-    }
-
-    template <class Blocks>
-    static DEVICE void store(Blocks& blocks, int tile, int plane, int x, const u32 (&samples)[ROWS]) {
-#pragma unroll
-        for (int y = 0; y < ROWS; y += 4) {
-            u32 low = pick_bytes(samples[y], samples[y + 1], 0x40), high = pick_bytes(samples[y + 2], samples[y + 3], 0x40);
-            blocks.column(block(tile, plane, x, y), x % 8)[y / 4 % 2] = pick_bytes(low, high, 0x5410);
-        }
-    }
-};
-
-// The curve that a column follows through the frame: for each axis, a parabola in the patch's y.
-struct Path {
-    float along[2][3];
-
-    DEVICE Path in_texture(const ComponentParams& part) const {
-        Path path;
-#pragma unroll
-        for (int axis = 0; axis < 2; axis++) {
-            path.along[axis][0] = along[axis][0] * part.scale[axis] + (part.shift[axis] + 0.5f);
-            path.along[axis][1] = along[axis][1] * part.scale[axis];
-            path.along[axis][2] = along[axis][2] * part.scale[axis];
-        }
-        return path;
-    }
-
-    DEVICE Texel fetch(u64 texture, float y) const {
-        return fetch_texture(texture, parabola(along[0], y), parabola(along[1], y));
-    }
-};
-
-DEVICE Path path_of(const Tile& tile, float x) {
-    Path path;
-#pragma unroll
-    for (int i = 0; i < 6; i++) path.along[i / 3][i % 3] = parabola(tile.patch[i / 3][i % 3], patch_coordinate(x));
-    return path;
-}
-
-// Warps a whole column of a plain tile whose components each have their own texture. This is the fastest case.
-template <int PLANES, class Blocks>
-DEVICE void warp_plain_column(const SourceParams& source, const Path& in_frame, Blocks& blocks, int tile, int x) {
+DEVICE void apply_shares(const BatchParams& batch, const ViewParams& view, const Tile& tile, const Column<PLANES>& column, int first_row,
+                         const u32 (&below)[2]) {
     using C = Column<PLANES>;
-    Path path = in_frame.in_texture(source.components[C::FIRST_COMPONENT]);
-    float values[PLANES][C::ROWS];
+    Path path = path_of(tile, column.x);
+    float angle[3];
 #pragma unroll
-    for (int y = 0; y < C::ROWS; y++)
+    for (int power = 0; power < 3; power++) angle[power] = parabola(tile.angle[power], patch_coordinate(column.x));
+#pragma nounroll
+    for (int y = 0; y < C::HALF; y++) {
+        float offset = minimum(C::offset(first_row + y), column.last_y), place = patch_coordinate(offset);
+        FramePoint point = {{path.at(0, place), path.at(1, place)}, parabola(angle, place)};
+        float share = lens_share(batch, view, tile.origin[0] + column.x, tile.origin[1] + offset, point, tile.in_back);
 #pragma unroll
         for (int plane = 0; plane < PLANES; plane++) {
-            u64 texture = source.components[C::FIRST_COMPONENT + plane].texture;
-            values[plane][y] = path.fetch(texture, patch_coordinate(C::offset(y))).channel[0];
+            u8& sample = column.sample(plane, first_row + y);
+            sample = blend(pick_bytes(below[0], below[1], y + 4 * plane) & 255, sample, share);
         }
-#pragma unroll
-    for (int plane = 0; plane < PLANES; plane++) {
-        int out = C::FIRST_COMPONENT + plane;
-        u32 samples[C::ROWS];
-#pragma unroll
-        for (int y = 0; y < C::ROWS; y++)
-            samples[y] = to_sample(source.colour[out][out], values[plane][y], source.colour[out][3]);
-        C::store(blocks, tile, plane, x, samples);
     }
 }
 
-// Warps a column of a plain tile that needs colour conversion, has interleaved components, or is cut short.
-template <int PLANES, class Blocks>
-DEVICE void warp_mixed_column(const SourceParams& source, const Path& in_frame, float last_y, Blocks& blocks, int tile, int x) {
-    using C = Column<PLANES>;
-    float sums[PLANES][C::ROWS] = {};
-#pragma unroll 1
-    for (int index = 0; index < 3; index++) {
-        float weights[2] = {source.colour[C::FIRST_COMPONENT][index], source.colour[2 * C::FIRST_COMPONENT][index]};
-        if (weights[0] == 0 && weights[1] == 0) continue;
-        const ComponentParams& part = source.components[index];
-        Path path = in_frame.in_texture(part);
-#pragma unroll
-        for (int y = 0; y < C::ROWS; y++) {
-            Texel texel = path.fetch(part.texture, minimum(patch_coordinate(C::offset(y)), patch_coordinate(last_y)));
-#pragma unroll
-            for (int plane = 0; plane < PLANES; plane++) sums[plane][y] += weights[plane] * pick_channel(texel, part.channel);
-        }
-    }
-#pragma unroll
-    for (int plane = 0; plane < PLANES; plane++) {
-        u32 samples[C::ROWS];
-#pragma unroll
-        for (int y = 0; y < C::ROWS; y++) samples[y] = to_sample(1, sums[plane][y], source.colour[C::FIRST_COMPONENT + plane][3]);
-        C::store(blocks, tile, plane, x, samples);
-    }
+// Draws half a column of a plain tile or one with tents, and clears that of an exact or unseen one. A whole warp calls this.
+template <int PLANES>
+DEVICE void warp_half_column(const BatchParams& batch, const ViewParams& view, const Tile& tile, const Column<PLANES>& column, int first_row) {
+    const ComponentParams* parts = column.parts;
+    Footprint footprint = footprint_for(*parts, tile.footprint, Column<PLANES>::PITCH);
+    bool has_tents = tile.kind <= TILE_TENTS;
+    TentSums<PLANES> sums;
+    if (has_tents && footprint.level > 0)
+        sums.add_taps(LevelReader<PLANES>(batch.source, parts, footprint.level), tile, footprint, column, first_row);
+    else if (has_tents)
+        read_frame<PLANES>(parts, [&](auto reader) INLINED { sums.add_taps(reader, tile, footprint, column, first_row); });
+    if (ballot(has_tents && footprint.tents[0].taps > 1)) sums.exchange(column);
+
+    u32 &first = column.word(0, first_row), &second = PLANES == 1 ? column.word(0, first_row + 4) : column.word(1, first_row);
+    if (!tile.in_back && tile.kind != TILE_BICUBIC) first = 0x01010101 * parts[0].black, second = 0x01010101 * parts[PLANES - 1].black;
+    u32 below[2] = {first, second};
+    if (has_tents) column.store(first_row, sums.own);
+    if (tile.is_partial) apply_shares(batch, view, tile, column, first_row, below);
 }
 
-template <int PLANES, class Blocks>
-DEVICE void warp_column(const BatchParams& batch, const ViewParams& view, const Tile& tile, Blocks& blocks, int index, int x) {
+// Draws one lens's part of a column, unless its tile is exact. A whole warp calls this, for two or four tiles.
+template <int PLANES>
+DEVICE void warp_column(const BatchParams& batch, const ViewParams& view, const Tile& tile, Column<PLANES> column) {
     using C = Column<PLANES>;
-    const SourceParams& source = batch.source;
-    constexpr u32 PLAIN = PLANES == 1 ? 1 : 6;
-    float offset_x = minimum(C::offset(x), C::last_offset(view, tile, 0)), last_y = C::last_offset(view, tile, 1);
-    if (likely(tile.kind == TILE_PLAIN && source.components[0].texture)) {
-        Path path = path_of(tile, offset_x);
-        if ((source.plain & PLAIN) == PLAIN && last_y >= C::offset(C::ROWS - 1))
-            warp_plain_column<PLANES>(source, path, blocks, index, x);
-        else
-            warp_mixed_column<PLANES>(source, path, last_y, blocks, index, x);
+    const ComponentParams* parts = column.parts;
+    column.x = minimum(column.x, C::last_offset(view, tile, 0)), column.last_y = C::last_offset(view, tile, 1);
+    if (!ballot(tile.kind != TILE_PLAIN || tile.is_partial)) {
+        if (team() == 0) read_frame<PLANES>(parts, [&](auto reader) INLINED { bilinear_column<true>(reader, tile, column); });
         return;
     }
-#pragma unroll 1
-    for (int y = 0; y < C::ROWS; y++) {
-        u32 samples[PLANES];
-#pragma unroll
-        for (int plane = 0; plane < PLANES; plane++) samples[plane] = source.black[C::FIRST_COMPONENT + plane];
-        Sources sources;
-        if (locate_in_tile(batch, view, tile, offset_x, minimum(C::offset(y), last_y), sources))
-            sample_colour(source, C::FIRST_COMPONENT, sources, tile.footprint, samples);
-#pragma unroll
-        for (int plane = 0; plane < PLANES; plane++) blocks.sample(C::block(index, plane, x, y), x % 8, y % 8) = samples[plane];
+    if (tile.kind == TILE_BICUBIC) read_frame<PLANES>(parts, [&](auto reader) INLINED { bicubic_column(reader, tile, column); });
+    if (!ballot(tile.kind != TILE_BICUBIC)) return;
+#pragma nounroll
+    for (int first_row = C::first_row(); first_row < C::end_row(); first_row += C::HALF) {
+        // What each filter derives from these would otherwise be computed before the loop, and kept in registers.
+        force_evaluation((u32&)column.x), force_evaluation((u32&)column.last_y), force_evaluation((u32&)column.index);
+        warp_half_column(batch, view, tile, column, first_row);
     }
 }
 
-// Warps all tiles of a run. Each warp fills only the blocks that its own threads own, so `sync_warp` is enough before
-// they read them.
-template <class Blocks>
-DEVICE void warp_run(const BatchParams& batch, const ViewParams& view, const Tile (&tiles)[RUN_TILES], Blocks& blocks) {
-    int thread = thread_index(), lane = thread % 32;
-    if (thread < LUMA_THREADS) {
-#pragma unroll 1
-        for (int pass = 0; pass < 4; pass++) {
-            int tile = thread / 32 * 8 + 2 * pass + lane / 16;
-            warp_column<1>(batch, view, tiles[tile], blocks, tile, lane % 16);
-        }
-    } else {
-#pragma unroll 1
-        for (int pass = 0; pass < 4; pass++) {
-            int tile = 4 * pass + lane / 8;
-            warp_column<2>(batch, view, tiles[tile], blocks, tile, lane % 8);
-        }
+// Draws PLANES components of the tiles from `first_tile` on. A whole warp calls this, and takes 32 columns in each of its
+// `passes`. `block(tile, x, index)` returns the place of column x in the first or second of its blocks.
+template <int PLANES, class Block>
+DEVICE void warp_columns(const BatchParams& batch, const Run& run, const Tile (&tiles)[RUN_TILES], int component, int first_tile, int passes,
+                         Block block) {
+    using C = Column<PLANES>;
+    const ComponentParams* parts = batch.source.components + component;
+    auto with_column = [&](u32 lane, int pass, auto draw) INLINED {
+        int tile = first_tile + (32 * pass + lane) / C::ROWS, x = lane % C::ROWS;
+        draw(tiles[tile], C{parts, {block(tile, x, 0), block(tile, x, 1)}, x, C::offset(x)});
+    };
+    if (likely(tiles[0].is_run_plain)) {
+        // A plain run is quick, so one team draws it.
+        if (team() > 0) return;
+        return read_frame<PLANES>(parts, [&](auto reader) INLINED {
+            u32 lane = thread_index_here() % 32;
+#pragma nounroll
+            for (int pass = 0; pass < passes; pass++)
+                with_column(lane, pass, [&](const Tile& tile, C column) INLINED { bilinear_column<false>(reader, tile, column); });
+        });
     }
+#pragma nounroll
+    for (int pass = 0; pass < passes; pass++)
+        with_column(thread_index_here() % 32, pass, [&](const Tile& tile, C column) INLINED { warp_column(batch, batch.views[run.view], tile, column); });
+}
+
+// Warps a run of up to `length` tiles into 4:2:0 blocks in the output's colours. Every thread of the block must call this.
+// If `length` is RUN_TILES, each of the first team may afterwards read the blocks that its own warp owns.
+template <class Blocks>
+DEVICE void warp_run(const BatchParams& batch, const Run& run, int length, Nodes (&nodes)[RUN_TILES], Tile (&tiles)[RUN_TILES], Blocks& blocks) {
+    for_each_lens(batch, run, nodes, tiles, [&]() INLINED {
+        if (u32 warp = thread_index_here() / 32 - team() * (THREADS / 32); warp < LUMA_THREADS / 32)
+            warp_columns<1>(batch, run, tiles, 0, warp * length / 2, length / 4,
+                            [&](int tile, u32 x, int half) { return blocks.column(luma_block(tile, x, 8 * half), x % 8); });
+        else
+            warp_columns<2>(batch, run, tiles, 1, 0, length / 4, [&](int tile, int x, int plane) { return blocks.column(chroma_block(tile, plane), x); });
+        draw_exact_tiles<true>(batch, batch.views[run.view], tiles, [&](int tile, int component, int x, int y) -> u8& {
+            return blocks.sample(component ? chroma_block(tile, component - 1) : luma_block(tile, x, y), x % 8, y % 8);
+        });
+    });
+    if (likely(batch.source.colour.conversion == CONVERT_NOTHING)) return teams() == 1 ? sync_warp() : sync_block();
+    // The nodes are no longer needed, so they make room for the table.
+    const i16* table = load_levels(batch.source.colour, nodes);
+    convert_run(batch.source.colour, table, length, blocks);
+    sync_block();
 }

@@ -50,6 +50,9 @@ for sm in "${cubins[@]}"; do
         die "a kernel does not fit sm_$sm"
 done
 
+# The Xavier's kernels stay as they are, so that its binary can be checked for them. The others would take a third of it.
+find "$work/prebuilt" -name 'sm_*' ! -name 'sm_72.*' -exec gzip -9 --no-name {} +
+
 (sha256sum ./*.cu* ./h264/* && cd "$work" && sha256sum prebuilt/sm_*) | LC_ALL=C sort -k 2 >"$work/prebuilt/manifest.sha256"
 
 if [[ ${1:-} == --check ]]; then

@@ -27,7 +27,7 @@ elf_faults() (
     size=$(stat -Lc %s "$2")
     ((size < ${max_binary_bytes[$1]})) || echo "has $size bytes, not under ${max_binary_bytes[$1]}"
 
-    for kernel in sm_72.cubin sm_72.ptx sm_53.ptx; do
+    for kernel in sm_72.cubin sm_72.ptx sm_53.ptx.gz; do
         grep -qFf <(hex "$repo/kernels/prebuilt/$kernel") <(hex "$2") || echo "does not embed $kernel"
     done
     for path in "$repo/src" "${CARGO_TARGET_DIR:-$repo/target}/portable" "$tools" "$HOME/.cargo" "$HOME/.rustup"; do

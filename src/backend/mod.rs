@@ -1,11 +1,12 @@
 //! The `Backend` trait, which renders views of a frame, and the jobs that it is given. `gpu` and `cpu` implement it.
 //!
-//! Both make the same picture. Each output sample is taken at `Mapping::source` through its tile's
-//! `Footprint`, with the frame's edge repeated. It is mixed with any `Mapping::second_source`, converted
-//! to the output's colour, clamped and rounded; where there is no source it is black. A 4:2:0 chroma
-//! sample is taken in the middle of the pixels that share it, with its taps twice as far apart. A JPEG
-//! is the encoding of those 4:2:0 samples.
+//! Both make the same picture. It starts black, and each `SingleLens` is blended over it by its share. A lens's sample
+//! is taken at its `source` through its tile's `Footprint`, with the edge of the frame or level repeated, and is mixed
+//! with any `Mapping::wrapped_source`. It is clamped and rounded, and then `colour` converts it. A 4:2:0 chroma sample is
+//! taken in the middle of the pixels that share it, with its taps twice as far apart. A JPEG is the encoding of those
+//! 4:2:0 samples.
 
+pub mod colour;
 pub mod cpu;
 pub mod gpu;
 pub mod stats;

@@ -10,7 +10,7 @@ use crate::settings::BackendChoice;
 
 #[derive(clap::Args, Debug)]
 pub struct BenchFlags {
-    /// Time on this input's first frames [default: the demo at 3840x2160, with noise]
+    /// Time on this input's first frames [default: the demo, with noise]
     #[arg(short, long, allow_hyphen_values = true)]
     input: Option<String>,
 
@@ -25,6 +25,10 @@ pub struct BenchFlags {
     /// Time the GPU's H.264 encoder on 1080p views, in place of JPEG
     #[arg(long, conflicts_with_all = ["formulas", "arrays"])]
     h264: bool,
+
+    /// Time many kinds of lens, view and frame, and list their cost for each pixel, worst first
+    #[arg(long, conflicts_with_all = ["formulas", "arrays", "h264"])]
+    sweep: bool,
 
     /// `cuda` or `cpu` times only that backend
     #[arg(long, default_value = "auto")]
@@ -41,6 +45,10 @@ pub struct BenchFlags {
 pub fn run(flags: &BenchFlags) -> Result<()> {
     let input = flags.input.as_deref().map(Input::parse).transpose()?;
     let (choice, options) = (BackendChoice::parse(&flags.backend)?, flags.gpu.options()?);
+    if flags.sweep {
+        let report = bench::sweep::run(input.as_ref(), choice, options)?;
+        return print(&if flags.json { format!("{:#}\n", serde_json::json!(report)) } else { report.table() });
+    }
     let report = if flags.formulas {
         bench::formulas::run(choice, options)
     } else if flags.arrays {
@@ -63,6 +71,7 @@ fn table(flags: &BenchFlags, report: &BenchReport) -> String {
         format!("{frame} frames on the GPU to 1920x1080 H.264 views, with a keyframe every second\n")
     } else {
         format!("{frame} frames to 1920x1080 JPEG views at quality 85 ({jpeg_bytes} bytes); medians\n")
+            + "The ceiling job is four 960x540 views and a 1920x480 panorama\n"
     };
     heading + &report.table()
 }

@@ -24,7 +24,7 @@ use layer::MACHINE_KEYS;
 pub use layer::{Layer, Origin, ViewTable, expand_home};
 use merge::Merged;
 pub use server::{Access, Token};
-pub use validate::{BackendChoice, Settings, device_number, rate};
+pub use validate::{BackendChoice, DEFAULT_QUALITY, Settings, device_number, rate};
 
 use crate::base::error::Result;
 

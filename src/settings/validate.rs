@@ -21,7 +21,7 @@ use crate::optics::view::{Mount, View, ViewLayout};
 use crate::output::{self, Output};
 use crate::pipeline::Scene;
 
-const DEFAULT_QUALITY: u8 = 85;
+pub const DEFAULT_QUALITY: u8 = 85;
 /// The largest count that a TOML number keeps exactly on its way through `f64`.
 const MAX_FRAMES: i64 = 1 << 53;
 

@@ -28,6 +28,13 @@ pub fn scene(layout: Layout, seed: u64) -> Frame {
     })
 }
 
+/// Returns the frame with its contrast lowered until RGB holds all its colours. Backends may clamp a colour before or
+/// after they blend two lenses, so only such colours are defined at their seam.
+pub fn in_gamut(mut frame: Frame) -> Frame {
+    frame.buffer.iter_mut().for_each(|sample| *sample = 96 + *sample / 4);
+    Frame::new(frame.layout, frame.buffer)
+}
+
 pub fn noise(layout: Layout, seed: u64) -> Frame {
     let mut random = fastrand::Rng::with_seed(seed);
     paint(layout, |_, _, _| random.u8(..))

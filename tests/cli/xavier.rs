@@ -149,7 +149,9 @@ fn jpeg_frames_give_the_same_views_whoever_decodes_them() {
     xavier.rig.write("clip.mjpeg", clip);
     let run = |settings: &[&str], decoder: &str| {
         xavier.rig.write("trace", "");
-        let arguments = format!("run -i clip.mjpeg --view size=48x32 --memory managed -o - --jpeg-decoder {decoder}");
+        // Without a filter, the view takes exactly one launch.
+        let view = "--view size=48x32,antialias=off";
+        let arguments = format!("run -i clip.mjpeg {view} --memory managed -o - --jpeg-decoder {decoder}");
         let outcome = Outcome::of(&mut xavier.command("11.4", settings, &arguments));
         outcome.expect(0, "23 frames, 0 dropped, 1 bad").expect(0, "lens: ")
     };
@@ -239,7 +241,7 @@ fn failures_say_what_failed() {
         ("FAIL=cuLaunchKernel:719@8", "", "kernel warp_jpeg: cuLaunchKernel failed with error 719"),
         ("FAIL=cuMemAllocManaged:2", "--memory managed", "wanted 4096 bytes (0.0 MiB) for a captured frame"),
         ("MEMORY_MIB=1", "--view name=big,size=4000x4000 -o big.mjpeg,view=big --frames 1", "for a finished view"),
-        ("FAULT=small-blocks", "--memory device", "96 threads per block exceed this kernel's limit of 64"),
+        ("FAULT=small-blocks", "--memory device", "192 threads per block exceed this kernel's limit of 64"),
         ("", "--device 1", "there is no GPU 1: the driver shows 1"),
     ] {
         let arguments = format!("run -i clip.y4m --lens equidistant --view size=48x32 -o a.mjpeg,view=view1 {flags}");

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #define DEVICE inline
+#define INLINED
 // Only one block runs at a time, so a plain static variable serves as shared memory.
 #define SHARED
 #define TABLE const
@@ -10,11 +11,17 @@
 
 u32 thread_index();
 u32 block_index();
+u32 block_threads();
 void sync_block();
+void leave_block();
 // Waits for the whole warp, and returns every lane's `value`.
 const u32* exchange(u32 value);
-Texel fetch_texture(u64 texture, float x, float y);
+Texel sample_texture(u64 texture, float x, float y);
 
+template <int RIGHT = 0, int DOWN = 0>
+Texel fetch_texture(u64 texture, float x, float y) { return sample_texture(texture, x + RIGHT, y + DOWN); }
+
+inline u32 thread_index_here() { return thread_index(); }
 inline void sync_warp() { exchange(0); }
 inline u32 shuffle(u32 value, u32 lane) { return exchange(value)[lane % 32]; }
 inline u32 shuffle_xor(u32 value, u32 lane_mask) { return shuffle(value, thread_index() ^ lane_mask); }
@@ -47,6 +54,8 @@ inline u64 load_coherent(const u64* word) { return *word; }
 inline void store_coherent(u64* word, u64 value) { *word = value; }
 inline void back_off() {}
 inline void force_evaluation(u32&) {}
+template <int TAG>
+float hidden(float value) { return value; }
 inline int highest_bit(u32 value) { return value ? 31 - __builtin_clz(value) : -1; }
 inline u32 count_ones(u32 value) { return __builtin_popcount(value); }
 
@@ -67,6 +76,11 @@ inline u32 add_squared_differences(u32 a, u32 b, u32 sum) {
         int difference = (u8)(a >> shift) - (u8)(b >> shift);
         sum += difference * difference;
     }
+    return sum;
+}
+
+inline int add_products(u32 samples, u32 weights, int sum) {
+    for (int shift = 0; shift < 32; shift += 8) sum += (u8)(samples >> shift) * (signed char)(weights >> shift);
     return sum;
 }
 

@@ -20,8 +20,9 @@
 #include "h264/nal_unit.cu"
 #include "h264/slice_data.cu"
 #include "jpeg_encode.cu"
-#include "levels.cu"
+#include "pyramid.cu"
 #include "raw.cu"
+#include "stats.cu"
 
 namespace {
 
@@ -85,18 +86,30 @@ struct Redirect {
     }
 };
 
-void resolve(BatchParams& batch, u32, Redirect redirect) {
-    for (ComponentParams& part : batch.source.components) {
-        redirect(part.samples, (size_t)part.stride * (part.size[1] - 1) + part.step * (part.size[0] - 1) + 1);
+void resolve(PlaneParams& plane, Redirect redirect) {
+    redirect(plane.samples, (size_t)plane.stride * (plane.size[1] - 1) + plane.step * (plane.size[0] - 1) + 1);
+}
+
+void resolve(SourceParams& source, Redirect redirect) {
+    for (ComponentParams& part : source.components) {
+        resolve(part.plane, redirect);
         if (part.texture) bind_texture(part.texture, redirect.stream);
     }
-    for (ViewParams& view : batch.views) {
-        redirect(view.output, view.capacity);
-        redirect(view.coordinates, 2 * sizeof(float) * view.size[0] * view.size[1]);
-    }
+    if (source.atlas) bind_texture(source.atlas, redirect.stream);
+}
+
+void resolve(ViewParams& view, Redirect redirect) {
+    redirect(view.output, view.capacity);
+    redirect(view.sampled, (size_t)tiles_across(view) * ((view.size[1] + TILE - 1) / TILE) * THREADS * sizeof(u32));
+    redirect(view.coordinates, 2 * sizeof(float) * view.size[0] * view.size[1]);
+}
+
+void resolve(BatchParams& batch, u32, Redirect redirect) {
+    resolve(batch.source, redirect);
+    for (ViewParams& view : batch.views) resolve(view, redirect);
     redirect(batch.jpeg.tables, sizeof(JpegTables));
-    redirect(batch.jpeg.ticket, sizeof(u32));
-    redirect(batch.jpeg.progress, batch.jpeg.runs * sizeof(u64));
+    redirect(batch.tickets.counter, sizeof(u32));
+    redirect(batch.jpeg.progress, batch.tickets.runs * sizeof(u64));
     redirect(batch.jpeg.lengths, sizeof(u32));
 }
 
@@ -109,16 +122,17 @@ void resolve(ArrayLaunch& launch, u32 blocks, Redirect redirect) {
     redirect(launch.edges, launch.bins * sizeof(i64));
 }
 
-void resolve(CellsParams& launch, u32, Redirect redirect) {
-    size_t pixels = (size_t)launch.size[0] * launch.size[1];
-    redirect(launch.pixels, 3 * pixels);
-    redirect(launch.positions, 2 * sizeof(float) * pixels);
-    redirect(launch.lumas, pixels);
-    redirect(launch.reference, launch.cells * sizeof(u32));
-    redirect(launch.changes, launch.cells);
+void resolve(PyramidParams& launch, u32, Redirect redirect) {
+    for (int component = 0; component < 3; component++) resolve(launch.from[component], redirect), resolve(launch.to[component], redirect);
+    redirect(launch.wanted, sizeof(u32) * cells_along(launch.frame_size[0]) * cells_along(launch.frame_size[1]));
 }
 
-void resolve(LookUpParams& launch, u32, Redirect redirect) { redirect(launch.words, launch.count * sizeof(u32)); }
+void resolve(StatsParams& launch, u32, Redirect redirect) {
+    resolve(launch.source, redirect);
+    resolve(launch.view, redirect);
+    redirect(launch.reference, launch.cells * sizeof(u32));
+    redirect(launch.counts, 512 * sizeof(u32));
+}
 
 void resolve(FinishLaunch& launch, u32, Redirect redirect) {
     redirect(launch.partials, launch.count * sizeof(Partial));
@@ -183,12 +197,15 @@ struct Kernel {
 };
 
 const Kernel KERNELS[] = {
-    {"warp_jpeg", warp_jpeg},
+    {"warp_jpeg", warp_jpeg, MAX_THREADS},
     {"encode_planes", encode_planes},
-    {"warp_yuv420", warp_yuv420},
+    {"warp_yuv420", warp_yuv420, MAX_THREADS},
     {"warp_rgb", warp_rgb},
     {"map_coordinates", map_coordinates},
     {"project_rays", project_rays},
+    {"pyramid_plan", pyramid_plan},
+    {"pyramid_halve", pyramid_halve},
+    {"pyramid_copy", pyramid_copy},
     {"find_blocks", find_blocks, decode::GROUP},
     {"decode_blocks", decode_blocks, decode::BLOCKS_IN_GROUP},
     {"h264_deblock", h264_deblock, 32 * h264::WARPS},
@@ -200,8 +217,7 @@ const Kernel KERNELS[] = {
     {"h264_write_runs", h264_write_runs, 32},
     {"h264_join_runs", h264_join_runs, 32},
     {"h264_escape", h264_escape, 32},
-    {"cell_stats", cell_stats},
-    {"look_up", look_up},
+    {"view_stats", view_stats, stats::BLOCK},
     {"array_sum", array_sum},
     {"array_extreme", array_extreme},
     {"array_finish", array_finish},
@@ -274,8 +290,8 @@ EXPORT cuModuleGetFunction(const Kernel** function, const Module* module, const 
 
 EXPORT cuFuncGetAttribute(int* value, int attribute, const Kernel* kernel) {
     ENTER;
-    constexpr int MAX_THREADS = 0, SHARED_BYTES = 1;
-    if (attribute != MAX_THREADS && attribute != SHARED_BYTES) return INVALID_VALUE;
+    constexpr int THREAD_LIMIT = 0, SHARED_BYTES = 1;
+    if (attribute != THREAD_LIMIT && attribute != SHARED_BYTES) return INVALID_VALUE;
     *value = attribute == SHARED_BYTES ? sizeof(JpegShared) : has_fault("small-blocks") ? 64 : kernel->max_threads;
     return OK;
 }

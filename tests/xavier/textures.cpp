@@ -58,7 +58,7 @@ bool bind_texture(u64 handle, const Stream* stream) {
     return texture->samples;
 }
 
-Texel fetch_texture(u64 handle, float x, float y) {
+Texel sample_texture(u64 handle, float x, float y) {
     static const int error = has_fault("wrong-picture") ? 3 : 0;
     const auto& [plane, samples] = *(const Texture*)handle;
     auto split = [](float at, size_t size, size_t (&index)[2]) {

@@ -36,7 +36,7 @@ Thread threads[1024];
 Warp warps[32];
 Barrier block_barrier;
 jmp_buf scheduler;
-u32 current_thread, current_block, block_size;
+u32 current_thread, current_block, block_size, threads_gone;
 const std::function<void()>* current_kernel;
 
 void yield() {
@@ -73,6 +73,7 @@ void resume(Thread& thread) {
 }
 
 void run_block() {
+    threads_gone = 0;
     for (u32 i = 0; i < block_size; i++) threads[i].done = false;
     for (u32 left = block_size; left;) {
         bool any_ran = false;
@@ -93,7 +94,12 @@ void run_block() {
 
 u32 thread_index() { return current_thread; }
 u32 block_index() { return current_block; }
-void sync_block() { wait_at(block_barrier, block_size); }
+u32 block_threads() { return block_size; }
+void sync_block() { wait_at(block_barrier, block_size - threads_gone); }
+
+void leave_block() {
+    if (block_barrier.arrived == block_size - ++threads_gone) block_barrier = {0, block_barrier.passed + 1};
+}
 
 const u32* exchange(u32 value) {
     Warp& warp = warps[current_thread / 32];

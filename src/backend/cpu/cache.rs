@@ -30,10 +30,7 @@ impl TileMapCache {
         let map = match self.0.iter().position(|map| map.mapping() == mapping) {
             Some(index) => self.0.remove(index),
             None => match self.evict_idle(jobs, IDLE_MAP_BYTES) {
-                Some(mut map) => {
-                    map.rebuild(mapping)?;
-                    map
-                }
+                Some(map) => map.rebuilt(mapping)?,
                 None => TileMap::new(mapping)?,
             },
         };

@@ -11,7 +11,7 @@ use crate::media::frame::{Buffer, Frame, Layout, PixelFormat};
 use crate::media::picture::{Encoding, Picture};
 use crate::optics::geometry::Mapping;
 
-/// Renders one view with its effects. Levels and `color` work on an intermediate RGB picture.
+/// Renders one view with its effects. A `color` formula works on an intermediate RGB picture.
 pub fn render(
     renderer: &mut CpuRenderer,
     maps: &mut FormulaMapCache,
@@ -21,14 +21,14 @@ pub fn render(
 ) -> Result<Picture> {
     let size = job.mapping.size;
     let map = effects.map.as_ref().map(|bound| maps.get(renderer.level, bound, &job.mapping)).transpose()?;
-    if effects.color.is_none() && effects.levels.is_none() {
-        return renderer.draw(frame, job, &[], map);
+    if effects.color.is_none() && job.encoding != Encoding::Rgb {
+        return renderer.draw(frame, job, &[], map, effects.levels.as_ref());
     }
     let rgb = Job { encoding: Encoding::Rgb, ..*job };
     let mut layout = rgb.encoding.layout(size);
     let mut painted = Buffer::default();
     if effects.color.as_ref().is_none_or(|color| color.formula.reads_pixels()) {
-        painted = renderer.draw(frame, &rgb, &[], map)?.into_buffer();
+        painted = renderer.draw(frame, &rgb, &[], map, None)?.into_buffer();
         if let Some(table) = &effects.levels {
             let look_up =
                 |samples: &mut [u8]| samples.iter_mut().for_each(|sample| *sample = table[usize::from(*sample)]);
@@ -45,5 +45,11 @@ pub fn render(
         return Ok(Picture::new(size, job.encoding, painted, layout.byte_len()));
     }
     // Drawing the intermediate picture one to one converts it to the job's encoding.
-    renderer.draw(&Frame::new(layout, painted), &Job { mapping: Mapping::whole_frame(size, size), ..*job }, &[], None)
+    renderer.draw(
+        &Frame::new(layout, painted),
+        &Job { mapping: Mapping::whole_frame(size, size), ..*job },
+        &[],
+        None,
+        None,
+    )
 }

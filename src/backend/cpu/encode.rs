@@ -6,7 +6,8 @@ use rayon::prelude::*;
 
 use super::cache::PicturePools;
 use super::patch::{CHROMA_TILE, TILE};
-use super::strip::{PlaneRows, StripOutput, StripRenderer};
+use super::strip::StripRenderer;
+use super::strip_output::{PlaneRows, StripOutput};
 use crate::base::error::Result;
 use crate::media::frame::{ensure_capacity, try_resize};
 use crate::media::jpeg::encode::StripEncoder;
@@ -18,7 +19,7 @@ use crate::media::picture::{Encoding, Picture};
 const MIN_JPEG_BUFFER: usize = 1 << 14;
 
 pub fn rgb(renderer: &StripRenderer, pools: &mut PicturePools) -> Result<Picture> {
-    let size = renderer.map.mapping().size;
+    let size = renderer.view.map.mapping().size;
     let (len, stride) = (3 * size.pixels(), 3 * size.width as usize);
     let mut buffer = pools.take(len)?;
     buffer[..len].par_chunks_mut(TILE * stride).enumerate().with_max_len(1).for_each(|(strip, bytes)| {
@@ -28,7 +29,7 @@ pub fn rgb(renderer: &StripRenderer, pools: &mut PicturePools) -> Result<Picture
 }
 
 pub fn yuv420(renderer: &StripRenderer, pools: &mut PicturePools) -> Result<Picture> {
-    let size = renderer.map.mapping().size;
+    let size = renderer.view.map.mapping().size;
     let (len, width) = (Encoding::Yuv420.layout(size).byte_len(), size.width as usize);
     let mut buffer = pools.take(len)?;
     let [luma, cb, cr] = planes(&mut buffer[..len], size.pixels());
@@ -41,7 +42,7 @@ pub fn yuv420(renderer: &StripRenderer, pools: &mut PicturePools) -> Result<Pict
 }
 
 pub fn nv12(renderer: &StripRenderer, pools: &mut PicturePools) -> Result<Picture> {
-    let size = renderer.map.mapping().size;
+    let size = renderer.view.map.mapping().size;
     let (len, width) = (Encoding::Nv12.layout(size).byte_len(), size.width as usize);
     let mut buffer = pools.take(len)?;
     let ((luma, chroma), stride) = (buffer[..len].split_at_mut(size.pixels()), width.next_multiple_of(2));
@@ -65,7 +66,7 @@ pub struct JpegWriter {
 
 impl JpegWriter {
     pub fn write(&mut self, renderer: &StripRenderer, quality: u8, pools: &mut PicturePools) -> Result<Picture> {
-        let size = renderer.map.mapping().size;
+        let size = renderer.view.map.mapping().size;
         let (stride, height) = ((size.width as usize).next_multiple_of(TILE), size.height as usize);
         let strips = height.div_ceil(TILE);
         let encoder = &*self.encoders.entry(quality).or_insert_with(|| StripEncoder::new(quality, renderer.level));

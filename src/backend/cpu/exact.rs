@@ -1,9 +1,10 @@
 //! The frame positions of a tile that no polynomial fits, computed sample by sample.
 
 use super::patch::{Block, CHROMA_TILE, Positions, TILE, offsets};
-use crate::optics::geometry::{Footprint, Mapping, Sampling};
+use super::shares::TileShares;
+use crate::optics::geometry::{Footprint, Mapping, SingleLens};
 
-/// Where two lenses overlap, each sample is blended with one from a second position in the frame.
+/// At the joint of a frame that wraps round, each sample is blended with one from the other side.
 #[derive(Clone)]
 pub struct Seam<const N: usize> {
     pub at: Positions<N>,
@@ -20,6 +21,7 @@ impl<const N: usize> Seam<N> {
 pub struct ExactTile {
     pub pixels: Positions<TILE>,
     pub chroma: Positions<CHROMA_TILE>,
+    pub shares: TileShares,
     pub footprint: Footprint,
     /// The second positions for the pixels and for the chroma, if any sample of the tile lies on a seam.
     pub seam: Option<(Seam<TILE>, Seam<CHROMA_TILE>)>,
@@ -27,54 +29,63 @@ pub struct ExactTile {
 
 impl Default for ExactTile {
     fn default() -> Self {
-        let footprint = Footprint::new(Sampling::default(), [[0.0; 2]; 2]);
-        Self { pixels: Positions::NOWHERE, chroma: Positions::NOWHERE, footprint, seam: None }
+        let (pixels, chroma) = (Positions::NOWHERE, Positions::NOWHERE);
+        Self { pixels, chroma, shares: TileShares::NONE, footprint: Footprint::BILINEAR, seam: None }
     }
 }
 
 impl ExactTile {
-    /// Evaluates the geometry for each sample of the tile whose first pixel is `corner`.
-    pub fn trace(&mut self, mapping: &Mapping, corner: [usize; 2]) {
+    /// Evaluates the geometry for each sample of the tile whose first pixel is `corner`. `depth` is the view's
+    /// `pyramid_depth`.
+    pub fn trace(&mut self, lens: &SingleLens, corner: [usize; 2], depth: usize) {
         let mut seam = (Seam::NONE, Seam::NONE);
-        let on_seam = trace(mapping, corner, &mut self.pixels, &mut seam.0)
-            | trace(mapping, corner, &mut self.chroma, &mut seam.1);
+        let on_seam = trace(lens, corner, &mut self.pixels, &mut self.shares.pixels, &mut seam.0)
+            | trace(lens, corner, &mut self.chroma, &mut self.shares.chroma, &mut seam.1);
         self.seam = on_seam.then_some(seam);
-        self.footprint = mapping.footprint(corner);
+        self.footprint = lens.mapping.footprint(corner, depth);
     }
 
     /// Takes the positions from `coordinates`, which holds an x and a y for each pixel of the view. A chroma sample
     /// gets the mean of its four pixels' positions, or the first of them if the map jumps there.
+    #[inline(always)]
     pub fn look_up(&mut self, mapping: &Mapping, coordinates: &[f32], corner: [usize; 2]) {
         look_up(mapping, coordinates.as_chunks().0, corner, &mut self.pixels);
         look_up(mapping, coordinates.as_chunks().0, corner, &mut self.chroma);
-        (self.footprint, self.seam) = (Footprint::new(mapping.sampling, [[0.0; 2]; 2]), None);
+        let share = |x: f32| f32::from(u8::from(!x.is_nan()));
+        self.shares = TileShares {
+            pixels: self.pixels.x.map(|row| row.map(share)),
+            chroma: self.chroma.x.map(|row| row.map(share)),
+        };
+        (self.footprint, self.seam) = (Footprint::new(mapping.sampling, [[0.0; 2]; 2], 0), None);
     }
 
-    /// Returns true if no sample of the tile has a source in the frame.
-    pub fn is_black(&self) -> bool {
-        self.pixels.x.as_flattened().iter().chain(self.chroma.x.as_flattened()).all(|x| x.is_nan())
+    /// Yields the position of every sample that has one, and those on the other side of a seam.
+    pub fn sources(&self) -> impl Iterator<Item = [f32; 2]> {
+        let seam = self.seam.iter().flat_map(|(pixels, chroma)| pixels.at.points().chain(chroma.at.points()));
+        self.pixels.points().chain(self.chroma.points()).chain(seam)
     }
 }
 
-/// Fills in the positions of an NxN block of samples. Returns true if any sample has a second position.
+/// Fills in the positions and shares of an NxN block of samples. Returns true if any sample has a second position.
 fn trace<const N: usize>(
-    mapping: &Mapping,
+    lens: &SingleLens,
     [left, top]: [usize; 2],
     out: &mut Positions<N>,
+    shares: &mut Block<f32, N>,
     seam: &mut Seam<N>,
 ) -> bool {
-    let across = offsets::<N>(mapping.size.width as usize - left);
-    let down = offsets::<N>(mapping.size.height as usize - top);
-    let (mut on_seam, mut last) = (false, ([f64::NAN; 2], None, None));
+    let across = offsets::<N>(lens.mapping.size.width as usize - left);
+    let down = offsets::<N>(lens.mapping.size.height as usize - top);
+    let (mut on_seam, mut last) = (false, ([f64::NAN; 2], None));
     for (row, column) in (0..N * N).map(|index| (index / N, index % N)) {
         let pixel = [left as f64 + f64::from(across[column]), top as f64 + f64::from(down[row])];
         // Samples past the view's edge repeat the last pixel, whose result is reused.
         if pixel != last.0 {
-            let source = mapping.source(pixel);
-            last = (pixel, source, source.and_then(|source| mapping.second_source(pixel, source)));
+            last = (pixel, lens.source(pixel));
         }
-        [out.x[row][column], out.y[row][column]] = last.1.map_or([f32::NAN; 2], |point| point.map(|at| at as f32));
-        if let Some((second, share)) = last.2 {
+        let (point, share) = last.1.unwrap_or(([f64::NAN; 2], 0.0));
+        ([out.x[row][column], out.y[row][column]], shares[row][column]) = (point.map(|at| at as f32), share as f32);
+        if let Some((second, share)) = lens.mapping.wrapped_source(point) {
             [seam.at.x[row][column], seam.at.y[row][column]] = second.map(|at| at as f32);
             (seam.share[row][column], on_seam) = (share as f32, true);
         }

@@ -1,50 +1,93 @@
-//! Bicubic, anti-aliased and blended samples, each as a weighted sum of bilinear ones.
+//! Reads a tile's samples through its filter. Where `wide` cannot, each is a weighted sum of bilinear ones.
 
 use std::array::from_fn;
 
 use super::exact::Seam;
-use super::patch::{Block, Positions, TILE};
+use super::patch::{Block, Patch, Positions, TILE, offsets};
 use super::sample::{self, SampleGrid};
+use super::wide::{TileLanes, WideSampler};
 use crate::base::simd::Simd;
 use crate::optics::geometry::Footprint;
 
-/// The positions at which a tile reads the frame, and the filter that it applies there.
+/// Where in a tile its NxN samples lie. That differs from tile to tile only at the view's right and bottom edges.
+pub struct SamplePlaces<const N: usize> {
+    /// The offsets across and down.
+    pub offsets: [[f32; N]; 2],
+    lanes: TileLanes<N>,
+}
+
+impl<const N: usize> SamplePlaces<N> {
+    /// `pixels` is the distance from the tile's corner to the view's right and bottom edges.
+    pub fn new(pixels: [usize; 2]) -> Self {
+        Self { offsets: pixels.map(offsets), lanes: TileLanes::new(pixels) }
+    }
+}
+
+/// How a tile's samples find their positions in the frame.
 #[derive(Clone, Copy)]
+pub enum TilePositions<'a, const N: usize> {
+    Fitted(&'a Patch, &'a SamplePlaces<N>),
+    Exact(&'a Positions<N>, Option<&'a Seam<N>>),
+}
+
+/// The positions at which a tile reads the frame, and the filter that it applies there.
 pub struct Taps<'a, const N: usize> {
-    pub at: &'a Positions<N>,
+    pub at: TilePositions<'a, N>,
     pub footprint: &'a Footprint,
-    pub seam: Option<&'a Seam<N>>,
+    pub wide: &'a mut WideSampler,
 }
 
 impl<const N: usize> Taps<'_, N> {
     /// Fills `out` with the filtered samples of each of the grid's components.
     #[inline(always)]
-    pub fn read<const K: usize>(self, simd: impl Simd, grid: &SampleGrid<K>, out: &mut [Block<f32, N>; K]) {
-        if self.footprint.is_bilinear() && self.seam.is_none() {
-            return bilinear(simd, grid, self.at, out);
-        }
+    pub fn read<const K: usize>(&mut self, simd: impl Simd, grid: &SampleGrid<K>, out: &mut [Block<f32, N>; K]) {
         simd.call(
             #[inline(always)]
-            || self.filter(simd, grid, out),
+            || match self.at {
+                TilePositions::Exact(at, seam) => filter(simd, grid, at, seam, self.footprint, out),
+                TilePositions::Fitted(patch, places) => {
+                    if self.footprint.is_bilinear()
+                        || !self.wide.read(simd, grid, (patch, &places.lanes, self.footprint), out)
+                    {
+                        let mut at = Positions::NOWHERE;
+                        patch.fill(simd, &places.offsets[0], &places.offsets[1], &mut at);
+                        filter(simd, grid, &at, None, self.footprint, out);
+                    }
+                }
+            },
         );
     }
+}
 
-    /// Handles the tiles that need more than one bilinear tap: those with a wider filter, or on a seam.
-    #[inline(always)]
-    fn filter<const K: usize>(self, simd: impl Simd, grid: &SampleGrid<K>, out: &mut [Block<f32, N>; K]) {
-        *out = [[[0.0; N]; N]; K];
-        let shares = self.seam.map_or([[0.0; N]; N], |seam| seam.share);
-        let first = (self.at, shares.map(|row| row.map(|share| 1.0 - share)));
-        for (at, share) in [first].into_iter().chain(self.seam.map(|seam| (&seam.at, seam.share))) {
-            let mut sum = [[[0.0; N]; N]; K];
-            if self.footprint.sharpness > 0.0 {
-                bicubic(simd, grid, at, self.footprint.sharpness as f32, &mut sum);
-            } else {
-                tent(simd, grid, at, self.footprint, &mut sum);
-            }
-            add(out, &sum, |index| share.as_flattened()[index]);
-        }
+#[inline(always)]
+fn filter<const N: usize, const K: usize>(
+    simd: impl Simd,
+    grid: &SampleGrid<K>,
+    at: &Positions<N>,
+    seam: Option<&Seam<N>>,
+    footprint: &Footprint,
+    out: &mut [Block<f32, N>; K],
+) {
+    if footprint.is_bilinear() && seam.is_none() {
+        return bilinear(simd, grid, at, out);
     }
+    simd.call(
+        #[inline(always)]
+        || {
+            *out = [[[0.0; N]; N]; K];
+            let shares = seam.map_or([[0.0; N]; N], |seam| seam.share);
+            let first = (at, shares.map(|row| row.map(|share| 1.0 - share)));
+            for (at, share) in [first].into_iter().chain(seam.map(|seam| (&seam.at, seam.share))) {
+                let mut sum = [[[0.0; N]; N]; K];
+                if footprint.sharpness > 0.0 {
+                    bicubic(simd, grid, at, footprint.sharpness as f32, &mut sum);
+                } else {
+                    tent(simd, grid, at, footprint, &mut sum);
+                }
+                add(out, &sum, |index| share.as_flattened()[index]);
+            }
+        },
+    );
 }
 
 /// Calls `sample::bilinear` out of line, so that its many callers do not each get a copy of it.
@@ -85,8 +128,8 @@ fn tent<const N: usize, const K: usize>(
     sums: &mut [Block<f32, N>; K],
 ) {
     let (mut moved, mut samples) = (Positions::NOWHERE, [[[0.0; N]; N]; K]);
-    for (down, row_weight) in footprint.tents[1].taps() {
-        for (across, weight) in footprint.tents[0].taps() {
+    for (down, row_weight) in footprint.tents[1].weighted_offsets() {
+        for (across, weight) in footprint.tents[0].weighted_offsets() {
             for (axis, (to, from)) in [(&mut moved.x, &at.x), (&mut moved.y, &at.y)].into_iter().enumerate() {
                 let offset = (TILE / N) as f32 * (across[axis] + down[axis]) as f32;
                 for (to, from) in to.as_flattened_mut().iter_mut().zip(from.as_flattened()) {

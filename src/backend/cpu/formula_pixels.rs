@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::source::round;
+use super::fixed::round;
 use crate::backend::{BoundFormula, FormulaOutput};
 use crate::base::simd::Level;
 use crate::formula::cpu::{Evaluator, LANES};

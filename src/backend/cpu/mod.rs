@@ -2,32 +2,44 @@
 //!
 //! A view is cut into tiles of 16x16 pixels, and each row of tiles, called a strip, is a task for one core.
 //!
-//! - `tiles` works out where in the frame each tile lies: as a polynomial (`patch`), or sample by sample (`exact`).
-//! - `strip` draws one strip. Ordinary tiles take the fast path in `window`. The others are sampled by `filter` and
-//!   `sample`, and `source` converts their colour.
+//! - `tiles` keeps where in the frame each tile lies, as `classify` finds it: as a polynomial (`patch`), or sample by
+//!   sample (`exact`). `pyramid` builds the smaller levels of the frame where they are `wanted`.
+//! - `strip` draws one strip with `tile_sampler`. Ordinary tiles take the fast path in `window`, and those with many taps
+//!   the one in `wide`. The others are sampled by `filter` and `sample`, and `source` converts their colour. `shares`
+//!   blends at a lens's edge, and `convert` applies levels or a change of matrix.
 //! - `encode` runs the strips in parallel and assembles the picture. `renderer` holds the caches between frames.
 //! - `effects` adds formulas (`formula_map`, `paint`) and levels, and `stats` measures a view.
 //! - `arrays` and `map` serve the array API, and have nothing to do with views.
 
 pub mod arrays;
 mod cache;
+mod classify;
+mod convert;
 mod effects;
 mod encode;
 mod exact;
 mod filter;
+mod fixed;
 mod formula_map;
 mod formula_pixels;
 pub mod map;
 mod patch;
+mod pyramid;
 mod renderer;
 mod sample;
+mod shares;
 mod source;
 mod stats;
 mod strip;
+mod strip_output;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod tile;
+mod tile_sampler;
 mod tiles;
+mod wanted;
+mod wide;
 mod window;
 
 use std::sync::Arc;
@@ -94,7 +106,8 @@ impl Backend for CpuBackend {
     fn render(&mut self, frame: &mut Frame, jobs: &[Job], pictures: &mut Vec<Picture>) -> Result<()> {
         let renderer = &mut self.renderer;
         let rendered = self.threads.run(|| {
-            jobs.iter().try_for_each(|job| renderer.draw(frame, job, jobs, None).map(|picture| pictures.push(picture)))
+            jobs.iter()
+                .try_for_each(|job| renderer.draw(frame, job, jobs, None, None).map(|picture| pictures.push(picture)))
         });
         renderer.end_frame(jobs);
         rendered
@@ -119,7 +132,7 @@ impl Backend for CpuBackend {
             (self, Job { mapping: *mapping, encoding: Encoding::Rgb });
         let stats = threads.run(|| {
             let map = map.map(|bound| formula_maps.get(renderer.level, bound, mapping)).transpose()?;
-            let picture = renderer.draw(frame, &job, &[], map)?;
+            let picture = renderer.draw(frame, &job, &[], map, None)?;
             stats::collect_stats(picture.bytes(), mapping, map.map(|map| &*map.coordinates), state, decay)
         });
         renderer.end_frame(&[job]);

@@ -26,6 +26,11 @@ pub struct Positions<const N: usize> {
 
 impl<const N: usize> Positions<N> {
     pub const NOWHERE: Self = Self { x: [[f32::NAN; N]; N], y: [[f32::NAN; N]; N] };
+
+    /// Yields the positions of the samples that have a source.
+    pub fn points(&self) -> impl Iterator<Item = [f32; 2]> {
+        self.x.as_flattened().iter().zip(self.y.as_flattened()).filter(|(x, _)| !x.is_nan()).map(|(&x, &y)| [x, y])
+    }
 }
 
 /// Returns the offsets, in pixels, of `N` samples along one side of a tile, if the view ends `pixels` after the tile's

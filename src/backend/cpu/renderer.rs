@@ -1,11 +1,19 @@
 //! Renders one view into a picture, with the caches that make the next frame cheaper.
 
+use std::sync::Mutex;
+
 use super::cache::{PicturePools, TileMapCache};
+use super::convert::TileConversion;
 use super::encode::{self, JpegWriter};
 use super::formula_map::FormulaMap;
+use super::pyramid::CpuPyramid;
 use super::source::SourceFrame;
 use super::strip::StripRenderer;
+use super::tile_sampler::ViewSource;
+use super::wide::WideSampler;
 use crate::backend::Job;
+use crate::backend::colour::ColourConversion;
+use crate::backend::stats::LevelsTable;
 use crate::base::error::{Error, Result};
 use crate::base::simd::Level;
 use crate::media::frame::Frame;
@@ -16,29 +24,40 @@ pub struct CpuRenderer {
     pub level: Level,
     pub pools: PicturePools,
     tile_maps: TileMapCache,
+    pyramid: CpuPyramid,
+    wide: Vec<Mutex<WideSampler>>,
     jpeg: JpegWriter,
 }
 
 impl CpuRenderer {
     pub fn new(level: Level) -> Self {
-        Self { level, pools: PicturePools::default(), tile_maps: TileMapCache::default(), jpeg: JpegWriter::default() }
+        let (pools, tile_maps, pyramid, wide, jpeg) = Default::default();
+        Self { level, pools, tile_maps, pyramid, wide, jpeg }
     }
 
     /// Renders `job`. `jobs` lists all of this frame's jobs, whose tile maps must stay in the cache.
-    /// If there is a `formula_map`, its positions replace those of the view's geometry.
+    /// If there is a `formula_map`, its positions replace those of the view's geometry. Only a 4:2:0 job takes
+    /// `levels`.
     pub fn draw(
         &mut self,
         frame: &Frame,
         job: &Job,
         jobs: &[Job],
         formula_map: Option<&FormulaMap>,
+        levels: Option<&LevelsTable>,
     ) -> Result<Picture> {
-        let source = SourceFrame::new(frame, job.encoding.layout(job.mapping.size).colour)?;
+        let (colour, conversion) =
+            ColourConversion::plan(frame.layout.colour, job.encoding.layout(job.mapping.size).colour, levels);
+        let mut source = SourceFrame::new(frame, colour)?;
         let (map, coordinates) = match formula_map {
             Some(map) => (&map.tiles, Some(&*map.coordinates)),
             None => (self.tile_maps.get(&job.mapping, jobs)?, None),
         };
-        let strips = StripRenderer { level: self.level, source, map, coordinates };
+        source.add_levels(self.pyramid.build(self.level, frame, &map.wanted)?);
+        self.wide.resize_with(rayon::current_num_threads(), Mutex::default);
+        let view = ViewSource { source, map, coordinates };
+        let strips =
+            StripRenderer { level: self.level, view, conversion: TileConversion::new(conversion), wide: &self.wide };
         match job.encoding {
             Encoding::Jpeg { quality } => self.jpeg.write(&strips, quality, &mut self.pools),
             Encoding::Yuv420 => encode::yuv420(&strips, &mut self.pools),
@@ -53,12 +72,13 @@ impl CpuRenderer {
     /// Trims the caches once `jobs` have been rendered.
     pub fn end_frame(&mut self, jobs: &[Job]) {
         self.tile_maps.trim(jobs);
+        self.pyramid.end_frame();
         self.pools.end_frame();
     }
 
     /// Frees all that is cached. Each view builds what it needs again when it is next drawn.
     pub fn release_spare_memory(&mut self) {
-        (self.tile_maps, self.jpeg) = Default::default();
+        (self.tile_maps, self.pyramid, self.jpeg) = Default::default();
         self.pools.release_spare_memory();
     }
 }

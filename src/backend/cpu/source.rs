@@ -3,12 +3,15 @@
 use std::array::{from_fn, from_mut};
 
 use super::filter::Taps;
-use super::patch::{Block, Positions};
+use super::fixed::round;
+use super::patch::{Block, TILE};
+use super::pyramid::PyramidLevel;
 use super::sample::SampleGrid;
 use super::window::WindowPlanes;
 use crate::base::error::{Error, Result};
 use crate::base::simd::Simd;
-use crate::media::frame::{Colour, ColourTransform, Frame};
+use crate::media::frame::{Colour, ColourTransform, Component, Frame};
+use crate::optics::geometry::MAX_LEVEL;
 
 /// The frame's second and third components: Cb and Cr, or green and blue.
 enum OtherComponents<'a> {
@@ -20,10 +23,33 @@ enum OtherComponents<'a> {
     SeparateGrids([SampleGrid<'a, 1>; 2]),
 }
 
-/// A frame that is ready to be sampled for an output of one colour space.
-pub struct SourceFrame<'a> {
+/// The components of the frame, or of one level of its pyramid.
+struct LevelGrids<'a> {
     first: SampleGrid<'a, 1>,
     others: OtherComponents<'a>,
+}
+
+impl<'a> LevelGrids<'a> {
+    /// Returns `None` if the components do not fit in `bytes`.
+    fn new(bytes: &'a [u8], [first, second, third]: [Option<Component>; 3]) -> Option<Self> {
+        let single = |part| SampleGrid::new(bytes, [part]);
+        let others = match second.zip(third) {
+            Some((second, third)) => match SampleGrid::new(bytes, [second, third]) {
+                Some(grid) => OtherComponents::SharedGrid(grid),
+                None => OtherComponents::SeparateGrids([single(second)?, single(third)?]),
+            },
+            None => OtherComponents::Absent,
+        };
+        Some(Self { first: single(first?)?, others })
+    }
+}
+
+/// A frame that is ready to be sampled for an output of one colour space.
+pub struct SourceFrame<'a> {
+    frame: LevelGrids<'a>,
+    /// The levels of the pyramid from 1 on, as far as the view reads them.
+    levels: [Option<LevelGrids<'a>>; MAX_LEVEL],
+    has_subsampled_chroma: bool,
     /// True if all components share one plane, so that prefetching the first brings in the others.
     interleaved: bool,
     /// The rows of the `ColourTransform` from the frame's colour space to the output's.
@@ -45,26 +71,18 @@ impl<const N: usize> SampleBlocks<N> {
 impl<'a> SourceFrame<'a> {
     pub fn new(frame: &'a Frame, colour: Colour) -> Result<Self> {
         let (layout, bytes) = (&frame.layout, &*frame.buffer);
-        let too_short = || {
+        let grids = LevelGrids::new(bytes, from_fn(|index| layout.component(index))).ok_or_else(|| {
             let (size, format, wanted) = (layout.size, layout.format.name(), layout.byte_len());
             Error::failed(format!("a {size} {format} frame needs {wanted} bytes, but its buffer has {}", bytes.len()))
-        };
-        let single_grid =
-            |index| layout.component(index).and_then(|part| SampleGrid::new(bytes, [part])).ok_or_else(too_short);
+        })?;
         let mut rows = ColourTransform::between(layout.colour, colour).rows;
-        let others = match layout.component(1).zip(layout.component(2)) {
-            Some(parts) => match SampleGrid::new(bytes, parts.into()) {
-                Some(grid) => OtherComponents::SharedGrid(grid),
-                None => OtherComponents::SeparateGrids([single_grid(1)?, single_grid(2)?]),
-            },
-            None => {
-                rows = rows.map(|[a, b, c, offset]| [a, 0.0, 0.0, offset + 128.0 * (b + c)]);
-                OtherComponents::Absent
-            }
-        };
+        if matches!(grids.others, OtherComponents::Absent) {
+            rows = rows.map(|[a, b, c, offset]| [a, 0.0, 0.0, offset + 128.0 * (b + c)]);
+        }
         Ok(Self {
-            first: single_grid(0)?,
-            others,
+            frame: grids,
+            levels: Default::default(),
+            has_subsampled_chroma: layout.component(1).is_some_and(|part| part.is_subsampled()),
             interleaved: layout.planes().len() == 1,
             rows: rows.map(|row| row.map(|term| term as f32)),
             black: colour.black(),
@@ -72,15 +90,24 @@ impl<'a> SourceFrame<'a> {
         })
     }
 
+    pub fn add_levels(&mut self, levels: &'a [PyramidLevel]) {
+        self.levels = from_fn(|index| levels.get(index).and_then(|level| LevelGrids::new(&level.bytes, level.parts)));
+    }
+
     /// Prefetches a box of the frame, given by its low and high corners, into the processor's cache.
     #[inline(always)]
     pub fn prefetch(&self, bounds: [[i32; 2]; 2]) {
-        self.first.prefetch(bounds);
-        match &self.others {
+        self.frame.first.prefetch(bounds);
+        match &self.frame.others {
             OtherComponents::SharedGrid(grid) if !self.interleaved => grid.prefetch(bounds),
             OtherComponents::SeparateGrids(grids) => grids.iter().for_each(|grid| grid.prefetch(bounds)),
             _ => {}
         }
+    }
+
+    #[inline(always)]
+    fn level(&self, level: usize) -> &LevelGrids<'a> {
+        level.checked_sub(1).and_then(|index| self.levels[index].as_ref()).unwrap_or(&self.frame)
     }
 
     /// Computes `out.len()` components of a tile's output, starting with component `from`. It samples only those
@@ -89,7 +116,7 @@ impl<'a> SourceFrame<'a> {
     pub fn shade<const N: usize>(
         &self,
         simd: impl Simd,
-        taps: Taps<N>,
+        mut taps: Taps<N>,
         SampleBlocks(samples): &mut SampleBlocks<N>,
         from: usize,
         out: &mut [Block<u8, N>],
@@ -97,10 +124,16 @@ impl<'a> SourceFrame<'a> {
         let rows = &self.rows[from..][..out.len()];
         let [first, others @ ..] = samples;
         if rows.iter().any(|row| row[0] != 0.0) {
-            taps.read(simd, &self.first, from_mut(first));
+            taps.read(simd, &self.level(taps.footprint.level).first, from_mut(first));
         }
         if rows.iter().any(|row| row[1] != 0.0 || row[2] != 0.0) {
-            match &self.others {
+            let footprint = if self.has_subsampled_chroma && N == TILE {
+                taps.footprint.for_upsampled_chroma()
+            } else {
+                *taps.footprint
+            };
+            let mut taps = Taps { footprint: &footprint, ..taps };
+            match &self.level(footprint.level).others {
                 OtherComponents::Absent => {}
                 OtherComponents::SharedGrid(grid) => taps.read(simd, grid, others),
                 OtherComponents::SeparateGrids(grids) => {
@@ -123,21 +156,4 @@ impl<'a> SourceFrame<'a> {
             }
         }
     }
-
-    /// Blackens the samples that have no source.
-    #[inline(always)]
-    pub fn mask<const N: usize>(&self, at: &Positions<N>, from: usize, out: &mut [Block<u8, N>]) {
-        for (out, &black) in out.iter_mut().zip(&self.black[from..]) {
-            for (out, x) in out.as_flattened_mut().iter_mut().zip(at.x.as_flattened()) {
-                *out = if x.is_nan() { black } else { *out };
-            }
-        }
-    }
-}
-
-/// Rounds and clamps to a byte. Adding 1.5 * 2^23 leaves the integer in the low bits, and unlike `as u8` it vectorises.
-#[inline(always)]
-pub fn round(value: f32) -> u8 {
-    const SHIFT: f32 = 12_582_912.0;
-    ((value + SHIFT).to_bits() as i32).wrapping_sub(SHIFT.to_bits() as i32).clamp(0, 255) as u8
 }

@@ -51,7 +51,9 @@ pub fn collect_stats(
             state.seen.par_iter_mut().enumerate().for_each(|(index, seen)| *seen = is_seen(index));
         }
         state.update(pixels, width, decay);
-        Ok(ViewStats { lumas: cumulative(&state.lumas), changes: cumulative(&state.changes) })
+        let [lumas, changes] =
+            [&state.lumas, &state.changes].map(|values| CumulativeHistogram::of(arrays::histogram_u8(values)));
+        Ok(ViewStats { lumas, changes })
     })
 }
 
@@ -74,12 +76,4 @@ impl CpuMotionState {
             }
         });
     }
-}
-
-fn cumulative(values: &[u8]) -> CumulativeHistogram {
-    let mut sum = 0;
-    CumulativeHistogram(arrays::histogram_u8(values).map(|count| {
-        sum += count;
-        sum
-    }))
 }

@@ -8,7 +8,7 @@ use super::effects::GpuEffectsScratch;
 use super::encoders::CudaEncoders;
 use super::h264::BatchEncoder;
 use super::nvdec::NvdecDecoders;
-use super::renderer::{GpuRenderer, Route};
+use super::renderer::{GpuRenderer, Pyramids, Route};
 use super::{MemoryKind, decode, memory_trial};
 use crate::backend::stats::{Decay, MotionState, ViewStats};
 use crate::backend::{Backend, BoundFormula, Effects, FormulaCompiler, Job, JpegDecoder};
@@ -136,7 +136,7 @@ impl GpuBackend {
         jobs: &[Job],
         pictures: &mut Vec<Picture>,
     ) -> Result<()> {
-        self.renderer.render(route, frame, jobs, pictures).map_err(|error| self.renderer.after_failure(error))
+        self.renderer.render(route, frame, jobs, None, pictures).map_err(|error| self.renderer.after_failure(error))
     }
 
     /// Runs a colour formula and leaves its picture in `scratch`, so that a benchmark can time the formula alone.
@@ -183,6 +183,8 @@ impl Backend for GpuBackend {
 
     fn release_spare_memory(&mut self) {
         self.effects_scratch = GpuEffectsScratch::default();
+        self.renderer.pyramids = Pyramids::default();
+        self.renderer.sampled.0 = None;
         self.renderer.outputs.release_idle();
         self.renderer.jpeg_scratch.shrink();
     }

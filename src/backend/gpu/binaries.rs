@@ -1,8 +1,11 @@
 //! Embeds the prebuilt kernels, and chooses the builds that suit a GPU and its driver.
 
+use std::borrow::Cow;
 use std::fmt;
+use std::io::Read;
 
 use super::driver::CudaVersion;
+use crate::base::error::{Error, Result};
 
 /// One build of all the kernels: either a cubin (machine code for one GPU) or PTX, which the driver compiles.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -10,21 +13,31 @@ pub struct Image {
     /// The compute capability that the image is built for, such as 72 for 7.2.
     sm: u32,
     is_ptx: bool,
-    pub bytes: &'static [u8],
+    /// The Xavier's images are stored as they are, and the others are compressed with gzip.
+    stored: &'static [u8],
 }
 
+const XAVIER: u32 = 72;
+
 macro_rules! image {
+    (72, $kind:literal, $is_ptx:literal) => {
+        Image {
+            sm: XAVIER,
+            is_ptx: $is_ptx,
+            stored: include_bytes!(concat!("../../../kernels/prebuilt/sm_72.", $kind)),
+        }
+    };
     ($sm:literal, $kind:literal, $is_ptx:literal) => {
         Image {
             sm: $sm,
             is_ptx: $is_ptx,
-            bytes: include_bytes!(concat!("../../../kernels/prebuilt/sm_", $sm, ".", $kind)),
+            stored: include_bytes!(concat!("../../../kernels/prebuilt/sm_", $sm, ".", $kind, ".gz")),
         }
     };
 }
 
 macro_rules! cubins {
-    ($($sm:literal)*) => { &[$(image!($sm, "cubin", false)),*] };
+    ($($sm:tt)*) => { &[$(image!($sm, "cubin", false)),*] };
 }
 
 /// An Arm build embeds cubins for the Jetsons and Grace Hopper. Any other card in an Arm server uses the PTX.
@@ -53,6 +66,17 @@ pub fn has_kernels_for(capability: CudaVersion) -> bool {
 impl Image {
     pub fn is_ptx(&self) -> bool {
         self.is_ptx
+    }
+
+    pub fn bytes(&self) -> Result<Cow<'static, [u8]>> {
+        if self.sm == XAVIER {
+            return Ok(self.stored.into());
+        }
+        let mut bytes = Vec::new();
+        let unpacked = flate2::read::GzDecoder::new(self.stored).read_to_end(&mut bytes);
+        unpacked
+            .map_err(|error| Error::failed(format!("cannot unpack the {self}: {error}; install warpline again")))?;
+        Ok(bytes.into())
     }
 }
 
@@ -90,13 +114,20 @@ mod tests {
     #[test]
     fn the_ptx_is_old_enough_and_takes_our_parameters() {
         for (image, target) in [(XAVIER_PTX, "sm_72"), (GENERIC_PTX, "sm_53")] {
-            let text = std::str::from_utf8(image.bytes).unwrap();
+            let text = String::from_utf8(image.bytes().unwrap().into()).unwrap();
             assert!(text.starts_with(&format!(".version 6.3\n.target {target}\n")));
             assert!(!text.contains(".extern") && !text.contains(".f64"));
-            let parameter = format!("warp_jpeg_param_0[{}]", size_of::<crate::backend::gpu::params::BatchParams>());
-            assert!(text.contains(&parameter), "params.rs and params.cuh differ in size");
-            let parameter = format!("h264_decide_param_0[{}]", size_of::<crate::backend::gpu::h264::PictureBatch>());
-            assert!(text.contains(&parameter), "params.rs and params.cuh of h264/ differ in size");
+            for (kernel, size) in [
+                ("warp_jpeg", size_of::<super::super::params::BatchParams>()),
+                ("pyramid_halve", size_of::<super::super::pyramid_kernels::PyramidParams>()),
+                ("view_stats", size_of::<super::super::stats_kernel::StatsParams>()),
+                ("h264_decide", size_of::<super::super::h264::PictureBatch>()),
+            ] {
+                assert!(
+                    text.contains(&format!("{kernel}_param_0[{size}]")),
+                    "Rust and CUDA differ on {kernel}'s argument"
+                );
+            }
         }
     }
 

@@ -1,46 +1,33 @@
-//! Renders views that have formulas or auto levels. Those steps cannot be fused into a prebuilt kernel, so each leaves
-//! its result in device memory for the next.
+//! Renders views that have formulas or auto levels. A formula cannot be fused into a prebuilt kernel, so each leaves its
+//! result in device memory for the next step.
 
-use std::sync::Arc;
-
-use super::driver::{Device, DeviceMemory};
+use super::driver::DeviceMemory;
 use super::formula_kernel::FormulaTarget;
-use super::kernels::ViewBatch;
+use super::growing_buffer::GrowingBuffer;
 use super::params::COORDINATE_BYTES;
+use super::pyramid::PyramidInput;
 use super::renderer::{GpuRenderer, Route};
+use super::view_batch::{ViewBatch, ViewOptions};
 use crate::backend::stats::LevelsTable;
 use crate::backend::{BoundFormula, Effects, FormulaOutput, Job};
 use crate::base::error::Result;
-use crate::media::frame::{Frame, Layout, PixelFormat, Size};
+use crate::media::frame::{Colour, Frame, Layout, PixelFormat, Size};
 use crate::media::picture::{Encoding, Picture};
 use crate::optics::geometry::Mapping;
 
-/// A buffer in device memory that is allocated again whenever a larger one is needed.
+/// The results of a map formula.
 #[derive(Default)]
-struct GrowingBuffer(Option<DeviceMemory>);
-
-impl GrowingBuffer {
-    fn at_least(&mut self, device: &Arc<Device>, len: usize, purpose: &str) -> Result<&mut DeviceMemory> {
-        let memory = match self.0.take().filter(|memory| memory.len() >= len) {
-            Some(memory) => memory,
-            None => DeviceMemory::new(device, len, purpose)?,
-        };
-        Ok(self.0.insert(memory))
-    }
-}
-
-/// Returns room for a view in packed RGB, rounded up to whole words for the `look_up` kernel.
-fn rgb_buffer<'a>(memory: &'a mut GrowingBuffer, device: &Arc<Device>, size: Size) -> Result<&'a mut DeviceMemory> {
-    memory.at_least(device, (3 * size.pixels()).next_multiple_of(4), "a view's pixels")
+pub struct GpuMapScratch {
+    /// The ray of each pixel, if the formula gives rays.
+    rays: GrowingBuffer,
+    /// The position in the frame of each pixel.
+    positions: GrowingBuffer,
 }
 
 /// The intermediate results of views with effects. All views share these buffers, one view at a time.
 #[derive(Default)]
 pub struct GpuEffectsScratch {
-    /// The ray of each pixel, from a map formula that gives rays.
-    rays: GrowingBuffer,
-    /// The position in the frame of each pixel.
-    positions: GrowingBuffer,
+    pub(super) map: GpuMapScratch,
     /// The view in packed RGB, before any colour formula.
     warped: GrowingBuffer,
     /// The picture that the colour formula made.
@@ -57,62 +44,31 @@ impl GpuRenderer {
         effects: &Effects,
     ) -> Result<Picture> {
         let (device, size) = (self.device.clone(), job.mapping.size);
-        if let Some(map) = &effects.map {
-            self.run_map_formula(scratch, map, &job.mapping)?;
-        }
-        let route = effects.map.as_ref().and(scratch.positions.0.as_mut()).map_or(Route::Geometry, Route::Coordinates);
-        if effects.color.is_none() && effects.levels.is_none() {
-            return self.render_one(route, frame, job);
-        }
-        if effects.color.as_ref().is_none_or(|color| color.formula.reads_pixels()) {
-            self.warp_rgb(
-                route,
-                frame,
-                &job.mapping,
-                effects.levels.as_ref(),
-                rgb_buffer(&mut scratch.warped, &device, size)?,
-            )?;
-        }
-        let (layout, painted) = match &effects.color {
-            Some(color) => {
-                let layout = self.run_color_formula(scratch, color, size, job.encoding)?;
-                (layout, scratch.painted.at_least(&device, layout.byte_len(), "a formula's picture")?)
-            }
-            None => (Encoding::Rgb.layout(size), rgb_buffer(&mut scratch.warped, &device, size)?),
+        let route = match &effects.map {
+            Some(map) => Route::Coordinates(self.run_map_formula(&mut scratch.map, map, &job.mapping)?),
+            None => Route::Geometry,
         };
+        let Some(color) = &effects.color else { return self.render_one(route, frame, job, effects.levels.as_ref()) };
+        if color.formula.reads_pixels() {
+            let warped = scratch.warped.at_least(&device, 3 * size.pixels(), "a view's pixels")?;
+            self.warp_rgb(route, frame, &job.mapping, effects.levels.as_ref(), warped)?;
+        }
+        let layout = self.run_color_formula(scratch, color, size, job.encoding)?;
+        let painted = scratch.painted.at_least(&device, layout.byte_len(), "a formula's picture")?;
         if job.encoding == Encoding::Rgb {
             return self.download(painted, job);
         }
-        self.render_one(
-            Route::DevicePicture(painted, layout),
-            frame,
-            &Job { mapping: Mapping::whole_frame(size, size), ..*job },
-        )
+        let unchanged = Job { mapping: Mapping::whole_frame(size, size), ..*job };
+        self.render_one(Route::DevicePicture(painted, layout), frame, &unchanged, None)
     }
 
-    /// Returns buffers for a view's RGB pixels and for their positions. A `map` is run, and fills the second one.
-    pub fn prepare_stats<'a>(
+    /// Returns the positions that a map formula gives. Rays are projected through the lens to get positions.
+    pub fn run_map_formula<'a>(
         &mut self,
-        scratch: &'a mut GpuEffectsScratch,
-        mapping: &Mapping,
-        map: Option<&BoundFormula>,
-    ) -> Result<[&'a mut DeviceMemory; 2]> {
-        map.map(|map| self.run_map_formula(scratch, map, mapping)).transpose()?;
-        let positions = scratch.positions.at_least(
-            &self.device,
-            mapping.size.pixels() * COORDINATE_BYTES,
-            "a view's coordinates",
-        )?;
-        Ok([rgb_buffer(&mut scratch.warped, &self.device, mapping.size)?, positions])
-    }
-
-    /// Fills `scratch.positions` from a map formula. Rays are projected through the lens to get positions.
-    fn run_map_formula(
-        &mut self,
-        scratch: &mut GpuEffectsScratch,
+        scratch: &'a mut GpuMapScratch,
         bound: &BoundFormula,
         mapping: &Mapping,
-    ) -> Result<()> {
+    ) -> Result<&'a mut DeviceMemory> {
         let (device, size, form) = (&self.device, mapping.size, FormulaOutput::of(&bound.formula, Encoding::Rgb));
         let kernel = self.formulas.get(&bound.formula, form)?;
         let positions = scratch.positions.at_least(device, size.pixels() * COORDINATE_BYTES, "a view's coordinates")?;
@@ -124,7 +80,8 @@ impl GpuRenderer {
             let (positions, rays) = (work.lend_device(positions), rays.map(|rays| work.lend_device(rays)));
             kernel.launch(work, bound, FormulaTarget { span: rays.unwrap_or(positions), size, stride }, None)?;
             rays.map_or(Ok(()), |rays| self.kernels.project_rays(work, mapping, rays, positions))
-        })
+        })?;
+        Ok(positions)
     }
 
     /// Warps the frame into `output` as packed RGB, and applies the table of levels if there is one.
@@ -136,18 +93,25 @@ impl GpuRenderer {
         levels: Option<&LevelsTable>,
         output: &mut DeviceMemory,
     ) -> Result<()> {
-        let Self { stream, frames, kernels, .. } = self;
+        let Self { device, stream, frames, pyramids, kernels, .. } = self;
+        let (content, keeps_rgb) = (frame.content, frame.layout.colour == Colour::Rgb);
+        let pyramid = if keeps_rgb { &mut pyramids.rgb_frame } else { &mut pyramids.frame };
         let warped = stream.run(|work| {
-            let frame = frames.lend(work, frame)?;
+            let input = PyramidInput { frame: frames.lend(work, frame)?, content, keeps_rgb };
             let coordinates =
                 if let Route::Coordinates(memory) = route { Some(work.lend_device(memory)) } else { None };
-            let mut views = ViewBatch::new(mapping);
-            let output = work.lend_device(output);
-            views.push(mapping, coordinates, output)?;
-            kernels.warp_raw(work, &frame, &views, Encoding::Rgb)?;
-            levels.map_or(Ok(()), |table| kernels.levels.look_up(work, output, 3 * mapping.size.pixels(), table))
+            let pyramid =
+                pyramid.lend(work, (device, kernels), input, coordinates.is_none().then_some(mapping).into_iter())?;
+            let options = ViewOptions {
+                depth: pyramid.depth_for(mapping),
+                coordinates,
+                has_short_runs: kernels.small_views.has_short_runs(mapping),
+                sampled: None,
+            };
+            let views = ViewBatch::of_one(mapping, options, work.lend_device(output))?;
+            kernels.warp_raw(work, &pyramid, &views, levels, Encoding::Rgb)
         });
-        warped.inspect_err(|_| self.frames.invalidate())
+        warped.inspect_err(|_| self.forget_frames())
     }
 
     /// Runs a colour formula into `scratch.painted`, and returns the layout of the picture there.

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use super::MemoryKind;
 use super::device_frame::DeviceFrame;
-use super::driver::{Device, DeviceMemory, GpuWork, HostMemory, LentFrame, Sharing};
+use super::driver::{Device, GpuWork, HostMemory, LentFrame, Sharing};
+use super::growing_buffer::GrowingBuffer;
 use crate::base::error::{Error, Result};
 use crate::base::sync::lock;
 use crate::media::frame::{Allocator, ContentId, Frame, Memory};
@@ -46,7 +47,7 @@ impl Allocator for FrameAllocator {
 /// A frame's copy in device memory, with the identity of the pixels that it holds.
 #[derive(Default)]
 struct DeviceCopy {
-    memory: Option<DeviceMemory>,
+    memory: GrowingBuffer,
     content: Option<ContentId>,
 }
 
@@ -107,12 +108,9 @@ impl FrameUploader {
             self.oldest = (index + 1) % self.copies.len();
         }
         let copy = &mut self.copies[index];
-        let memory = match copy.memory.take().filter(|memory| memory.len() >= len) {
-            Some(memory) => memory,
-            None => DeviceMemory::new(&self.device, len, "the GPU's copy of a frame")?,
-        };
+        let memory = copy.memory.at_least(&self.device, len, "the GPU's copy of a frame")?;
         let bytes = frame.buffer.get(..len).ok_or_else(too_short)?;
         copy.content = Some(frame.content);
-        work.lend_copy(copy.memory.insert(memory), &layout, known.is_none().then_some(bytes))
+        work.lend_copy(memory, &layout, known.is_none().then_some(bytes))
     }
 }

@@ -174,8 +174,12 @@ fn a_view_without_memory_fails_alone_and_keeps_none() {
     }
     // These get their first scratch buffer, but not the next.
     check(&|gpu, _| coloured(gpu, "1 - pixel", job(Size::new(900, 800), JPEG)).map(drop));
-    let mapping = job(Size::new(640, 640), JPEG).mapping;
-    check(&|gpu, frame| gpu.collect_stats(frame, &mapping, None, &mut MotionState::default(), Decay::RESET).map(drop));
+    // Statistics need much memory only for the positions of a map formula.
+    let (mapping, map) = (job(huge, JPEG).mapping, Formula::parse("source(x, y)", Context::MAP).unwrap());
+    let map = BoundFormula::new(Arc::new(map), [], &mapping, 0.0, 0);
+    check(&|gpu, frame| {
+        gpu.collect_stats(frame, &mapping, Some(&map), &mut MotionState::default(), Decay::RESET).map(drop)
+    });
 }
 
 fn assert_poisoned_by(failure: &str, words: &str) {

@@ -28,7 +28,7 @@ pub struct JpegScratch {
 /// The scratch while it is lent to the GPU.
 pub struct LentJpegScratch<'work> {
     tables: Span<'work>,
-    progress: Span<'work>,
+    pub progress: Span<'work>,
     lengths: Span<'work>,
     epoch: &'work mut u32,
 }

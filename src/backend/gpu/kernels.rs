@@ -3,16 +3,16 @@
 
 use std::sync::Arc;
 
-use bytemuck::Zeroable;
-
 use super::array_kernels::ArrayKernels;
 use super::binaries::Image;
 use super::driver::{Device, Function, GpuWork, LaunchShape, LentFrame, Module, Span};
-use super::levels_kernels::LevelsKernels;
-use super::params::{
-    BATCH_VIEWS, BatchParams, COORDINATE_BYTES, JpegParams, JpegTables, LensParams, SourceParams, THREADS, ViewParams,
-    runs_in,
-};
+use super::lent_pyramid::LentPyramid;
+use super::params::{COORDINATE_BYTES, Form, JpegParams, JpegTables, SourceParams, THREADS, Tickets, block_bytes};
+use super::pyramid_kernels::{PyramidKernels, wanted_bytes};
+use super::small_views::SmallViews;
+use super::stats_kernel::StatsKernel;
+use super::view_batch::{ViewBatch, ViewOptions};
+use crate::backend::stats::LevelsTable;
 use crate::base::error::{Error, Result};
 use crate::media::frame::{Colour, PixelFormat, Size};
 use crate::media::picture::Encoding;
@@ -29,51 +29,10 @@ pub struct Kernels {
     warp_rgb: Function,
     map_coordinates: Function,
     project_rays: Function,
-    pub levels: LevelsKernels,
-}
-
-/// The views of one launch, with their output buffers. There are at most `BATCH_VIEWS`, all through one lens.
-pub struct ViewBatch<'work> {
-    lens: LensParams,
-    params: [ViewParams; BATCH_VIEWS],
-    outputs: [Option<(Size, Span<'work>)>; BATCH_VIEWS],
-    count: usize,
-    /// The number of runs of tiles in all the views together. Each run takes one block of threads.
-    runs: u32,
-}
-
-impl<'work> ViewBatch<'work> {
-    /// Starts an empty batch of views through the lens of `mapping`.
-    pub fn new(mapping: &Mapping) -> Self {
-        let lens = LensParams::new(mapping);
-        Self { lens, params: Zeroable::zeroed(), outputs: [None; BATCH_VIEWS], count: 0, runs: 0 }
-    }
-
-    /// Adds a view. If `coordinates` is given, the frame is sampled there and the view's geometry is ignored.
-    pub fn push(&mut self, mapping: &Mapping, coordinates: Option<Span<'work>>, output: Span<'work>) -> Result<()> {
-        let Some(params) = self.params.get_mut(self.count) else {
-            return Err(Error::failed(format!("one launch takes at most {BATCH_VIEWS} views")));
-        };
-        *params = ViewParams::new(mapping);
-        if let Some(span) = coordinates {
-            params.coordinates = span.address_for(mapping.size.pixels() * COORDINATE_BYTES, "a view's coordinates")?;
-        }
-        self.runs += runs_in(mapping.size);
-        params.end_run = self.runs;
-        self.outputs[self.count] = Some((mapping.size, output));
-        self.count += 1;
-        Ok(())
-    }
-
-    /// Builds the kernel's argument and launch shape. It fails if an output is smaller than `needed` says.
-    fn batch(&self, source: SourceParams, needed: impl Fn(Size) -> usize) -> Result<(BatchParams, LaunchShape)> {
-        let mut batch = BatchParams { source, lens: self.lens, jpeg: Zeroable::zeroed(), views: self.params };
-        for (view, (size, output)) in batch.views.iter_mut().zip(self.outputs.iter().flatten()) {
-            view.output = output.address_for(needed(*size), "a view")?;
-            view.capacity = output.len().try_into().unwrap_or(u32::MAX);
-        }
-        Ok((batch, LaunchShape { blocks: self.runs.into(), threads: THREADS }))
-    }
+    pyramid_plan: Function,
+    pub pyramid: PyramidKernels,
+    pub stats: StatsKernel,
+    pub small_views: SmallViews,
 }
 
 /// The working memory of one JPEG launch.
@@ -116,7 +75,7 @@ impl Kernels {
     }
 
     fn load_image(device: &Arc<Device>, image: Image) -> Result<Self> {
-        let module = Module::load_directly(device, image.bytes)?;
+        let module = Module::load_directly(device, &image.bytes()?)?;
         Ok(Self {
             image,
             arrays: ArrayKernels::new(device, &module),
@@ -126,10 +85,13 @@ impl Kernels {
             warp_rgb: module.function(c"warp_rgb")?,
             map_coordinates: module.function(c"map_coordinates")?,
             project_rays: module.function(c"project_rays")?,
-            levels: LevelsKernels {
-                cell_stats: module.function(c"cell_stats")?,
-                look_up: module.function(c"look_up")?,
+            pyramid_plan: module.function(c"pyramid_plan")?,
+            pyramid: PyramidKernels {
+                copy: module.function(c"pyramid_copy")?,
+                halve: module.function(c"pyramid_halve")?,
             },
+            stats: StatsKernel(module.function(c"view_stats")?),
+            small_views: SmallViews::for_device(device),
             module,
         })
     }
@@ -138,11 +100,35 @@ impl Kernels {
     pub fn warp_jpeg<'w>(
         &'w self,
         work: &mut GpuWork<'w, '_>,
-        frame: &LentFrame<'w>,
+        pyramid: &LentPyramid<'w>,
         views: &ViewBatch<'w>,
+        levels: Option<&LevelsTable>,
         scratch: JpegSpans<'w>,
     ) -> Result<()> {
-        launch_jpeg(&self.warp_jpeg, work, frame, views, scratch)
+        let threads = self.small_views.threads(views.runs());
+        launch_jpeg(&self.warp_jpeg, threads, work, pyramid.source(Colour::JFIF, levels), views, scratch)
+    }
+
+    /// Samples views for a later `warp_jpeg`, which takes each output as `ViewOptions::sampled`. `progress` is as in
+    /// `JpegSpans`.
+    pub fn sample_for_jpeg<'w>(
+        &'w self,
+        work: &mut GpuWork<'w, '_>,
+        pyramid: &LentPyramid<'w>,
+        views: &ViewBatch<'w>,
+        levels: Option<&LevelsTable>,
+        progress: Span<'w>,
+    ) -> Result<()> {
+        let (mut batch, mut shape) = views.batch(pyramid.source(Colour::JFIF, levels), block_bytes)?;
+        let blocks = self.small_views.blocks();
+        shape.threads = self.small_views.threads(views.runs());
+        if blocks < views.runs() {
+            let counter = progress.address_for(progress_bytes(0), "the counter of runs")?;
+            (batch.tickets, shape.blocks) = (Tickets { counter, runs: views.runs(), first: blocks }, blocks.into());
+        }
+        batch.views.iter_mut().for_each(|view| view.form = Form::Blocks as u32);
+        // SAFETY: the frame is read through textures, and each output holds all of its view's tiles.
+        unsafe { work.launch(&self.warp_yuv420, shape, &batch) }
     }
 
     /// Works like `warp_jpeg` without the warp, for a frame that already is the finished picture.
@@ -156,29 +142,33 @@ impl Kernels {
         let layout = frame.layout();
         if !matches!(layout.format, PixelFormat::Yuv420 | PixelFormat::Nv12)
             || layout.colour != Colour::JFIF
-            || views.outputs.iter().flatten().any(|(size, _)| *size != layout.size)
+            || views.sizes().any(|size| size != layout.size)
         {
             return Err(Error::failed(
                 "planes are encoded as they are only if 4:2:0, full range and of the view's size",
             ));
         }
-        launch_jpeg(&self.encode_planes, work, frame, views, scratch)
+        launch_jpeg(&self.encode_planes, THREADS, work, SourceParams::planes_only(frame), views, scratch)
     }
 
     /// Writes each view as RGB or as 4:2:0 planes, as `encoding` says. All get the colour space of the first view.
     pub fn warp_raw<'w>(
         &'w self,
         work: &mut GpuWork<'w, '_>,
-        frame: &LentFrame<'w>,
+        pyramid: &LentPyramid<'w>,
         views: &ViewBatch<'w>,
+        levels: Option<&LevelsTable>,
         encoding: Encoding,
     ) -> Result<()> {
         let function = if encoding == Encoding::Rgb { &self.warp_rgb } else { &self.warp_yuv420 };
-        let first_size = views.outputs[0].map_or(frame.layout().size, |(size, _)| size);
-        let source = SourceParams::new(frame, encoding.layout(first_size).colour);
-        let (mut batch, shape) = views.batch(source, |size| encoding.layout(size).byte_len())?;
-        let is_interleaved = matches!(encoding, Encoding::Nv12 | Encoding::DeviceNv12);
-        batch.views.iter_mut().for_each(|view| view.interleaved = is_interleaved.into());
+        let first_size = views.sizes().next().unwrap_or(pyramid.base.layout().size);
+        let source = pyramid.source(encoding.layout(first_size).colour, levels);
+        let (mut batch, mut shape) = views.batch(source, |size| encoding.layout(size).byte_len())?;
+        if encoding != Encoding::Rgb {
+            shape.threads = self.small_views.threads(views.runs());
+        }
+        let form = if matches!(encoding, Encoding::Nv12 | Encoding::DeviceNv12) { Form::Nv12 } else { Form::Planes };
+        batch.views.iter_mut().for_each(|view| view.form = form as u32);
         // SAFETY: reads are clamped to the lent frame, and each output holds the packed picture.
         unsafe { work.launch(function, shape, &batch) }
     }
@@ -192,12 +182,24 @@ impl Kernels {
         positions: Span<'w>,
     ) -> Result<()> {
         rays.address_for(mapping.size.pixels() * size_of::<[f32; 3]>(), "a view's rays")?;
-        let mut views = ViewBatch::new(mapping);
-        views.push(mapping, Some(rays), positions)?;
+        let views =
+            ViewBatch::of_one(mapping, ViewOptions { coordinates: Some(rays), ..ViewOptions::default() }, positions)?;
         let (batch, shape) =
             views.batch(SourceParams::bounds_only(mapping.frame_size), |size| size.pixels() * COORDINATE_BYTES)?;
         // SAFETY: this kernel reads a ray and writes a pair for every pixel, and both buffers hold that many.
         unsafe { work.launch(&self.project_rays, shape, &batch) }
+    }
+
+    /// Marks the cells of the frame in which the views read its pyramid. Each view's output is the buffer of those marks.
+    pub fn plan_pyramid<'w>(
+        &'w self,
+        work: &mut GpuWork<'w, '_>,
+        frame_size: Size,
+        views: &ViewBatch<'w>,
+    ) -> Result<()> {
+        let (batch, shape) = views.batch(SourceParams::bounds_only(frame_size), |_| wanted_bytes(frame_size))?;
+        // SAFETY: this kernel reads no frame, and each output holds a word for every cell.
+        unsafe { work.launch(&self.pyramid_plan, shape, &batch) }
     }
 
     /// Writes the position in the frame that each pixel of each view shows.
@@ -216,22 +218,23 @@ impl Kernels {
 
 fn launch_jpeg<'w>(
     function: &'w Function,
+    threads: u32,
     work: &mut GpuWork<'w, '_>,
-    frame: &LentFrame<'w>,
+    source: SourceParams,
     views: &ViewBatch<'w>,
     scratch: JpegSpans<'w>,
 ) -> Result<()> {
-    let (mut batch, shape) = views.batch(SourceParams::new(frame, Colour::JFIF), |_| 0)?;
-    let ticket = scratch.progress.address_for(progress_bytes(views.runs), "the encoder's progress")?;
+    let (mut batch, shape) = views.batch(source, |_| 0)?;
+    let ticket = scratch.progress.address_for(progress_bytes(views.runs()), "the encoder's progress")?;
     batch.jpeg = JpegParams {
         tables: scratch.tables.address_for(size_of::<JpegTables>(), "the JPEG tables")?,
-        ticket,
         progress: ticket + size_of::<u64>() as u64,
-        lengths: scratch.lengths.address_for(views.count * size_of::<u32>(), "the scans' lengths")?,
+        lengths: scratch.lengths.address_for(views.sizes().count() * size_of::<u32>(), "the scans' lengths")?,
         epoch: scratch.epoch,
-        runs: views.runs,
+        padding: 0,
     };
+    batch.tickets = Tickets { counter: ticket, runs: views.runs(), first: 0 };
     // SAFETY: reads are clamped to the lent frame, the scratch is checked above, and the kernel writes
     // no segment that would pass a view's capacity.
-    unsafe { work.launch(function, shape, &batch) }
+    unsafe { work.launch(function, LaunchShape { threads, ..shape }, &batch) }
 }

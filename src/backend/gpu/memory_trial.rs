@@ -11,7 +11,7 @@ use crate::backend::Job;
 use crate::base::error::{Error, Result};
 use crate::media::frame::{Buffer, Frame, Layout, Memory, PixelFormat, Pool, Size};
 use crate::media::picture::Encoding;
-use crate::optics::geometry::Mapping;
+use crate::optics::geometry::{Mapping, Sampling};
 
 const SIZE: Size = Size::new(256, 128);
 /// Smaller frames cost little in either kind of memory, so they are not timed.
@@ -33,7 +33,8 @@ pub fn frames_arrive_intact(renderer: &mut GpuRenderer) -> Result<()> {
         slot[..samples.len()].copy_from_slice(&samples);
         let mut pictures = Vec::new();
         for buffer in [slot, samples.into()] {
-            let rendered = renderer.render(&mut Route::Geometry, &mut Frame::new(layout, buffer), &jobs, &mut pictures);
+            let rendered =
+                renderer.render(&mut Route::Geometry, &mut Frame::new(layout, buffer), &jobs, None, &mut pictures);
             // After a failed wait the GPU may still be reading the buffer, so this waits again before it is freed.
             rendered.inspect_err(|_| _ = renderer.stream.run(|_| Ok(())))?;
         }
@@ -67,13 +68,16 @@ fn time_frame(renderer: &mut GpuRenderer, kind: MemoryKind, layout: Layout) -> R
     let usual_kind = renderer.frames.kind();
     let memory = HostMemory::new(&renderer.device, kind.sharing(), layout.byte_len(), "a trial frame")?;
     let mut buffer = Buffer::from(Box::new(memory) as Box<dyn Memory>);
-    let jobs = [Job { mapping: Mapping::whole_frame(layout.size, Size::new(32, 16)), encoding: Encoding::Yuv420 }];
+    // Filtering would build the frame's pyramid, whose time would hide the difference that is to be measured.
+    let sampling = Sampling { bicubic: false, antialias: false };
+    let mapping = Mapping { sampling, ..Mapping::whole_frame(layout.size, Size::new(32, 16)) };
+    let jobs = [Job { mapping, encoding: Encoding::Yuv420 }];
     renderer.frames.set_kind(kind);
     let shortest = (0..TIMED_ROUNDS).try_fold(Duration::MAX, |shortest, round| {
         let start = Instant::now();
         buffer.fill(round);
         let mut frame = Frame::new(layout, std::mem::take(&mut buffer));
-        let rendered = renderer.render(&mut Route::Geometry, &mut frame, &jobs, &mut Vec::new());
+        let rendered = renderer.render(&mut Route::Geometry, &mut frame, &jobs, None, &mut Vec::new());
         rendered.map_err(|error| renderer.after_failure(error))?;
         buffer = frame.buffer;
         Ok(shortest.min(start.elapsed()))

@@ -1,12 +1,13 @@
 //! The CUDA backend, which needs only NVIDIA's driver.
 //!
-//! `backend` implements the `Backend` trait on top of `renderer`, `effects` and `stats`. They launch kernels through
-//! the `*kernels` modules, which check each buffer's size, and `driver` wraps the CUDA calls. `decode` decodes JPEG
-//! frames and `nvdec` video, `h264` encodes views for `encoders`, and `arrays` serves `warpline::arrays`. The kernels'
-//! sources are in `kernels/`.
+//! `backend` implements the `Backend` trait on top of `renderer`, `effects` and `stats`, which read the frame through
+//! its `pyramid`. They launch kernels through the `*kernels` modules, which check each buffer's size, and `driver`
+//! wraps the CUDA calls. `decode` decodes JPEG frames and `nvdec` video, `h264` encodes views for `encoders`, and
+//! `arrays` serves `warpline::arrays`. The kernels' sources are in `kernels/`.
 
 mod array_kernels;
 pub mod arrays;
+mod atlas;
 mod backend;
 mod batcher;
 mod binaries;
@@ -20,21 +21,27 @@ mod formula_kernel;
 #[cfg(test)]
 mod formula_tests;
 mod frames;
+mod growing_buffer;
 pub mod h264;
 #[cfg(test)]
 mod isolation_tests;
 mod jpeg_scratch;
 mod kernels;
-mod levels_kernels;
+mod lent_pyramid;
 mod memory_kind;
 mod memory_trial;
 pub mod nvdec;
 mod outputs;
 mod params;
+mod pyramid;
+mod pyramid_kernels;
 mod renderer;
+mod small_views;
 mod stats;
+mod stats_kernel;
 #[cfg(test)]
 mod tests;
+mod view_batch;
 
 pub use backend::{GpuBackend, GpuOptions};
 pub use binaries::has_kernels_for;

@@ -5,10 +5,13 @@ use std::f64::consts::PI;
 
 use bytemuck::{Pod, Zeroable};
 
+use super::atlas::LentAtlas;
 use super::driver::LentFrame;
-use crate::media::frame::{Colour, ColourTransform, Size};
+use crate::backend::colour::ColourConversion;
+use crate::backend::stats::LevelsTable;
+use crate::media::frame::{Colour, ColourTransform, Component, Size};
 use crate::media::jpeg::tables::{AC_TABLES, DC_TABLES, HuffmanCode, ZIGZAG, aan_multipliers};
-use crate::optics::geometry::{Distortion, LensModel, MAX_OCAM_TERMS, Mapping};
+use crate::optics::geometry::{Distortion, LensModel, MAX_LEVEL, MAX_OCAM_TERMS, Mapping, SingleLens};
 
 /// The side of a tile in pixels. A tile is also one MCU (minimum coded unit) of a 4:2:0 JPEG.
 pub const TILE: u32 = 16;
@@ -16,14 +19,35 @@ pub const TILE: u32 = 16;
 pub const COORDINATE_BYTES: usize = size_of::<[f32; 2]>();
 /// The number of tiles in a run. One block of threads renders one run, which in a JPEG is one restart segment.
 pub const RUN_TILES: u32 = 16;
+/// The number of tiles in a run of a view that `ShortRuns` has chosen.
+pub const SHORT_RUN_TILES: u32 = 4;
 /// The number of threads in a block: one for each of the six 8x8 sample blocks of each tile.
 pub const THREADS: u32 = 6 * RUN_TILES;
+/// A launch with few runs has a second team of `THREADS` threads in each block, which shares the sampling.
+pub const MAX_THREADS: u32 = 2 * THREADS;
 /// The most views that one launch renders.
 pub const BATCH_VIEWS: usize = 8;
 
-/// Returns the number of runs that cover a view.
+pub fn tiles_in(size: Size) -> u32 {
+    size.width.div_ceil(TILE) * size.height.div_ceil(TILE)
+}
+
+/// Returns the number of runs of the usual length that cover a view.
 pub fn runs_in(size: Size) -> u32 {
-    (size.width.div_ceil(TILE) * size.height.div_ceil(TILE)).div_ceil(RUN_TILES)
+    tiles_in(size).div_ceil(RUN_TILES)
+}
+
+/// Returns the size of a view in `Form::Blocks`.
+pub fn block_bytes(size: Size) -> usize {
+    tiles_in(size) as usize * (TILE * TILE * 3 / 2) as usize
+}
+
+/// How the kernel for 4:2:0 samples writes a view.
+#[derive(Clone, Copy)]
+pub enum Form {
+    Planes,
+    Nv12,
+    Blocks,
 }
 
 fn narrow<const N: usize>(values: [f64; N]) -> [f32; N] {
@@ -32,60 +56,131 @@ fn narrow<const N: usize>(values: [f64; N]) -> [f32; N] {
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct ComponentParams {
-    texture: u64,
+pub struct PlaneParams {
     samples: u64,
-    channel: u32,
     stride: u32,
     step: u32,
     size: [u32; 2],
+}
+
+impl PlaneParams {
+    /// `part` must lie within `frame`.
+    pub fn new(frame: &LentFrame, part: &Component) -> Self {
+        let (stride, step, size) = (part.stride as u32, part.step as u32, [part.size.width, part.size.height]);
+        Self { samples: frame.address() + part.offset as u64, stride, step, size }
+    }
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct ComponentParams {
+    plane: PlaneParams,
+    texture: u64,
+    channel: u32,
+    origins: [[u16; 2]; MAX_LEVEL + 1],
     scale: [f32; 2],
     shift: [f32; 2],
+    gain: f32,
+    offset: f32,
+    black: u32,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct ColourParams {
+    conversion: u32,
+    matrix: [[f32; 4]; 3],
+    from_rgb: [[i32; 4]; 3],
+    levels: LevelsTable,
     padding: u32,
+}
+
+/// Returns the rows of a transform, scaled so that its results run from 0 to 1.
+pub fn unit_rows(transform: ColourTransform) -> [[f32; 4]; 3] {
+    transform.rows.map(|row| narrow(row.map(|term| term / 255.0)))
+}
+
+impl ColourParams {
+    fn new(conversion: ColourConversion) -> Self {
+        match conversion {
+            // The kernel for RGB applies the matrix in any case.
+            ColourConversion::Nothing => {
+                Self { matrix: unit_rows(ColourTransform::between(Colour::Rgb, Colour::Rgb)), ..Self::zeroed() }
+            }
+            ColourConversion::Matrix(transform) => {
+                Self { conversion: 1, matrix: unit_rows(transform), ..Self::zeroed() }
+            }
+            ColourConversion::Levels { to_rgb, table, from_rgb } => {
+                let fixed =
+                    |[a, b, c, offset]: [f64; 4]| [a, b, c, offset + 0.5].map(|term| (term * 65536.0).round() as i32);
+                Self {
+                    conversion: 2,
+                    matrix: unit_rows(to_rgb),
+                    from_rgb: from_rgb.rows.map(fixed),
+                    levels: *table,
+                    padding: 0,
+                }
+            }
+        }
+    }
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct SourceParams {
     components: [ComponentParams; 3],
-    colour: [[f32; 4]; 3],
-    black: [u32; 3],
-    plain: u32,
+    atlas: u64,
+    colour: ColourParams,
 }
 
 impl SourceParams {
     /// Describes only the frame's size, for a kernel that needs its edges but reads no samples.
     pub fn bounds_only(size: Size) -> Self {
         let mut source = Self::zeroed();
-        source.components[0].size = [size.width, size.height];
+        source.components[0].plane.size = [size.width, size.height];
         source
     }
 
-    /// Describes the frame's components, and how to convert them to the colour space `output`.
-    pub fn new(frame: &LentFrame, output: Colour) -> Self {
-        let mut source = Self { black: output.black().map(u32::from), ..Self::zeroed() };
-        let mut rows = ColourTransform::between(frame.layout().colour, output).rows;
-        for (index, texture) in frame.textures().into_iter().enumerate() {
-            let Some(part) = frame.layout().component(index) else {
-                // A grey frame has no chroma. Its constant goes into the offset, and a weight of zero stops any read.
-                rows.iter_mut().for_each(|row| row[3] += 128.0 * std::mem::take(&mut row[index]));
-                continue;
-            };
-            source.components[index] = ComponentParams {
-                texture: texture.handle,
-                samples: frame.address() + part.offset as u64,
-                channel: texture.channel,
-                stride: part.stride as u32,
-                step: part.step as u32,
-                size: [part.size.width, part.size.height],
-                scale: narrow(part.scale),
-                shift: narrow(part.shift),
-                padding: 0,
-            };
-            let unmixed = (0..3).all(|other| other == index || rows[index][other] == 0.0);
-            source.plain |= u32::from(unmixed && texture.handle != 0 && texture.channel == 0) << index;
+    /// Describes only where the frame's samples lie, for a kernel that uses no texture.
+    pub fn planes_only(frame: &LentFrame) -> Self {
+        let mut source = Self::zeroed();
+        for (params, part) in source.components.iter_mut().zip(frame.layout().components()) {
+            params.plane = PlaneParams::new(frame, &part);
         }
-        source.colour = rows.map(|[a, b, c, offset]| narrow([a, b, c, offset / 255.0]));
+        source
+    }
+
+    /// Describes a frame that has textures, the atlas of its further levels, and the way to the colour space `output`.
+    /// The frame must not be RGB unless the output is.
+    pub fn new(frame: &LentFrame, atlas: Option<&LentAtlas>, output: Colour, levels: Option<&LevelsTable>) -> Self {
+        let layout = frame.layout();
+        let (sampled, conversion) = match output {
+            // The kernels read one component at a time, so they cannot mix RGB while they sample.
+            Colour::Rgb => (layout.colour, ColourConversion::between(layout.colour, output, levels)),
+            Colour::Ycc(..) => ColourConversion::plan(layout.colour, output, levels),
+        };
+        let mut source = Self { colour: ColourParams::new(conversion), ..Self::zeroed() };
+        source.atlas = atlas.map_or(0, |atlas| atlas.memory.textures()[0].handle);
+        let rows = ColourTransform::between(layout.colour, sampled).rows;
+        for (index, (part, texture)) in layout.components().zip(frame.textures()).enumerate() {
+            source.components[index] = ComponentParams {
+                plane: PlaneParams::new(frame, &part),
+                texture: texture.handle,
+                channel: texture.channel,
+                origins: atlas.map_or(Zeroable::zeroed(), |atlas| atlas.layout.origins[index]),
+                scale: narrow(part.scale),
+                // Texel centres lie on halves.
+                shift: narrow(part.shift.map(|shift| shift + 0.5)),
+                gain: rows[index][index] as f32,
+                offset: (rows[index][3] / 255.0) as f32,
+                black: sampled.black()[index].into(),
+            };
+        }
+        if layout.component(1).is_none() {
+            // A grey frame has no chroma, so its luma is read in that place and ignored.
+            let neutral = ComponentParams { gain: 0.0, offset: 128.0 / 255.0, black: 128, ..source.components[0] };
+            source.components[1..].fill(neutral);
+        }
         source
     }
 }
@@ -101,14 +196,16 @@ pub struct LensParams {
     max_angle: f32,
     circle: f32,
     sole_angle: f32,
+    fade: f32,
     has_back: u32,
     back_centre: [f32; 2],
     wraps: u32,
+    padding: u32,
 }
 
 impl LensParams {
     pub fn new(mapping: &Mapping) -> Self {
-        let lens = &mapping.lens;
+        let (lens, (front, rear)) = (&mapping.lens, SingleLens::both(mapping));
         let padded = |terms: &[f64]| from_fn(|index| terms.get(index).map_or(0.0, |term| *term as f32));
         let spheres = |shape: [f64; 3], distortion: Distortion| {
             let distortion = distortion.to_opencv();
@@ -138,12 +235,14 @@ impl LensParams {
             focal: narrow(lens.focal.map(|focal| focal * gain)),
             skew: narrow(lens.skew.map(|skew| skew * gain)),
             centre: narrow(lens.centre),
-            max_angle: limit(lens.max_angle),
+            max_angle: limit(front.mapping.lens.max_angle),
             circle: lens.circle.unwrap_or(f64::INFINITY) as f32,
-            sole_angle: limit(lens.max_unblended_angle()),
+            sole_angle: limit(front.sole_angle),
+            fade: rear.unwrap_or(front).fade as f32,
             has_back: lens.back.is_some().into(),
             back_centre: narrow(lens.back.map_or(lens.centre, |back| back.centre)),
             wraps: mapping.wraps().into(),
+            padding: 0,
         }
     }
 }
@@ -153,6 +252,7 @@ impl LensParams {
 pub struct ViewParams {
     pub output: u64,
     pub coordinates: u64,
+    pub sampled: u64,
     pub capacity: u32,
     pub end_run: u32,
     size: [u32; 2],
@@ -163,7 +263,9 @@ pub struct ViewParams {
     shape: u32,
     bicubic: u32,
     antialias: u32,
-    pub interleaved: u32,
+    pub form: u32,
+    pub depth: u32,
+    pub has_short_runs: u32,
 }
 
 impl ViewParams {
@@ -211,11 +313,18 @@ impl JpegTables {
 #[repr(C)]
 pub struct JpegParams {
     pub tables: u64,
-    pub ticket: u64,
     pub progress: u64,
     pub lengths: u64,
     pub epoch: u32,
+    pub padding: u32,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Tickets {
+    pub counter: u64,
     pub runs: u32,
+    pub first: u32,
 }
 
 /// The one argument of every warping kernel: views of one frame that share a lens and an encoding.
@@ -225,5 +334,6 @@ pub struct BatchParams {
     pub source: SourceParams,
     pub lens: LensParams,
     pub jpeg: JpegParams,
+    pub tickets: Tickets,
     pub views: [ViewParams; BATCH_VIEWS],
 }

@@ -7,14 +7,18 @@ use super::device_frame::DeviceFrame;
 use super::driver::{Device, DeviceMemory, GpuWork, HostMemory, Span, Stream};
 use super::formula_cache::FormulaCache;
 use super::frames::FrameUploader;
+use super::growing_buffer::GrowingBuffer;
 use super::jpeg_scratch::JpegScratch;
-use super::kernels::{Kernels, ViewBatch};
+use super::kernels::Kernels;
 use super::memory_kind::MemoryKind;
 use super::outputs::OutputPools;
-use super::params::{BATCH_VIEWS, COORDINATE_BYTES};
+use super::params::{BATCH_VIEWS, COORDINATE_BYTES, block_bytes};
+use super::pyramid::{Pyramid, PyramidInput};
+use super::view_batch::{ViewBatch, ViewOptions};
 use crate::backend::Job;
+use crate::backend::stats::LevelsTable;
 use crate::base::error::{Error, Result};
-use crate::media::frame::{Buffer, Frame, Layout};
+use crate::media::frame::{Buffer, Colour, ContentId, Frame, Layout};
 use crate::media::jpeg::{end_padding, header};
 use crate::media::picture::{Encoding, Picture};
 use crate::optics::geometry::Mapping;
@@ -31,6 +35,17 @@ pub enum Route<'a> {
     Planes,
 }
 
+/// The pyramids of the pictures that views are taken from.
+#[derive(Default)]
+pub struct Pyramids {
+    /// The frame's, in YCbCr.
+    pub frame: Pyramid,
+    /// An RGB frame's, for the views that stay RGB.
+    pub rgb_frame: Pyramid,
+    /// That of a `Route::DevicePicture`.
+    device_picture: Pyramid,
+}
+
 /// One stream on one GPU, with the kernels and buffers that rendering needs. `effects.rs` and `stats.rs` add methods.
 pub struct GpuRenderer {
     pub device: Arc<Device>,
@@ -39,7 +54,10 @@ pub struct GpuRenderer {
     pub formulas: Arc<FormulaCache>,
     pub jpeg_scratch: JpegScratch,
     pub frames: FrameUploader,
+    pub pyramids: Pyramids,
     pub outputs: OutputPools,
+    /// The samples of the JPEG views that have short runs.
+    pub sampled: GrowingBuffer,
     /// The output buffer of each job that is being rendered.
     buffers: Vec<Buffer>,
     /// An empty list that `render_one` reuses, so that it allocates nothing per frame.
@@ -55,7 +73,9 @@ impl GpuRenderer {
         Ok(Self {
             jpeg_scratch: JpegScratch::new(device, &mut stream)?,
             frames: FrameUploader::new(device, memory, resident_frames),
+            pyramids: Pyramids::default(),
             outputs: OutputPools::new(device),
+            sampled: GrowingBuffer::default(),
             formulas: FormulaCache::new(device),
             buffers: Vec::new(),
             pictures: Vec::new(),
@@ -70,19 +90,19 @@ impl GpuRenderer {
         let mut memory =
             DeviceMemory::new(&self.device, mapping.size.pixels() * COORDINATE_BYTES, "a view's coordinates")?;
         self.stream.run(|work| {
-            let mut views = ViewBatch::new(mapping);
-            views.push(mapping, None, work.lend_device(&mut memory))?;
+            let views = ViewBatch::of_one(mapping, ViewOptions::default(), work.lend_device(&mut memory))?;
             self.kernels.map_coordinates(work, mapping.frame_size, &views)
         })?;
         Ok(memory)
     }
 
-    /// Appends one picture for each job, in order, with the samples that `route` gives.
+    /// Appends one picture for each job, in order, with the samples that `route` gives and any `levels` applied.
     pub fn render(
         &mut self,
         route: &mut Route,
         frame: &mut Frame,
         jobs: &[Job],
+        levels: Option<&LevelsTable>,
         pictures: &mut Vec<Picture>,
     ) -> Result<()> {
         self.outputs.begin_render();
@@ -92,7 +112,8 @@ impl GpuRenderer {
             for job in jobs {
                 self.buffers.push(self.outputs.take(job)?);
             }
-            self.launch_all(route, frame, jobs).inspect_err(|_| self.frames.invalidate())?;
+            self.launch_all(route, frame, jobs, levels).inspect_err(|_| self.forget_frames())?;
+            self.buffers.iter().for_each(|buffer| end_padding::prefetch_start(buffer));
             let mut all_fit = true;
             for (index, (job, buffer)) in jobs.iter().zip(&self.buffers).enumerate() {
                 let needed = header::LEN + self.jpeg_scratch.scan_len(index) + end_padding::MAX_PADDING;
@@ -119,13 +140,25 @@ impl GpuRenderer {
     }
 
     /// Renders a single job.
-    pub fn render_one(&mut self, mut route: Route, frame: &mut Frame, job: &Job) -> Result<Picture> {
+    pub fn render_one(
+        &mut self,
+        mut route: Route,
+        frame: &mut Frame,
+        job: &Job,
+        levels: Option<&LevelsTable>,
+    ) -> Result<Picture> {
         let mut pictures = std::mem::take(&mut self.pictures);
-        self.render(&mut route, frame, &[*job], &mut pictures)?;
+        self.render(&mut route, frame, &[*job], levels, &mut pictures)?;
         self.pictures = pictures;
         self.pictures
             .pop()
             .ok_or_else(|| Error::failed("the GPU made no picture; this is a bug in warpline, please report it"))
+    }
+
+    /// Forgets what was derived from any frame. Call this after a failure, since it may not have been finished.
+    pub fn forget_frames(&mut self) {
+        self.frames.invalidate();
+        self.pyramids = Pyramids::default();
     }
 
     /// Cleans up after a failed call, and makes its error fatal if the context is poisoned.
@@ -136,15 +169,40 @@ impl GpuRenderer {
     }
 
     /// Launches one kernel for each batch of neighbouring jobs that share a lens and an encoding, and waits for all.
-    fn launch_all(&mut self, route: &mut Route, frame: &mut Frame, jobs: &[Job]) -> Result<()> {
-        let Self { stream, kernels, jpeg_scratch, frames, buffers, .. } = self;
-        let as_planes = matches!(route, Route::Planes);
+    fn launch_all(
+        &mut self,
+        route: &mut Route,
+        frame: &mut Frame,
+        jobs: &[Job],
+        levels: Option<&LevelsTable>,
+    ) -> Result<()> {
+        let Self { device, stream, kernels, jpeg_scratch, frames, pyramids, sampled, buffers, .. } = self;
+        let (as_planes, mut content, mut pyramid) =
+            (matches!(route, Route::Planes), frame.content, &mut pyramids.frame);
         stream.run(|work| {
             let (frame, coordinates) = match route {
-                Route::DevicePicture(memory, layout) => (work.lend_copy(memory, layout, None)?, None),
+                Route::DevicePicture(memory, layout) => {
+                    (content, pyramid) = (ContentId::fresh(), &mut pyramids.device_picture);
+                    (work.lend_copy(memory, layout, None)?, None)
+                }
                 Route::Coordinates(memory) => (frames.lend(work, frame)?, Some(work.lend_device(memory))),
                 Route::Geometry | Route::Planes => (frames.lend(work, frame)?, None),
             };
+            let keeps_rgb = |job: &Job| job.encoding == Encoding::Rgb && frame.layout().colour == Colour::Rgb;
+            let mut lent = [None, None];
+            for (keeps, pyramid) in [(false, pyramid), (true, &mut pyramids.rgb_frame)] {
+                let mut readers = jobs.iter().filter(|job| !as_planes && keeps_rgb(job) == keeps).peekable();
+                if readers.peek().is_some() {
+                    let mappings = readers.filter(|_| coordinates.is_none()).map(|job| &job.mapping);
+                    let input = PyramidInput { frame, content, keeps_rgb: keeps };
+                    lent[usize::from(keeps)] = Some(pyramid.lend(work, (device, kernels), input, mappings)?);
+                }
+            }
+            let is_short =
+                |job: &Job| !as_planes && coordinates.is_none() && kernels.small_views.has_short_runs(&job.mapping);
+            let is_sampled_first = |job: &&Job| matches!(job.encoding, Encoding::Jpeg { .. }) && is_short(job);
+            let sampled_bytes = jobs.iter().filter(is_sampled_first).map(|job| block_bytes(job.mapping.size)).sum();
+            let mut room = work.lend_device(sampled.at_least(device, sampled_bytes, "a view's samples")?);
             let mut scratch = jpeg_scratch.lend(work, jobs)?;
             let mut outputs = buffers.iter_mut();
             let mut first_job = 0;
@@ -154,18 +212,34 @@ impl GpuRenderer {
             for batch in groups.flat_map(|jobs| jobs.chunks(BATCH_VIEWS)) {
                 let Job { encoding, mapping } = &batch[0];
                 let skip = if matches!(encoding, Encoding::Jpeg { .. }) { header::LEN } else { 0 };
-                let mut views = ViewBatch::new(mapping);
+                let pyramid = lent[usize::from(keeps_rgb(&batch[0]))].as_ref();
+                let (mut views, mut sampled_first) = (ViewBatch::new(mapping), None);
                 for (job, output) in batch.iter().zip(&mut outputs) {
-                    views.push(&job.mapping, coordinates, lend_output(work, output)?.after(skip))?;
+                    let depth = pyramid.map_or(0, |pyramid| pyramid.depth_for(&job.mapping));
+                    let mut options = ViewOptions { depth, coordinates, has_short_runs: is_short(job), sampled: None };
+                    if is_sampled_first(&job) {
+                        sampled_first.get_or_insert_with(|| ViewBatch::new(mapping)).push(
+                            &job.mapping,
+                            options,
+                            room,
+                        )?;
+                        options = ViewOptions { sampled: Some(room), ..ViewOptions::default() };
+                        room = room.after(block_bytes(job.mapping.size));
+                    }
+                    views.push(&job.mapping, options, lend_output(work, output)?.after(skip))?;
                 }
-                match *encoding {
-                    Encoding::Jpeg { quality } if as_planes => {
+                if let Some((views, pyramid)) = sampled_first.as_ref().zip(pyramid) {
+                    kernels.sample_for_jpeg(work, pyramid, views, levels, scratch.progress)?;
+                }
+                match (*encoding, pyramid) {
+                    (Encoding::Jpeg { quality }, None) => {
                         kernels.encode_planes(work, &frame, &views, scratch.for_launch(quality, first_job))
                     }
-                    Encoding::Jpeg { quality } => {
-                        kernels.warp_jpeg(work, &frame, &views, scratch.for_launch(quality, first_job))
+                    (Encoding::Jpeg { quality }, Some(pyramid)) => {
+                        kernels.warp_jpeg(work, pyramid, &views, levels, scratch.for_launch(quality, first_job))
                     }
-                    raw => kernels.warp_raw(work, &frame, &views, raw),
+                    (raw, Some(pyramid)) => kernels.warp_raw(work, pyramid, &views, levels, raw),
+                    (_, None) => Err(Error::failed("planes can be encoded as they are only to JPEG")),
                 }?;
                 first_job += batch.len();
             }

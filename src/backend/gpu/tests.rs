@@ -6,8 +6,8 @@ use fastrand::Rng;
 
 use super::binaries::{GENERIC_PTX, candidates};
 use super::driver::{Device, HostMemory, Sharing};
-use super::kernels::ViewBatch;
 use super::params::COORDINATE_BYTES;
+use super::view_batch::{ViewBatch, ViewOptions};
 use super::{GpuBackend, GpuOptions, MemoryKind, Route};
 use crate::backend::cpu::CpuBackend;
 use crate::backend::{Backend, Effects, Job};
@@ -15,7 +15,7 @@ use crate::media::frame::{Frame, Layout, Memory, PixelFormat, Pool, Size};
 use crate::media::picture::{Encoding, Picture};
 use crate::optics::geometry::{Lens, LensModel, Mapping};
 use crate::testing::conformance::{conformance_tests, fisheye, misaligned_layout, render, view};
-use crate::testing::lenses::random_mapping;
+use crate::testing::lenses::{dual, random_mapping};
 use crate::testing::outside::need;
 use crate::testing::pictures::{noise, paint, psnr, scene};
 use crate::testing::scaled_rounds;
@@ -39,8 +39,7 @@ fn coordinates(gpu: &mut GpuBackend, mapping: &Mapping) -> Vec<[f32; 2]> {
     let len = mapping.size.pixels() * COORDINATE_BYTES;
     let mut host = HostMemory::new(&gpu.renderer.device, Sharing::Pinned, len, "a test").unwrap();
     let mapped = gpu.renderer.stream.run(|work| {
-        let mut views = ViewBatch::new(mapping);
-        views.push(mapping, None, work.lend_pinned(&mut host)?)?;
+        let views = ViewBatch::of_one(mapping, ViewOptions::default(), work.lend_pinned(&mut host)?)?;
         gpu.renderer.kernels.map_coordinates(work, mapping.frame_size, &views)
     });
     mapped.unwrap();
@@ -53,7 +52,8 @@ fn assert_coordinates(gpu: &mut GpuBackend, mapping: &Mapping) -> f64 {
         let pixel = [index % mapping.size.width as usize, index / mapping.size.width as usize].map(|at| at as f64);
         match (mapping.source(pixel), found[0].is_nan()) {
             (Some(exact), false) => {
-                worst = worst.max((exact[0] - f64::from(found[0])).hypot(exact[1] - f64::from(found[1])))
+                let slack = mapping.sampling.slack(mapping.slopes(pixel));
+                worst = worst.max((exact[0] - f64::from(found[0])).hypot(exact[1] - f64::from(found[1])) / slack)
             }
             (None, true) => {}
             (exact, _) => {
@@ -124,6 +124,33 @@ fn the_fused_jpeg_is_the_jpeg_of_the_warped_planes() {
         let (mut planes, job) = as_planes(Frame::new(JPEG.layout(size), planes.bytes().to_vec().into()), JPEG);
         let fused = render_one(&mut gpu, Route::Geometry, &mut full, Job { mapping, encoding: JPEG });
         assert!(fused.bytes() == render_one(&mut gpu, Route::Planes, &mut planes, job).bytes(), "{size}");
+    }
+}
+
+#[test]
+fn small_views_give_the_same_bytes_however_many_threads_share_them() {
+    let Some(mut gpu) = gpu() else { return };
+    let levels = Effects { levels: Some(std::array::from_fn(|value| 255 - value as u8)), ..Effects::default() };
+    for (format, lens) in [(PixelFormat::Nv12, fisheye(FRAME, 190.0)), (PixelFormat::Yuv420, dual(FRAME, 200.0))] {
+        let mut frame = scene(Layout::aligned(format, FRAME), 5);
+        let views = [(150, 83, 140.0), (64, 64, 20.0), (50, 34, 100.0), (200, 40, 130.0)];
+        let mut views =
+            views.map(|(width, height, fov)| view(lens, FRAME, Size::new(width, height), fov, [60.0, 10.0, 5.0]));
+        views[3].sampling.bicubic = true;
+        for encoding in [JPEG, Encoding::Yuv420, Encoding::Nv12, Encoding::Rgb] {
+            let jobs = views.map(|mapping| Job { mapping, encoding });
+            // With one multiprocessor the short runs outnumber the blocks, and with many each block has two teams.
+            let [plain, short, shared] = [0, 1, 100].map(|multiprocessors| {
+                let small_views = &mut gpu.renderer.kernels.small_views;
+                small_views.multiprocessors = multiprocessors;
+                let are_short = views.map(|view| small_views.has_short_runs(&view));
+                assert_eq!(are_short[..3], [true, false, true].map(|is_short| is_short && multiprocessors > 0));
+                let mut pictures = render(&mut gpu, &mut frame, &jobs);
+                pictures.push(gpu.render_with_effects(&mut frame, &jobs[0], &levels).unwrap());
+                pictures.iter().map(|picture| picture.bytes().to_vec()).collect::<Vec<_>>()
+            });
+            assert!(short == plain && shared == plain, "{format:?} to {encoding:?}");
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! A view's statistics, from which auto levels, brightness and motion are computed.
 //!
-//! The backend renders the view small, in RGB. Each pixel that shows the frame gets a `luma`, and the others get
+//! The backend samples the view sparsely, in RGB. Each pixel that shows the frame gets a `luma`, and the others get
 //! `UNSEEN`. Square cells of pixels are averaged, which removes most noise, and each cell's mean is compared with its
 //! reference from earlier frames. The backend returns only the cumulative histograms of lumas and of changes.
 
@@ -116,6 +116,14 @@ impl MotionState {
 pub struct CumulativeHistogram(pub [i64; 256]);
 
 impl CumulativeHistogram {
+    pub fn of(counts: [i64; 256]) -> Self {
+        let mut sum = 0;
+        Self(counts.map(|count| {
+            sum += count;
+            sum
+        }))
+    }
+
     /// Returns the number of values other than `UNSEEN`.
     pub fn seen(&self) -> i64 {
         self.0[usize::from(UNSEEN) - 1]

@@ -15,6 +15,15 @@ pub const TIME_BUDGET: Duration = Duration::from_secs(1);
 /// over them is an untimed warm-up.
 pub fn median_micros_over(
     frames: &mut [Frame],
+    work: impl FnMut(usize, &mut Frame, &mut Vec<Picture>) -> Result<()>,
+) -> Result<f64> {
+    median_micros_within(TIME_BUDGET, frames, work)
+}
+
+/// Works like `median_micros_over`, with another time budget.
+pub fn median_micros_within(
+    budget: Duration,
+    frames: &mut [Frame],
     mut work: impl FnMut(usize, &mut Frame, &mut Vec<Picture>) -> Result<()>,
 ) -> Result<f64> {
     let (mut times, mut pictures, begun) = (Vec::new(), Vec::new(), Instant::now());
@@ -24,7 +33,7 @@ pub fn median_micros_over(
         work(iteration, &mut frames[iteration % warm_up], &mut pictures)?;
         times.extend((iteration >= warm_up).then(|| start.elapsed()));
         pictures.clear();
-        if times.len() >= 3 && begun.elapsed() > TIME_BUDGET {
+        if times.len() >= 3 && begun.elapsed() > budget {
             break;
         }
     }

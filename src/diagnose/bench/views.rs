@@ -2,11 +2,11 @@
 
 use std::time::Instant;
 
-use super::mjpeg;
 use super::open::{open_gpu, resident};
 use super::report::BenchReport;
 use super::timing::{median_micros_over, per_second};
 use super::workload::{self, InputFrames};
+use super::{ceiling, mjpeg};
 use crate::backend::cpu::CpuBackend;
 use crate::backend::gpu::{self, GpuBackend, MemoryKind, Route};
 use crate::backend::{Backend, Job};
@@ -18,17 +18,26 @@ use crate::settings::BackendChoice;
 
 /// The number of parallel streams in the throughput test. The others keep the GPU busy while one does host work.
 const STREAMS: usize = 3;
+/// What starts the ids and the descriptions of each backend's rows.
+const GPU_ROWS: [&str; 2] = ["", "frame on the GPU"];
+const CPU_ROWS: [&str; 2] = ["cpu_", "CPU"];
 
 /// Runs the benchmark on the input's first frames, or on the demo at 4K with added sensor noise if there is no input.
+/// The ceiling job then has demo frames of its own size.
 pub fn run(input: Option<&Input>, choice: BackendChoice, options: gpu::GpuOptions) -> Result<BenchReport> {
     let gpu = open_gpu(choice, options)?;
     let input_frames = InputFrames::load(input)?;
+    let ceiling_demo = input.is_none().then(|| InputFrames::noisy_demo(ceiling::FRAME_SIZE)).transpose()?;
+    let ceiling_frames = ceiling_demo.as_ref().unwrap_or(&input_frames);
     let mut report = BenchReport { frame: input_frames.describe(), ..BenchReport::default() };
-    if let Some(gpu) = gpu {
-        time_gpu(gpu, options, &input_frames, &mut report)?;
+    if let Some(mut gpu) = gpu {
+        time_gpu(&mut gpu, options, &input_frames, &mut report)?;
+        ceiling::time(&mut gpu, ceiling_frames, GPU_ROWS, &mut report)?;
     }
     if choice != BackendChoice::Cuda {
-        time_cpu(&input_frames, &mut report)?;
+        let mut cpu = CpuBackend::new()?;
+        time_cpu(&mut cpu, &input_frames, &mut report)?;
+        ceiling::time(&mut cpu, ceiling_frames, CPU_ROWS, &mut report)?;
     }
     Ok(report)
 }
@@ -69,28 +78,27 @@ fn time_views(
     Ok(())
 }
 
-fn time_cpu(input_frames: &InputFrames, report: &mut BenchReport) -> Result<()> {
-    let mut cpu = CpuBackend::new()?;
+fn time_cpu(cpu: &mut CpuBackend, input_frames: &InputFrames, report: &mut BenchReport) -> Result<()> {
     report.cpu = Some(cpu.describe());
-    let mut frames = input_frames.frames_for(&cpu)?;
-    time_views(&mut cpu, &mut frames, ["cpu_", "CPU"], report)
+    let mut frames = input_frames.frames_for(cpu)?;
+    time_views(cpu, &mut frames, CPU_ROWS, report)
 }
 
 fn time_gpu(
-    mut gpu: GpuBackend,
+    gpu: &mut GpuBackend,
     options: gpu::GpuOptions,
     input_frames: &InputFrames,
     report: &mut BenchReport,
 ) -> Result<()> {
     report.gpu = Some(gpu.describe());
-    let mut frames = input_frames.frames_for(&gpu)?;
+    let mut frames = input_frames.frames_for(gpu)?;
     let jobs = workload::views(frames[0].layout.size);
-    time_views(&mut gpu, &mut frames, ["", "frame on the GPU"], report)?;
-    time_other_routes(&mut gpu, &mut frames, jobs[0], report)?;
+    time_views(gpu, &mut frames, GPU_ROWS, report)?;
+    time_other_routes(gpu, &mut frames, jobs[0], report)?;
     drop(frames);
     let rate = views_per_second(options, input_frames, &jobs)?;
     report.add_rate("views_per_second", format!("frames on the GPU, {STREAMS} streams"), rate, "views/s");
-    mjpeg::time(&mut gpu, resident(options), input_frames, report)?;
+    mjpeg::time(gpu, resident(options), input_frames, report)?;
 
     let suits = |kind: &MemoryKind| {
         kind.check(&gpu.device().properties).is_ok() && options.memory.is_none_or(|only| only == *kind)

@@ -13,6 +13,7 @@ use crate::optics::geometry::{Lens, LensModel, Mapping, Projection, Rotation};
 /// The number of frames that the benchmark cycles through. At 4K, they are too large together to stay in a GPU's cache.
 pub const FRAMES: usize = 8;
 pub const YAWS: [f64; 4] = [-36.0, -12.0, 12.0, 36.0];
+const DEMO_SIZE: Size = Size::new(3840, 2160);
 
 /// Returns the job for a flat 90° view at 1080p and quality 85, through a 180° lens whose circle spans the frame's
 /// width.
@@ -39,22 +40,26 @@ pub struct InputFrames {
 impl InputFrames {
     /// Reads the input's first frames, or the demo's with added noise if there is no input.
     pub fn load(input: Option<&Input>) -> Result<Self> {
-        let mut loaded = Self::load_clean(input)?;
-        if input.is_none() {
-            (1..).zip(&mut loaded.frames).for_each(|(seed, frame)| add_noise(frame, seed));
-        }
+        input.map_or_else(|| Self::noisy_demo(DEMO_SIZE), Self::read)
+    }
+
+    /// Returns the demo's first frames at this size, with added noise.
+    pub fn noisy_demo(size: Size) -> Result<Self> {
+        let mut loaded = Self::demo(size)?;
+        (1..).zip(&mut loaded.frames).for_each(|(seed, frame)| add_noise(frame, seed));
         Ok(loaded)
     }
 
     /// Works like `load`, but adds no noise to the demo.
     pub fn load_clean(input: Option<&Input>) -> Result<Self> {
-        match input {
-            Some(input) => Self::read(input),
-            None => Self::read(&Input::parse("demo,size=3840x2160")?),
-        }
+        input.map_or_else(|| Self::demo(DEMO_SIZE), Self::read)
     }
 
-    fn read(input: &Input) -> Result<Self> {
+    fn demo(size: Size) -> Result<Self> {
+        Self::read(&Input::parse(&format!("demo,size={size}"))?)
+    }
+
+    pub fn read(input: &Input) -> Result<Self> {
         let (mut source, pool) = (input.open(&OpenOptions::default())?, Pool::new(Arc::new(Heap), 1));
         let mut frames: Vec<(Layout, Vec<u8>)> = Vec::new();
         let mut jpegs = Vec::new();

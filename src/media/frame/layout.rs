@@ -45,6 +45,16 @@ impl PixelFormat {
         }
     }
 
+    /// Returns the format that has the same samples, with each component in a plane of its own.
+    pub fn planar(self) -> Self {
+        match self {
+            Self::Yuv420 | Self::Nv12 => Self::Yuv420,
+            Self::Yuv422 | Self::Yuyv | Self::Uyvy => Self::Yuv422,
+            Self::Yuv444 | Self::Rgb => Self::Yuv444,
+            Self::Grey => Self::Grey,
+        }
+    }
+
     /// Returns the number of pixels across and down that share one chroma sample.
     fn subsampling(self) -> [u32; 2] {
         match self {
@@ -101,6 +111,21 @@ pub struct Component {
     /// A position in the frame is `position * scale + shift` in this component's samples.
     pub scale: [f64; 2],
     pub shift: [f64; 2],
+}
+
+impl Component {
+    /// Returns this component at half its size, in a plane of its own at `offset` whose rows are `stride` bytes apart.
+    #[must_use]
+    pub fn halved(&self, offset: usize, stride: usize) -> Self {
+        let size = Size::new(self.size.width.div_ceil(2), self.size.height.div_ceil(2));
+        let (scale, shift) = (self.scale.map(|scale| scale / 2.0), self.shift.map(|shift| (shift - 0.5) / 2.0));
+        Self { offset, stride, step: 1, size, scale, shift }
+    }
+
+    /// Returns whether a sample spans more than one pixel of the frame.
+    pub fn is_subsampled(&self) -> bool {
+        self.scale[0] < 1.0
+    }
 }
 
 /// Describes a frame's samples: their format and colour space, and where they lie in the buffer.
@@ -200,6 +225,11 @@ impl Layout {
             let (row_bytes, rows) = self.format.plane_shape(index, self.size);
             (0..rows).map(move |row| plane.offset + row * plane.stride).map(move |start| start..start + row_bytes)
         })
+    }
+
+    /// Yields the components that the frame has.
+    pub fn components(&self) -> impl Iterator<Item = Component> + '_ {
+        (0..3).filter_map(|index| self.component(index))
     }
 
     /// Returns component 0, 1 or 2. A grey frame has only the first, and its chroma counts as 128.

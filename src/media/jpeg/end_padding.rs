@@ -1,9 +1,15 @@
 //! Pads the end of the JPEGs that warpline writes, to avoid a false warning from ffmpeg.
 
 use super::header;
+use crate::base::simd::prefetch;
 
 /// The number of spare bytes that `pad` may need after a file.
 pub const MAX_PADDING: usize = 2;
+
+/// Prefetches what `pad` reads of most files, for a buffer that another processor has written.
+pub fn prefetch_start(buffer: &[u8]) {
+    buffer.iter().skip(header::LEN).step_by(64).take(16).for_each(|byte| prefetch(byte));
+}
 
 /// Pads a file of `len` bytes at the start of `buffer` if it needs it, and returns the new length.
 ///

@@ -90,7 +90,7 @@ mod tests {
             for _ in 0..20 {
                 let ray = ray_at(PI * random.f64(), TAU * random.f64());
                 let seen = |lens: Lens| {
-                    (lens.project(ray).map(|at| at.map(rounded)), lens.overlap(ray).map(|(_, share)| rounded(share)))
+                    (lens.project(ray).map(|at| at.map(rounded)), lens.back.map(|back| rounded(back.half_blend)))
                 };
                 assert_eq!(seen(again), seen(lens), "{text}");
             }

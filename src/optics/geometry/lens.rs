@@ -64,11 +64,6 @@ impl Lens {
         [self.focal[0] * x + self.skew[0] * y, self.focal[1] * y + self.skew[1] * x]
     }
 
-    /// Returns the angle between a ray and the axis of the lens (front or rear) that faces it.
-    pub fn angle_of(&self, ray: Ray) -> f64 {
-        angle_of(self.facing(ray).1)
-    }
-
     /// Projects a ray like `project`, but ignores `max_angle` and the image circle.
     pub fn project_unclipped(&self, ray: Ray) -> Point {
         let (centre, ray) = self.facing(ray);
@@ -85,16 +80,6 @@ impl Lens {
         let offset = self.offset(ray);
         let inside = self.circle.is_none_or(|radius| offset[0].hypot(offset[1]) <= radius);
         inside.then_some([centre[0] + offset[0], centre[1] + offset[1]])
-    }
-
-    /// For a ray near the seam of a dual fisheye, returns its position in the lens that faces away from it, and that
-    /// lens's weight in the blend.
-    pub fn overlap(&self, [x, y, z]: Ray) -> Option<(Point, f64)> {
-        let back = self.back?;
-        let weight = 0.5 - 0.5 * (FRAC_PI_2 - self.angle_of([x, y, z])) / back.half_blend;
-        let (centre, ray) = if z < 0.0 { (self.centre, [x, y, z]) } else { (back.centre, [-x, y, -z]) };
-        let offset = (weight > 0.0).then(|| self.offset(ray))?;
-        Some(([centre[0] + offset[0], centre[1] + offset[1]], weight))
     }
 
     /// Returns the off-axis angle up to which the picture comes from one lens alone, with no blending.
@@ -147,16 +132,5 @@ mod tests {
                 assert!(back.is_some_and(near), "{ray:?} came back as {back:?} from {lens:?}");
             }
         }
-    }
-
-    #[test]
-    fn two_lenses_share_the_seam_evenly() {
-        let lens = Lens::ideal(LensModel::EQUIDISTANT, 198f64.to_radians(), [300.0, 0.0], 99.0).with_back([100.0, 0.0]);
-        let right = |degrees: f64| ray_at(degrees.to_radians(), 0.0);
-        let rounded = |(point, weight): (Point, f64)| (point[0].round(), (weight * 100.0).round());
-        assert_eq!(lens.project(right(170.0)).unwrap()[0].round(), 90.0);
-        assert_eq!(lens.overlap(right(87.0)).map(rounded), Some((7.0, 25.0)));
-        assert_eq!(lens.overlap(right(93.0)).map(rounded), Some((393.0, 25.0)));
-        assert_eq!(lens.overlap(right(83.0)), None);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use super::{Footprint, Lens, LensModel, Point, Projection, Ray, Rotation, Sampling, TILE};
+use super::{Footprint, Lens, LensModel, MAX_LEVEL, Point, Projection, Ray, Rotation, Sampling, TILE};
 use crate::media::frame::Size;
 
 /// A lens, together with the size of the frames that its numbers are for.
@@ -67,15 +67,11 @@ impl Mapping {
             .filter(|&point| square > 0.0 && square < 1e38 && self.in_frame(point))
     }
 
-    /// At the seam of a dual fisheye or a 360° panorama, returns a second position to blend in, and its weight. `[x,
-    /// y]` is what `source` returned for `pixel`.
-    pub fn second_source(&self, pixel: Point, [x, y]: Point) -> Option<(Point, f64)> {
-        if self.wraps() {
-            let width = f64::from(self.frame_size.width);
-            let (across, weight) = if x < 0.0 { (width, -x) } else { (-width, x + 1.0 - width) };
-            return (weight > 0.0).then_some(([x + across, y], weight));
-        }
-        self.lens.back.and_then(|_| self.lens.overlap(self.ray(pixel)))
+    /// At the joint of a 360° panorama, returns the position on the other side to blend in, and its weight.
+    pub fn wrapped_source(&self, [x, y]: Point) -> Option<(Point, f64)> {
+        let width = f64::from(self.frame_size.width);
+        let (across, weight) = if x < 0.0 { (width, -x) } else { (-width, x + 1.0 - width) };
+        (weight > 0.0 && self.wraps()).then_some(([x + across, y], weight))
     }
 
     /// Returns whether the frame is a 360° panorama, whose right edge joins its left.
@@ -84,9 +80,36 @@ impl Mapping {
             && (TAU * self.lens.focal[0] - f64::from(self.frame_size.width)).abs() < 0.5
     }
 
-    /// Returns the sampling filter of the tile that holds `pixel`, from the mapping's derivatives at the tile's middle.
-    pub fn footprint(&self, pixel: [usize; 2]) -> Footprint {
-        let [x, y] = pixel.map(|at| (at / TILE * TILE) as f64 + (TILE - 1) as f64 / 2.0);
+    /// Returns the frame pixels that one pixel at the view's centre would span if it looked along the lens's axis.
+    pub fn central_scale(&self) -> f64 {
+        let ([fx, fy], [across, down]) = (self.lens.focal, self.projection.focal);
+        fx.max(fy) * self.lens.model.magnification() / across.min(down)
+    }
+
+    /// Returns the deepest level of the pyramid that the view reads. It is judged by a grid of points, so it is quick
+    /// to find. A tile between them that could use a deeper level takes more taps instead.
+    pub fn pyramid_depth(&self) -> usize {
+        const GRID: u32 = 5;
+        // Few lenses stretch the picture anywhere to twice its scale at the centre.
+        if !self.sampling.needs_pyramid_at(2.0 * self.central_scale()) {
+            return 0;
+        }
+        let place = |index: u32, side: u32| (f64::from(index) + 0.5) * f64::from(side) / f64::from(GRID) - 0.5;
+        let pixel = |index: u32| [place(index % GRID, self.size.width), place(index / GRID, self.size.height)];
+        let level = |pixel| Footprint::new(self.sampling, self.slopes(pixel), MAX_LEVEL).level;
+        let seen = (0..GRID * GRID).map(pixel).filter(|&pixel| self.source(pixel).is_some());
+        seen.map(level).max().unwrap_or_else(|| level(self.size.centre()))
+    }
+
+    /// Returns the sampling filter of the tile that holds `pixel`, from the slopes at the tile's middle. `depth` is the
+    /// view's `pyramid_depth`.
+    pub fn footprint(&self, pixel: [usize; 2], depth: usize) -> Footprint {
+        let middle = pixel.map(|at| (at / TILE * TILE) as f64 + (TILE - 1) as f64 / 2.0);
+        Footprint::new(self.sampling, self.slopes(middle), depth)
+    }
+
+    /// Returns how far the position in the frame moves for one pixel across the view, and for one pixel down.
+    pub fn slopes(&self, [x, y]: Point) -> [Point; 2] {
         let project_unclipped = |pixel| self.lens.project_unclipped(self.ray(pixel));
         let middle = project_unclipped([x, y]);
         let slope = |[across, down]: Point| {
@@ -100,7 +123,7 @@ impl Mapping {
                 _ => [0, 1].map(|axis| (after[axis] - before[axis]) / 2.0),
             }
         };
-        Footprint::new(self.sampling, [[1.0, 0.0], [0.0, 1.0]].map(slope))
+        [[1.0, 0.0], [0.0, 1.0]].map(slope)
     }
 
     /// Returns whether a position lies in the frame, which extends half a pixel past its outermost pixel centres.

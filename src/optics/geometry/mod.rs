@@ -10,13 +10,15 @@ mod lens_models;
 mod mapping;
 mod projection;
 mod rotation;
+mod single_lens;
 
-pub use footprint::{Footprint, Sampling, TILE};
+pub use footprint::{Footprint, HALVING_WEIGHTS, MAX_LEVEL, MAX_TAPS, Sampling, TILE, Tent};
 pub use lens::Lens;
 pub use lens_models::{Distortion, LensModel, MAX_OCAM_TERMS};
 pub use mapping::{Camera, Mapping};
 pub use projection::{Projection, Shape};
 pub use rotation::Rotation;
+pub use single_lens::SingleLens;
 
 /// A direction in space. It need not have unit length.
 pub type Ray = [f64; 3];

@@ -1,6 +1,4 @@
-//! Checks a backend's blending at seams, its bicubic sampling and its anti-aliasing.
-
-use std::f64::consts::PI;
+//! Checks a backend's blending at seams, and its filters.
 
 use super::{FRAME, check_each_encoding, fisheye, render, view};
 use crate::backend::{Backend, Job};
@@ -8,10 +6,10 @@ use crate::media::frame::{Frame, Layout, PixelFormat, Size};
 use crate::media::picture::Encoding;
 use crate::optics::geometry::{Mapping, Sampling};
 use crate::testing::lenses::{dual, equirect};
-use crate::testing::pictures::{paint, scene};
+use crate::testing::pictures::{in_gamut, paint, psnr, scene};
 
 /// Renders a view of a grey frame, and returns the value of each pixel.
-fn greys(backend: &mut dyn Backend, frame: &mut Frame, mapping: Mapping) -> Vec<f64> {
+pub(super) fn greys(backend: &mut dyn Backend, frame: &mut Frame, mapping: Mapping) -> Vec<f64> {
     let picture = render(backend, frame, &[Job { mapping, encoding: Encoding::Rgb }]).remove(0);
     picture.bytes().iter().step_by(3).map(|&grey| grey.into()).collect()
 }
@@ -22,7 +20,7 @@ pub fn seams_match_the_reference(backend: &mut dyn Backend) {
         view(dual(FRAME, 200.0), FRAME, size, 40.0, [90.0, 0.0, 0.0]),
         view(equirect(FRAME), FRAME, size, 3.0, [180.0, 0.0, 0.0]),
     ] {
-        check_each_encoding(backend, &mut scene(Layout::aligned(PixelFormat::Yuv420, FRAME), 1), mapping);
+        check_each_encoding(backend, &mut in_gamut(scene(Layout::aligned(PixelFormat::Yuv420, FRAME), 1)), mapping);
         let mut halves = paint(Layout::aligned(PixelFormat::Grey, FRAME), |_, x, _| if x < 161 { 50 } else { 200 });
         let row = &greys(backend, &mut halves, mapping)[2000..2100];
         assert_eq!((row[0], row[99]), (200.0, 50.0));
@@ -45,27 +43,27 @@ pub fn bicubic_matches_the_reference_and_is_sharper(backend: &mut dyn Backend) {
     assert!(sharp < soft / 3.0, "{sharp} against {soft}");
 }
 
-pub fn a_shrunk_zone_plate_shows_no_false_rings(backend: &mut dyn Backend) {
-    let plate = Size::new(480, 480);
-    // The zone plate's rings get finer outwards, and reach 0.4 cycles per pixel at a radius of 240.
-    let mut frame = paint(Layout::aligned(PixelFormat::Grey, plate), |_, x, y| {
-        let square = (f64::from(x) - 239.5).powi(2) + (f64::from(y) - 239.5).powi(2);
-        (128.0 + 100.0 * (PI * square / 600.0).cos()).round() as u8
-    });
-    for side in [160, 96, 60] {
-        let filtered = Mapping::whole_frame(plate, Size::new(side, side));
-        let plain = Mapping { sampling: Sampling { bicubic: false, antialias: false }, ..filtered };
-        let [clean, aliased] = [filtered, plain].map(|mapping| {
-            // Rings of 0.8 cycles or more per pixel of the view are too fine to show, so they must come out an even
-            // grey.
-            let too_fine = |index: u32| {
-                let [x, y] = mapping.source([index % side, index / side].map(f64::from)).unwrap();
-                (f64::from(side)..232.0).contains(&(x - 239.5).hypot(y - 239.5))
-            };
-            let greys = (0..).zip(greys(backend, &mut frame, mapping)).filter(|(index, _)| too_fine(*index));
-            let squares: Vec<f64> = greys.map(|(_, grey)| (grey - 128.0).powi(2)).collect();
-            (squares.iter().sum::<f64>() / squares.len() as f64).sqrt()
-        });
-        assert!(clean < 4.0 && aliased > 40.0, "at {side}: {clean} filtered, {aliased} not");
+/// The crate's triangle filter is a tent that reaches one output pixel each way.
+pub fn filters_agree_with_the_image_crate(backend: &mut dyn Backend) {
+    use image::imageops::{FilterType, resize};
+    let size = Size::new(420, 300);
+    let mut frame = scene(Layout::packed(PixelFormat::Grey, size), 3);
+    let source = image::GrayImage::from_raw(size.width, size.height, frame.buffer.to_vec()).unwrap();
+    for (width, height) in [(560, 400), (210, 150), (140, 100), (105, 50), (84, 60), (42, 30), (21, 15)] {
+        let sampling = Sampling { bicubic: true, antialias: true };
+        let ours =
+            greys(backend, &mut frame, Mapping { sampling, ..Mapping::whole_frame(size, Size::new(width, height)) });
+        let theirs = resize(
+            &source,
+            width,
+            height,
+            if width > size.width { FilterType::CatmullRom } else { FilterType::Triangle },
+        );
+        // The crate leaves out what lies past the edge, where we repeat the edge.
+        let inner =
+            theirs.enumerate_pixels().filter(|(x, y, _)| (2..width - 2).contains(x) && (2..height - 2).contains(y));
+        let (ours, theirs): (Vec<u8>, Vec<u8>) =
+            inner.map(|(x, y, grey)| (ours[(y * width + x) as usize] as u8, grey[0])).unzip();
+        assert!(psnr(&ours, &theirs) > 45.0, "{:.1} dB at {width}x{height}", psnr(&ours, &theirs));
     }
 }

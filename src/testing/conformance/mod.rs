@@ -6,6 +6,7 @@
 mod filters;
 pub mod formulas;
 mod peers;
+mod shrinking;
 mod stats;
 
 use std::collections::VecDeque;
@@ -15,10 +16,11 @@ use fastrand::Rng;
 pub use filters::*;
 pub use formulas::*;
 pub use peers::*;
+pub use shrinking::*;
 pub use stats::*;
 
 use super::lenses::random_mapping;
-use super::pictures::{noise, psnr, scene};
+use super::pictures::{in_gamut, noise, psnr, scene};
 use super::reference;
 use crate::backend::{Backend, Job, PICTURES_IN_FLIGHT};
 use crate::media::frame::{
@@ -41,8 +43,14 @@ macro_rules! conformance_tests {
             nv12_matches_the_reference_in_either_matrix,
             seams_match_the_reference,
             bicubic_matches_the_reference_and_is_sharper,
+            filters_agree_with_the_image_crate,
+            shrunk_views_match_the_reference_in_every_format,
+            views_that_share_a_pyramid_get_what_each_would_alone,
             a_shrunk_zone_plate_shows_no_false_rings,
+            a_shrunk_zone_plate_is_as_sharp_as_a_full_tent_makes_it,
+            no_seam_shows_where_the_filter_changes,
             levels_match_the_reference,
+            levels_put_no_bright_fringe_round_a_colourful_stripe,
             stats_count_what_the_lens_sees_and_nothing_else,
             a_moved_thing_is_motion_and_noise_is_not,
             many_jobs_come_back_in_order,
@@ -115,21 +123,34 @@ fn check_each_encoding(backend: &mut dyn Backend, frame: &mut Frame, mapping: Ma
     check(backend, frame, &ENCODINGS.map(|encoding| Job { mapping, encoding }));
 }
 
+/// Returns the further levels by which a sample may differ from the reference. The backends let neighbouring samples share
+/// their taps, which moves those a little where the scale changes much within a tile.
+pub fn allowance(mapping: &Mapping) -> u8 {
+    if mapping.sampling.antialias && mapping.projection.focal[0].min(mapping.projection.focal[1]) < 64.0 {
+        3
+    } else {
+        0
+    }
+}
+
 /// Asserts that a picture is close to what the reference renderer makes of the job. A JPEG must have quality 100.
 fn compare(picture: &Picture, frame: &Frame, job: &Job, backend: &str) {
-    let (size, expected) = (job.mapping.size, reference::render(frame, job));
+    compare_samples(picture, reference::render(frame, job), job, &format!("{backend}, from {:?}", frame.layout));
+}
+
+fn compare_samples(picture: &Picture, expected: Vec<u8>, job: &Job, context: &str) {
+    let size = job.mapping.size;
     assert_eq!((picture.size, picture.encoding), (size, job.encoding));
     let (actual, expected, tolerance) = match job.encoding {
         // Decoders do not smooth chroma that is only one or two samples wide.
         Encoding::Jpeg { .. } => (decode(picture), to_rgb(&expected, size, if size.width > 4 { 0.25 } else { 0.0 }), 8),
         _ => (picture.bytes().to_vec(), expected, 4),
     };
-    let decibels = psnr(&actual, &expected);
+    let (decibels, tolerance) = (psnr(&actual, &expected), tolerance + allowance(&job.mapping));
     let outliers = actual.iter().zip(&expected).filter(|(a, b)| a.abs_diff(**b) > tolerance).count();
     assert!(
         decibels >= 45.0 && outliers <= actual.len() / 5000,
-        "{backend}: {decibels:.1} dB and {outliers} outliers for {job:?} from {:?}",
-        frame.layout
+        "{decibels:.1} dB and {outliers} outliers for {job:?}: {context}"
     );
 }
 
@@ -250,6 +271,9 @@ pub fn random_views_match_the_reference(backend: &mut dyn Backend) {
         let size = Size::new(random.u32(40..300), random.u32(40..300));
         let mut frame = scene(misaligned_layout(PixelFormat::ALL[turn % 8], size), turn as u64);
         let job = Job { mapping: random_mapping(&mut random, size, 120), encoding: ENCODINGS[turn % 3] };
+        if job.mapping.lens.back.is_some() && job.encoding == Encoding::Rgb {
+            frame = in_gamut(frame);
+        }
         check(backend, &mut frame, &[job]);
     }
 }

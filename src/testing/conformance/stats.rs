@@ -2,13 +2,13 @@
 
 use fastrand::Rng;
 
-use super::{ENCODINGS, FRAME, compare, fisheye, render, view};
+use super::{ENCODINGS, FRAME, compare_samples, fisheye, render, view};
 use crate::backend::stats::{Decay, MotionState};
 use crate::backend::{Backend, Effects, Job};
 use crate::media::frame::{Frame, Layout, PixelFormat, Size};
 use crate::media::picture::Encoding;
 use crate::optics::geometry::Mapping;
-use crate::testing::pictures::{paint, scene};
+use crate::testing::pictures::{in_gamut, paint, psnr, scene};
 use crate::testing::reference;
 
 /// Returns a view of which about half lies outside the lens's field of view.
@@ -19,20 +19,44 @@ fn half_black_view(size: Size) -> Mapping {
 }
 
 pub fn levels_match_the_reference(backend: &mut dyn Backend) {
-    let mut frame = scene(Layout::aligned(PixelFormat::Nv12, FRAME), 3);
+    let mut frame = in_gamut(scene(Layout::aligned(PixelFormat::Nv12, FRAME), 3));
     let table = std::array::from_fn(|sample| (255.0 * (sample as f64 / 255.0).powf(0.7)) as u8);
     let effects = Effects { levels: Some(table), ..Effects::default() };
     for size in [Size::new(1, 1), Size::new(131, 45), Size::new(64, 32)] {
         let mapping = half_black_view(size);
         let plain = render(backend, &mut frame, &[Job { mapping, encoding: Encoding::Rgb }]).remove(0);
         let expected: Vec<u8> = plain.bytes().iter().map(|&sample| table[usize::from(sample)]).collect();
-        let expected = Frame::new(Encoding::Rgb.layout(size), expected.into());
-        for encoding in ENCODINGS {
-            let picture = backend.render_with_effects(&mut frame, &Job { mapping, encoding }, &effects).unwrap();
-            assert!(encoding != Encoding::Rgb || picture.bytes() == &expected.buffer[..], "{size}");
-            compare(&picture, &expected, &Job { mapping: Mapping::whole_frame(size, size), encoding }, "levels");
+        for job in ENCODINGS.map(|encoding| Job { mapping, encoding }) {
+            let picture = backend.render_with_effects(&mut frame, &job, &effects).unwrap();
+            if job.encoding == Encoding::Rgb {
+                assert!(picture.bytes() == expected, "{size}");
+                continue;
+            }
+            compare_samples(&picture, reference::render_with_levels(&frame, &job, Some(&table)), &job, "levels");
+            if job.encoding == Encoding::Yuv420 {
+                // The pixels that share their chroma are not told apart, but that changes little.
+                let rgb = Frame::new(Encoding::Rgb.layout(size), expected.clone().into());
+                let through_rgb = reference::render(&rgb, &Job { mapping: Mapping::whole_frame(size, size), ..job });
+                assert!(psnr(picture.bytes(), &through_rgb) > 40.0, "{size}");
+            }
         }
     }
+}
+
+pub fn levels_put_no_bright_fringe_round_a_colourful_stripe(backend: &mut dyn Backend) {
+    let size = Size::new(32, 16);
+    let is_red = |x: u32| (11..21).contains(&x);
+    let mut frame = paint(
+        Layout::packed(PixelFormat::Rgb, size),
+        |component, x, _| if component == 0 && is_red(x) { 40 } else { 0 },
+    );
+    let effects =
+        Effects { levels: Some(std::array::from_fn(|sample| (6 * sample).min(255) as u8)), ..Effects::default() };
+    let job = Job { mapping: Mapping::whole_frame(size, size), encoding: Encoding::Yuv420 };
+    let picture = backend.render_with_effects(&mut frame, &job, &effects).unwrap();
+    // In limited range, black is 16 and a red of 240 has a luma of 78.
+    let row = &picture.bytes()[..32];
+    assert!((0..).zip(row).all(|(x, luma)| luma.abs_diff(if is_red(x) { 78 } else { 16 }) <= 4), "{row:?}");
 }
 
 pub fn stats_count_what_the_lens_sees_and_nothing_else(backend: &mut dyn Backend) {

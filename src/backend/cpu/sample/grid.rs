@@ -1,11 +1,18 @@
 //! The addresses of a frame's samples, checked once so that the samplers need no bounds checks.
 
-use crate::base::simd::prefetch;
+use std::array::from_fn;
+
+use bytemuck::{cast, pod_read_unaligned};
+
+use crate::base::simd::{LANES, Simd, prefetch};
 use crate::media::frame::Component;
 
 const CACHE_LINE: usize = 64;
 /// A tile that spans more rows than this skips most of them, so it is not prefetched.
 const MAX_PREFETCH_ROWS: usize = 64;
+
+/// The number of samples that `SampleGrid::read_band` takes from each row.
+pub const BAND: usize = 2 * LANES;
 
 /// `K` components of a frame that lie on the same grid, so that they share addresses and weights.
 ///
@@ -53,11 +60,66 @@ impl<'a, const K: usize> SampleGrid<'a, K> {
         (self.scale[axis], self.shift[axis])
     }
 
+    /// Passes `BAND` samples from each of `count` rows of a component to `take`, with the row's index. The edges are
+    /// repeated.
+    #[inline(always)]
+    pub fn read_band<V: Simd>(
+        &self,
+        v: V,
+        component: usize,
+        ([left, top], count): ([i32; 2], usize),
+        mut take: impl FnMut(usize, V::Row),
+    ) {
+        let (bytes, stride, step) = (self.bytes, self.down, self.right);
+        let (last_x, last_y) = (self.last_cell[0] + 1, self.last_cell[1] + 1);
+        // One more sample must follow in the row, since the bytes between samples are read too.
+        if left < 0 || left + BAND as i32 > last_x || top < 0 || top + count as i32 > last_y + 1 || stride == 0 {
+            let columns: [usize; BAND] = from_fn(|x| (left + x as i32).max(0).min(last_x) as usize * step);
+            for index in 0..count {
+                let row = &bytes[self.starts[component] + (top + index as i32).max(0).min(last_y) as usize * stride..];
+                take(index, cast(from_fn::<_, BAND, _>(|x| row[columns[x]])));
+            }
+            return;
+        }
+        let rows = &bytes[self.starts[component] + top as usize * stride + left as usize * step..];
+        for index in 0..count {
+            let row = &rows[index * stride..];
+            take(
+                index,
+                match step {
+                    1 => pod_read_unaligned(&row[..BAND]),
+                    2 => even_bytes(v, pod_read_unaligned(&row[..2 * BAND])),
+                    4 => {
+                        let [a, b]: [[V::Row; 2]; 2] = pod_read_unaligned(&row[..4 * BAND]);
+                        even_bytes(v, [even_bytes(v, a), even_bytes(v, b)])
+                    }
+                    _ => {
+                        let texels = &row[..BAND * step];
+                        cast(from_fn::<_, BAND, _>(|x| texels[x * step]))
+                    }
+                },
+            );
+        }
+    }
+
+    /// Prepares to prefetch `size` samples of a component from `corner` on, which may lie anywhere.
+    #[inline(always)]
+    pub fn lookahead(&self, component: usize, [left, top]: [i32; 2], [width, height]: [usize; 2]) -> Lookahead {
+        let offset =
+            self.starts[component] as isize + top as isize * self.down as isize + left as isize * self.right as isize;
+        Lookahead {
+            row: self.bytes.as_ptr().wrapping_offset(offset),
+            stride: self.down,
+            last: width * self.right,
+            rows: height,
+        }
+    }
+
     /// Prefetches the samples in a box of the frame, given by its low and high corners, into the processor's cache.
     #[inline(always)]
     pub fn prefetch(&self, [low, high]: [[i32; 2]; 2]) {
         let cell =
-            |axis: usize, at: i32| (at >> u8::from(self.scale[axis] < 1.0)).max(0).min(self.last_cell[axis]) as usize;
+            |axis: usize, at: i32| ((at as f32 * self.scale[axis]) as i32).max(0).min(self.last_cell[axis]) as usize;
         let (left, right) = (cell(0, low[0]) * self.right, (cell(0, high[0]) + 1) * self.right);
         let rows = cell(1, low[1])..cell(1, high[1]) + 2;
         if rows.len() > MAX_PREFETCH_ROWS {
@@ -75,5 +137,39 @@ impl<'a, const K: usize> SampleGrid<'a, K> {
                 column = right.min(column + CACHE_LINE);
             }
         }
+    }
+}
+
+/// Packs the bytes at even offsets in two vectors into one.
+#[inline(always)]
+pub fn even_bytes<V: Simd>(v: V, [a, b]: [V::Row; 2]) -> V::Row {
+    v.narrow(v.and(a, v.splat(0xff)), v.and(b, v.splat(0xff)))
+}
+
+/// Prefetches an area of the frame a row at a time. Spread among other work, that never fills the processor's queue of
+/// cache misses, as all rows at once would.
+#[derive(Clone, Copy)]
+pub struct Lookahead {
+    row: *const u8,
+    stride: usize,
+    /// The offset within a row of its last byte.
+    last: usize,
+    rows: usize,
+}
+
+impl Lookahead {
+    #[inline(always)]
+    pub fn next_row(&mut self) {
+        if self.rows > 0 {
+            prefetch(self.row);
+            prefetch(self.row.wrapping_add(self.last / 2));
+            prefetch(self.row.wrapping_add(self.last));
+            (self.row, self.rows) = (self.row.wrapping_add(self.stride), self.rows - 1);
+        }
+    }
+
+    #[inline(always)]
+    pub fn finish(mut self) {
+        (0..self.rows).for_each(|_| self.next_row());
     }
 }

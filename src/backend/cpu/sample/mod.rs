@@ -3,7 +3,7 @@
 mod grid;
 mod vector;
 
-pub use self::grid::SampleGrid;
+pub use self::grid::{BAND, Lookahead, SampleGrid, even_bytes};
 use super::patch::{Block, Positions};
 use crate::base::simd::Simd;
 

@@ -3,6 +3,7 @@
 
 use bytemuck::{Pod, cast};
 
+use crate::backend::cpu::sample::even_bytes;
 use crate::base::simd::{LANES, MIX_BITS, Simd, prefetch};
 
 /// The number of fractional bits in a fixed-point position.
@@ -44,10 +45,7 @@ impl Packing {
         unsafe {
             match self {
                 Self::Adjacent => row.cast::<V::Row>().read_unaligned(),
-                Self::EveryOtherByte => {
-                    let [a, b] = row.cast::<[V::Row; 2]>().read_unaligned();
-                    v.narrow(v.and(a, v.splat(0xff)), v.and(b, v.splat(0xff)))
-                }
+                Self::EveryOtherByte => even_bytes(v, row.cast::<[V::Row; 2]>().read_unaligned()),
                 Self::TwoPlanes(gap) => {
                     let (cb, cr) = (row.cast::<[u8; LANES]>().read(), row.add(gap).cast::<[u8; LANES]>().read());
                     v.add(v.widen(cb), v.shift_left::<8>(v.widen(cr)))

@@ -13,7 +13,8 @@ use std::hint::black_box;
 use bytemuck::cast;
 
 use self::copy::{CopyArea, POSITION_FRACTION_BITS, Packing, SIDE, SampleWindow, WindowCells};
-use super::patch::{CHROMA_TILE, HALF, Patch, TILE, offsets};
+use super::fixed::{fixed_coordinates, fixed_parabola, nearest};
+use super::patch::{CHROMA_TILE, HALF, Patch, TILE};
 use crate::base::simd::{LANES, MIX_BITS, Simd};
 use crate::media::frame::{Component, Layout};
 use crate::media::jpeg::encode::Mcu;
@@ -113,7 +114,7 @@ impl<const K: usize> WindowPlane<K> {
             for (power, value) in column.iter_mut().enumerate() {
                 let (terms, constant) = (&terms[axis], power == 0);
                 let a = v.splat(if constant { 0 } else { terms[power - 1] as i16 });
-                *value = parabola(v, [a, v.splat(terms[power + 2] as i16), v.splat(terms[power + 5] as i16)], s);
+                *value = fixed_parabola(v, [a, v.splat(terms[power + 2] as i16), v.splat(terms[power + 5] as i16)], s);
                 if K > 1 && self.scale[axis] < 1.0 {
                     *value = v.scale(*value, v.splat(1 << 14));
                 }
@@ -136,20 +137,6 @@ impl<const K: usize> WindowPlane<K> {
     }
 }
 
-/// Rounds by adding 1.5 * 2^23, which leaves the nearest integer in the low bits. Unlike `as`, it needs no range
-/// checks.
-#[inline(always)]
-fn nearest(value: f32) -> i32 {
-    const SHIFT: f32 = 12_582_912.0;
-    ((value + SHIFT).to_bits() as i32).wrapping_sub(SHIFT.to_bits() as i32)
-}
-
-/// Returns `a + b * at + c * at²`, where `at` is a fraction of 2^15.
-#[inline(always)]
-fn parabola<V: Simd>(v: V, [a, b, c]: [V::Row; 3], at: V::Row) -> V::Row {
-    v.add(a, v.scale(v.add(b, v.scale(c, at)), at))
-}
-
 /// Each axis's `Patch::varying_terms`, in fixed point.
 type Terms = [[i32; 8]; 2];
 
@@ -162,11 +149,6 @@ pub struct WindowSampler {
     /// The windows for luma and for chroma.
     windows: [SampleWindow; 2],
     cells: [WindowCells; TILE + CHROMA_TILE / 2],
-}
-
-/// Returns the values of s or t at the samples' `offsets`, as fractions of 2^15.
-fn fixed_coordinates<const N: usize>(pixels: usize) -> [i16; N] {
-    offsets::<N>(pixels).map(|offset| ((offset / HALF as f32 - 1.0) * 32768.0).round().max(-32767.0) as i16)
 }
 
 impl WindowSampler {
@@ -223,11 +205,13 @@ fn draw<V: Simd>(
     let terms = black_box(&terms);
     let [x, y] = luma.columns(v, terms, luma_middle, cast(across[0]));
     for row in 0..TILE {
-        cells[row] = WindowCells::at::<V, 1>(v, parabola(v, x, cast(down[row])), parabola(v, y, cast(down[row])));
+        cells[row] =
+            WindowCells::at::<V, 1>(v, fixed_parabola(v, x, cast(down[row])), fixed_parabola(v, y, cast(down[row])));
     }
     let [x, y] = chroma.columns(v, terms, chroma_middle, cast(across[1]));
     for row in TILE..cells.len() {
-        cells[row] = WindowCells::at::<V, 2>(v, parabola(v, x, cast(down[row])), parabola(v, y, cast(down[row])));
+        cells[row] =
+            WindowCells::at::<V, 2>(v, fixed_parabola(v, x, cast(down[row])), fixed_parabola(v, y, cast(down[row])));
     }
 
     let (luma_cells, chroma_cells) = black_box(&*cells).split_at(TILE);

@@ -35,9 +35,8 @@ impl Textures {
         if self.layout != Some(*layout) {
             self.clear();
             let limits = self.device.properties.limits;
-            let parts = || (0..3).filter_map(|index| layout.component(index));
-            if parts().all(|part| fits_a_texture(address, &part, &limits)) {
-                for (index, part) in parts().enumerate() {
+            if layout.components().all(|part| fits_a_texture(address, &part, &limits)) {
+                for (index, part) in layout.components().enumerate() {
                     self.components[index] = create(&self.device, address, &part)?;
                 }
             }
