@@ -11,14 +11,17 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).parent
+TITLE = "4K to 1080p JPEG, and the ceiling job: times as fast as the peer"
 CHARTED = {
     "one_view": "1 view, against NPP + nvJPEG",
     "four_views": "4 views, against NPP + nvJPEG",
     "views_per_second": "Views a second, against NPP + nvJPEG",
     "four_views_device": "Upload and 4 views, against NPP + nvJPEG",
     "mjpeg_frames_per_second": "MJPEG frames a second, against NPP + nvJPEG",
+    "ceiling": "The ceiling job, against NPP + nvJPEG",
     "cpu_process": "CPU, whole process, against ffmpeg",
     "cpu_frame": "CPU, one frame, against OpenCV",
+    "cpu_ceiling_process": "CPU time of the ceiling job, against ffmpeg",
 }
 
 
@@ -39,7 +42,7 @@ def chart(rows: list[dict[str, Any]]) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 780 {bottom + 30}"',
         ' font-family="sans-serif" font-size="13">',
         '<rect width="100%" height="100%" fill="white"/>',
-        '<text x="12" y="24" font-size="15" font-weight="bold">4K to 1080p JPEG: times as fast as the peer</text>',
+        f'<text x="12" y="24" font-size="15" font-weight="bold">{TITLE}</text>',
     ]
     for index, (label, ratio) in enumerate(bars):
         y, colour = top + 28 * index, "#7a8794" if label.startswith("CPU") else "#1f6fb5"
@@ -61,6 +64,7 @@ def main() -> None:
     parser.add_argument("warpline", type=Path, help="the warpline binary")
     parser.add_argument("photo", type=Path, nargs="?", help="a fisheye photograph [default: the demo camera's]")
     parser.add_argument("--out", type=Path, default=Path("out"), help="the folder for results.json and speed.svg")
+    parser.add_argument("--released", metavar="BINARY", help="an older warpline, to be measured in turn with this one")
     arguments = parser.parse_args()
     warpline, out = str(arguments.warpline.resolve()), arguments.out
     out.mkdir(parents=True, exist_ok=True)
@@ -71,12 +75,14 @@ def main() -> None:
     gpu_probe = [warpline, "--backend", "cuda", "--frames", "1", "-o", "-"]
     has_gpu = subprocess.run(gpu_probe, check=False, capture_output=True).returncode == 0
 
+    older = ["--released", arguments.released] if arguments.released else []
+
     # Each entry holds a benchmark's command, whether this machine can run it, and what it needs.
     parts = {
-        "gpu": (["peers/compare.py", warpline, photo], has_gpu and shutil.which("nvcc"), "a GPU and nvcc"),
+        "gpu": (["peers/compare.py", warpline, photo, *older], has_gpu and shutil.which("nvcc"), "a GPU and nvcc"),
         "counts": (["peers/counts.py", warpline, photo], has_gpu and shutil.which("ncu"), "a GPU and ncu"),
         "gpu_service": (["service.py", "--warpline", warpline, "--backend", "cuda"], has_gpu, "a GPU"),
-        "cpu": (["peers/cpu.py", warpline, photo], True, ""),
+        "cpu": (["peers/cpu.py", warpline, photo, *older], True, ""),
         "cpu_service": (["service.py", "--warpline", warpline, "--backend", "cpu"], True, ""),
     }
     results, failed = {}, []

@@ -15,6 +15,7 @@ warpline=${CARGO_TARGET_DIR:-$repo/target}/release/warpline failed=
 run() { "$python" -B "$repo/benches/$1" "${@:2}" || failed+=" $1"; }
 
 run all.py "$warpline" "$@" --out "$repo/dist/bench"
+"$warpline" bench --sweep | tee "$repo/dist/bench/sweep.txt" || failed+=" sweep"
 run serving.py --warpline "$warpline"
 run h264.py --warpline "$warpline"
 run peers/formulas.py "$warpline"

@@ -6,15 +6,20 @@ Needs NumPy, OpenCV and the CUDA toolkit's nvcc.
 
 import argparse
 import json
+import statistics
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
+import ceiling
+import released
 from reference import LENS, output_of, quality, write_frames, write_jpegs
 
 VIEW = ["--backend", "cuda", "--lens", LENS, "--view", "yaw=-36", "--quality", "85"]
+# These rows of `warpline bench` must not be slower than in an older binary.
+KEPT_ROWS, ROUNDS = ("one_view", "four_views", "views_per_second"), 3
 
 
 def whole_process(warpline: Path, jpegs: Path) -> dict[str, Any]:
@@ -32,17 +37,50 @@ def whole_process(warpline: Path, jpegs: Path) -> dict[str, Any]:
     return {"id": "mjpeg_process", "work": "JPEG frames, 1 view, the whole process", "value": rate, "unit": "frames/s"}
 
 
-def measure(warpline: Path, photo: Path, folder: Path) -> dict[str, Any]:
+def bench(warpline: Path, frames: Path) -> dict[str, Any]:
+    report: dict[str, Any] = json.loads(output_of(warpline, "bench", "--json", "--backend", "cuda", "-i", frames))
+    return report
+
+
+def ceiling_job(warpline: Path, peer: Path, photo: Path, folder: Path) -> tuple[dict[str, Any], float, str]:
+    """Returns warpline's row, the peer's time, and a note on how well their pictures agree."""
+    frames, ours, theirs = folder / "ceiling.y4m", folder / "ours", folder / "theirs"
+    ours.mkdir()
+    theirs.mkdir()
+    write_frames(photo, frames, (ceiling.SIDE, ceiling.SIDE))
+    row = next(row for row in bench(warpline, frames)["rows"] if row["id"] == "ceiling")
+    peer_time = json.loads(output_of(peer, "--ceiling", frames, theirs))["ceiling"]
+    output_of(warpline, "run", "--backend=cuda", *ceiling.FLAGS, "-i", frames, "--frames=1", "-o", ours / "{view}.jpg")
+    pairs = {
+        view: (ceiling.read_luma(ours / f"{view}.jpg"), ceiling.read_luma(theirs / f"{view}.jpg"))
+        for view in ceiling.VIEWS
+    }
+    return row, peer_time, ceiling.check_same_pictures("NPP + nvJPEG", pairs)
+
+
+def against_released(warpline: Path, older: Path, frames: Path) -> list[str]:
+    """Returns a note for each of `KEPT_ROWS`. The binaries alternate, so that any drift affects both alike."""
+    runs = [{row["id"]: row for row in bench(binary, frames)["rows"]} for binary in [warpline, older] * ROUNDS]
+    notes = []
+    for key in KEPT_ROWS:
+        ours, theirs = (statistics.median(run[key]["value"] for run in runs[first::2]) for first in (0, 1))
+        notes.append(released.verdict(runs[0][key]["work"], ours, theirs, runs[0][key]["unit"]))
+    return notes
+
+
+def measure(warpline: Path, older: Path | None, photo: Path, folder: Path) -> dict[str, Any]:
     frames, jpegs, peer = folder / "frames.y4m", folder / "frames.mjpeg", folder / "peer"
     luma = write_frames(photo, frames)
     write_jpegs(frames, jpegs)
     source = Path(__file__).with_name("npp_nvjpeg.cu")
     output_of("nvcc", "-O2", "-std=c++17", source, "-o", peer, "-lnppig", "-lnppc", "-lnvjpeg")
-    raw, decoded = (json.loads(output_of(warpline, "bench", "--json", *VIEW[:2], "-i", i)) for i in (frames, jpegs))
-    rows = [row for row in raw["rows"] if not row["work"].startswith("JPEG frame")]
+    raw, decoded = bench(warpline, frames), bench(warpline, jpegs)
+    rows = [row for row in raw["rows"] if not row["work"].startswith("JPEG frame") and row["id"] != "ceiling"]
     rows += [row for row in decoded["rows"] if row["work"].startswith("JPEG frame")] + [whole_process(warpline, jpegs)]
     theirs = json.loads(output_of(peer, frames, folder / "peer.jpg")) | json.loads(output_of(peer, jpegs))
     theirs["mjpeg_process"] = theirs["mjpeg_frames_per_second"]
+    ceiling_row, theirs["ceiling"], agreement = ceiling_job(warpline, peer, photo, folder)
+    rows.append(ceiling_row)
     for row in rows:
         if value := theirs.get(row["id"]):
             row |= {"peer": value, "ratio": value / row["value"] if row["unit"] == "us" else row["value"] / value}
@@ -50,6 +88,8 @@ def measure(warpline: Path, photo: Path, folder: Path) -> dict[str, Any]:
     notes = [
         f"warpline: {quality(luma, folder / 'ours.jpg')}; NPP + nvJPEG: {quality(luma, folder / 'peer.jpg')}",
         f"nvJPEG decodes fastest with {theirs['mjpeg_setup']}",
+        agreement,
+        *(against_released(warpline, older, frames) if older else []),
     ]
     return {"hardware": raw["gpu"], "rows": rows, "notes": notes}
 
@@ -68,9 +108,10 @@ def main() -> None:
     parser.add_argument("warpline", type=Path, help="the warpline binary")
     parser.add_argument("photo", type=Path, help="a fisheye photograph")
     parser.add_argument("--json", action="store_true", help="print JSON")
+    released.add_flag(parser)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        results = measure(arguments.warpline.resolve(), arguments.photo, Path(folder))
+        results = measure(arguments.warpline.resolve(), arguments.released, arguments.photo, Path(folder))
     if arguments.json:
         print(json.dumps(results))
     else:

@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Runs warpline's CPU backend beside ffmpeg and OpenCV, on the same frames and cores: 4K to one 1080p JPEG view.
 
-Each peer's set-ups are tried, and the fastest is matched to warpline's quality and timed in turn with it. A
-photograph takes about a minute. `taskset` chooses the cores. NumPy and OpenCV also make the frames and judge the
-quality, so without them nothing is measured.
+Each peer's set-ups are tried, and the fastest is matched to warpline's quality and timed in turn with it. The
+ceiling job follows, against ffmpeg. A photograph takes about two minutes. `taskset` chooses the cores. NumPy and
+OpenCV also make the frames and judge the quality, so without them nothing is measured.
 """
 
 import argparse
@@ -12,19 +12,22 @@ import json
 import math
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import released
+from cpu_timing import CORES, Command, Row, fastest, ffmpeg_name, mjpeg_options, picture_from, timed_row
+
 try:
+    import cpu_ceiling
     import cv2
     import numpy as np
     from numpy.typing import NDArray
@@ -34,27 +37,10 @@ except ModuleNotFoundError as missing:
     print(json.dumps({"hardware": os.uname().machine, "rows": [], "notes": [skip]}) if "--json" in sys.argv else skip)
     sys.exit()
 
-CORES = len(os.sched_getaffinity(0))
-QUALITY, ROUNDS = 85, 3
+QUALITY = 85
 # These frame counts make the process's start-up, and v360's building of its map, negligible.
 PROCESS_FRAMES, TRIAL_FRAMES = 500, 64
-Command = list[str | Path]
 T = TypeVar("T")
-
-
-@dataclass
-class Row:
-    """One line of the results, with the fields that ../all.py reads."""
-
-    id: str
-    work: str
-    value: float
-    peer: float
-    ratio: float
-    note: str
-    # This maps each of the peer's set-ups to its milliseconds per frame in a short trial.
-    tried: dict[str, float]
-    unit: str = "ms"
 
 
 class Footage:
@@ -66,9 +52,9 @@ class Footage:
         self.our_jpeg = picture_from(self.command(1))
         self.ours = self.judge(self.our_jpeg)
 
-    def command(self, frames: int) -> Command:
+    def command(self, frames: int, binary: Path | None = None) -> Command:
         view = f"--backend cpu --lens {LENS} --view yaw=-36 --quality {QUALITY} --loop --frames {frames} -o -"
-        return [self.warpline, "run", "-i", self.frames, *view.split()]
+        return [binary or self.warpline, "run", "-i", self.frames, *view.split()]
 
     def judge(self, jpeg: bytes) -> Quality:
         self.jpeg.write_bytes(jpeg)
@@ -91,19 +77,11 @@ class Footage:
     def row(
         self, names: tuple[str, str, str], tried: dict[str, float], theirs: Quality, *timers: Callable[[], float]
     ) -> Row:
-        """Times warpline and the peer with the two `timers`. They alternate, so that other load on
-        the machine slows both alike.
-        """
-        times = [[timer() for timer in timers] for _ in range(ROUNDS)]
-        ours, peer = (statistics.median(column) for column in zip(*times, strict=True))
+        """Times warpline, the peer and any older warpline with the `timers`."""
         (key, work, name), photo = names, self.photo.name
         match = "equal" if theirs.distance(self.ours) <= 1 else "not equal, but the nearest"
         note = f"{photo}: warpline {self.ours}; {name} ({fastest(tried)}) {theirs}: {match}."
-        return Row(key, f"{work}, {photo}", round(ours, 3), round(peer, 3), round(peer / ours, 2), note, tried)
-
-
-def fastest(tried: dict[str, float]) -> str:
-    return min(tried, key=tried.__getitem__)
+        return timed_row(key, f"{work}, {photo}", note, tried, timers)
 
 
 def best_of_two(setups: list[str], trial: Callable[[str], float]) -> dict[str, float]:
@@ -114,42 +92,23 @@ def best_of_two(setups: list[str], trial: Callable[[str], float]) -> dict[str, f
     return {setup: round(min(times), 2) for setup, *times in zip(setups, first, second, strict=True)}
 
 
-def picture_from(command: Command, stdout: int = subprocess.PIPE) -> bytes:
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=stdout, stderr=subprocess.PIPE)
-    if done.returncode:
-        raise SystemExit(f"{command[0]} failed: {done.stderr.decode(errors='replace')}")
-    return done.stdout
-
-
 def time_process(command: Callable[[int], Command], frames: int) -> float:
     start = time.perf_counter()
     picture_from(command(frames), subprocess.DEVNULL)
     return (time.perf_counter() - start) * 1e3 / frames
 
 
-def quantisers(jpeg: bytes) -> list[list[int]]:
-    """Returns the luma and chroma quantisation tables of a JPEG from warpline, in row order."""
-    start = jpeg.index(b"\xff\xdb") + 5
-    zigzag = sorted(range(64), key=lambda i: (i // 8 + i % 8, i // 8 if (i // 8 + i % 8) % 2 else i % 8))
-    return [[jpeg[table + zigzag.index(i)] for i in range(64)] for table in (start, start + 65)]
-
-
 def ffmpeg_command(footage: Footage, threads: str, scale: float, frames: int) -> Command:
-    """Returns ffmpeg's command. `scale` multiplies warpline's quantisers, except the DC one, which
-    ffmpeg fixes at 8.
-    """
+    """Returns ffmpeg's command. `scale` multiplies warpline's quantisers."""
     # v360's field of view runs from the frame's first pixel centre to its last.
     lens = f"ih_fov={180 * (WIDTH - 1) / WIDTH}:iv_fov={180 * (HEIGHT - 1) / WIDTH}"
     view = f"h_fov=90:v_fov={2 * math.degrees(math.atan(1080 / 1920))}:yaw=-36:w=1920:h=1080"
-    luma, chroma = (",".join(str(round(step * scale)) for step in table) for table in quantisers(footage.our_jpeg))
-    # The frames keep their format, so nothing is converted. At -q:v 8 the matrices are taken as they are.
-    coding = "-c:v mjpeg -pix_fmt yuv420p -color_range pc -strict -1 -huffman default -q:v 8"
-    output = f"{coding} -intra_matrix {luma} -chroma_intra_matrix {chroma} {threads} -frames:v {frames} -f mjpeg -"
+    output = f"{mjpeg_options(footage.our_jpeg, scale)} {threads} -frames:v {frames} -f mjpeg -"
     warp = f"v360=fisheye:flat:interp=line:{lens}:{view}"
     return ["ffmpeg", "-v", "error", "-stream_loop", "-1", "-i", footage.frames, "-vf", warp, *output.split()]
 
 
-def against_ffmpeg(footage: Footage) -> Row:
+def against_ffmpeg(footage: Footage, older: Path | None) -> Row:
     coders = ["-threads 1", *(f"-threads {CORES} -thread_type {kind}" for kind in ("slice", "frame"))]
     setups = [f"-filter_threads {warp} {coder}" for warp in sorted({1, CORES}) for coder in coders]
 
@@ -163,12 +122,12 @@ def against_ffmpeg(footage: Footage) -> Row:
         [step / 100 for step in range(110, 59, -1)], lambda scale: picture_from(command(scale, 1))
     )
     commands: list[Callable[[int], Command]] = [footage.command, partial(command, scale)]
+    commands += [partial(footage.command, binary=older)] if older else []
     for each in commands:
         if picture_from(each(20)).count(b"\xff\xd9") != 20:
             raise SystemExit(f"{each(20)[0]} did not write one picture for each frame")
-    name = f"ffmpeg {output_of('ffmpeg', '-version').split()[2]} v360 + mjpeg"
     timers = (partial(time_process, each, PROCESS_FRAMES) for each in commands)
-    return footage.row(("cpu_process", "whole process, against ffmpeg", name), tried, theirs, *timers)
+    return footage.row(("cpu_process", "whole process, against ffmpeg", ffmpeg_name()), tried, theirs, *timers)
 
 
 class OpenCv:
@@ -265,16 +224,26 @@ def main() -> None:
     parser.add_argument("warpline", type=Path, help="the warpline binary")
     parser.add_argument("photos", type=Path, nargs="+", metavar="photo", help="a fisheye photograph")
     parser.add_argument("--json", action="store_true", help="print JSON, with every set-up that was tried")
+    parser.add_argument("--only", choices=["process", "frame", "ceiling"], help="measure only this row")
+    released.add_flag(parser)
     arguments = parser.parse_args()
     has_ffmpeg = shutil.which("ffmpeg") is not None
     hardware = f"{processor()}, {CORES} cores"
+    warpline, older = arguments.warpline.resolve(), arguments.released
+    wanted = {arguments.only} if arguments.only else {"process", "frame", "ceiling"}
+    if not has_ffmpeg:
+        wanted &= {"frame"}
     rows: list[Row] = []
     for photo in arguments.photos:
         with tempfile.TemporaryDirectory() as folder:
-            footage = Footage(arguments.warpline.resolve(), photo, Path(folder))
-            rows += [against_ffmpeg(footage)] if has_ffmpeg else []
-            rows.append(against_opencv(footage))
+            if wanted - {"ceiling"}:
+                footage = Footage(warpline, photo, Path(folder))
+                rows += [against_ffmpeg(footage, older)] if "process" in wanted else []
+                rows += [against_opencv(footage)] if "frame" in wanted else []
+            if "ceiling" in wanted:
+                rows.append(cpu_ceiling.against_ffmpeg(warpline, older, photo, Path(folder)))
     notes = [row.note for row in rows] + ([] if has_ffmpeg else ["ffmpeg is skipped, since it is not installed."])
+    notes += [released.verdict(row.work, row.value, row.released, row.unit) for row in rows if row.released]
     if arguments.json:
         print(json.dumps({"hardware": hardware, "rows": [asdict(row) for row in rows], "notes": notes}, indent=1))
         return

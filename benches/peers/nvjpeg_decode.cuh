@@ -67,7 +67,7 @@ struct Decoder {
             CHECK(nvjpegDecodeJpegTransferToDevice(library, decoder, state, parsed, encoder.stream));
             CHECK(nvjpegDecodeJpegDevice(library, decoder, state, frames.data(), encoder.stream));
         }
-        for (nvjpegImage_t& frame : frames) encoder.start(frame.channel[0], 0), encoder.finish();
+        for (nvjpegImage_t& frame : frames) encoder.start(frame.channel[0], tables[0]), encoder.finish();
         return frames.size();
     }
 };

@@ -18,19 +18,20 @@ def output_of(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def write_frames(photo: Path, path: Path) -> NDArray[np.uint8]:
-    """Writes the photo at 4K with fresh noise in each frame. Returns the first frame's luma."""
+def write_frames(photo: Path, path: Path, size: tuple[int, int] = (WIDTH, HEIGHT)) -> NDArray[np.uint8]:
+    """Writes the photo at this size with fresh noise in each frame. Returns the first frame's luma."""
+    width, height = size
     picture = cv2.imread(str(photo))
     if picture is None:
         raise SystemExit(f"{photo} is not a picture that OpenCV reads")
-    y, cr, cb = cv2.split(cv2.cvtColor(cv2.resize(picture, (WIDTH, HEIGHT)), cv2.COLOR_BGR2YCrCb))
-    chroma = [cv2.resize(plane, (WIDTH // 2, HEIGHT // 2), interpolation=cv2.INTER_AREA) for plane in (cb, cr)]
+    y, cr, cb = cv2.split(cv2.cvtColor(cv2.resize(picture, size), cv2.COLOR_BGR2YCrCb))
+    chroma = [cv2.resize(plane, (width // 2, height // 2), interpolation=cv2.INTER_AREA) for plane in (cb, cr)]
     clean = np.concatenate([plane.ravel() for plane in (y, *chroma)])
     random = np.random.default_rng(1)
     frames = [np.clip(np.rint(random.normal(clean, 2)), 0, 255).astype(np.uint8) for _ in range(FRAMES)]
-    header = f"YUV4MPEG2 W{WIDTH} H{HEIGHT} F30:1 C420jpeg XCOLORRANGE=FULL\n".encode()
+    header = f"YUV4MPEG2 W{width} H{height} F30:1 C420jpeg XCOLORRANGE=FULL\n".encode()
     path.write_bytes(header + b"".join(b"FRAME\n" + frame.tobytes() for frame in frames))
-    luma: NDArray[np.uint8] = frames[0][: WIDTH * HEIGHT].reshape(HEIGHT, WIDTH)
+    luma: NDArray[np.uint8] = frames[0][: width * height].reshape(height, width)
     return luma
 
 

@@ -2,7 +2,7 @@
 # Tests and benchmarks warpline on this machine's GPU. pack-gpu-tests.sh installs this script as
 # run.sh. Pictures go to $OUT (default: ./out).
 #
-#   run.sh [tests] [sanitize] [doctor] [photos] [bench] [formulas] [arrays] [h264] [route] [soak]
+#   run.sh [tests] [sanitize] [doctor] [photos] [bench] [sweep] [formulas] [arrays] [h264] [route] [soak]
 #
 # The default is all but soak. `h264` stands for `h264-compression h264-speed h264-instructions`.
 #
@@ -18,7 +18,7 @@ export WARPLINE_TEST_REQUIRE=gpu,real-gpu
 if command -v ffmpeg >/dev/null; then WARPLINE_TEST_REQUIRE+=,nvdec; else echo "video is neither decoded nor made: that needs ffmpeg"; fi
 
 # Together, these tests run the pipeline's kernels.
-racecheck_tests=(gpu::decode::tests::{the_habits,a_scan_that} gpu::tests::{jpegs_decode,many_jobs,levels_match,stats_count_what}
+racecheck_tests=(gpu::decode::tests::{the_habits,a_scan_that} gpu::tests::{jpegs_decode,many_jobs,levels_match,stats_count_what,small_views,views_that_share}
     gpu::h264::tests::{every_shape,noise_flat,the_search})
 
 photo() {
@@ -51,7 +51,7 @@ time_h264() {
     esac
 }
 
-(($#)) || set -- tests sanitize doctor photos bench formulas arrays h264 route
+(($#)) || set -- tests sanitize doctor photos bench sweep formulas arrays h264 route
 for step; do
     echo "== $step"
     case $step in
@@ -80,6 +80,7 @@ for step; do
                 ./warpline bench
             fi
             ;;
+        sweep) ./warpline bench --sweep | tee "$out/sweep.txt" ;;
         formulas)
             if python3 -c 'import numpy' 2>/dev/null; then
                 python3 benches/peers/formulas.py warpline
@@ -107,6 +108,6 @@ for step; do
             ;;
         h264-compression | h264-speed | h264-instructions | route) time_h264 "${step#h264-}" ;;
         soak) python3 -B -m soak --binary ./warpline --no-skips "gpu=${SOAK_FRAMES:-1000000}" | tee "$out/soak.txt" ;;
-        *) echo "unknown step $step: use tests, sanitize, doctor, photos, bench, formulas, arrays, h264, route or soak" >&2; exit 2 ;;
+        *) echo "unknown step $step: use tests, sanitize, doctor, photos, bench, sweep, formulas, arrays, h264, route or soak" >&2; exit 2 ;;
     esac
 done
