@@ -68,9 +68,10 @@ impl<'a> TileSampler<'a> {
         match &tiles[0] {
             Tile::Unseen => {}
             Tile::Plain(patch) if self.draw_window(simd, patch, out) => {}
+            // Without `move`, the arguments would be stored in memory for every tile, and not only for these.
             _ => simd.call(
                 #[inline(always)]
-                || self.draw_other(simd, lens, tiles, corner, out),
+                move || self.draw_other(simd, lens, tiles, corner, out),
             ),
         }
     }

@@ -36,6 +36,19 @@ impl Simd for Avx2 {
         // SAFETY: `self` proves that the processor has these features.
         unsafe { with_avx2(work) }
     }
+
+    /// On some processors these instructions wait for the old value of the register that they write. Each works in
+    /// place here, so that the speed does not depend on which registers the compiler picks.
+    #[inline(always)]
+    fn split_lowest_bit(self, bits: u64) -> (usize, u64) {
+        let (mut index, mut rest) = (bits as usize, bits);
+        // SAFETY: `self` proves BMI1. Only these registers and the flags change, and `tzcnt` gives at most 64.
+        unsafe {
+            std::arch::asm!("tzcnt {0}, {0}", "blsr {1}, {1}", inout(reg) index, inout(reg) rest, options(pure, nomem, nostack));
+            std::hint::assert_unchecked(index <= 64);
+        }
+        (index, rest)
+    }
 }
 
 /// The permutation that swaps the middle two quarters of a register. It is needed because most AVX2 shuffles work

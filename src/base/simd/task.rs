@@ -20,6 +20,12 @@ pub trait Simd: Shorts + Floats {
     fn call<T>(self, work: impl FnOnce() -> T) -> T {
         work()
     }
+
+    /// Returns the index of the lowest set bit, or 64 if there is none, and the word without that bit.
+    #[inline(always)]
+    fn split_lowest_bit(self, bits: u64) -> (usize, u64) {
+        (bits.trailing_zeros() as usize, bits & bits.wrapping_sub(1))
+    }
 }
 
 /// Work that is compiled once for each instruction set. It stands in for a closure, which cannot be generic.

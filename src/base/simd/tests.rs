@@ -45,6 +45,28 @@ fn every_level_gives_the_bits_of_the_portable_one() {
     }
 }
 
+struct SplitLowestBit(u64);
+
+impl Task for SplitLowestBit {
+    type Output = (usize, u64);
+
+    #[inline(always)]
+    fn run(self, v: impl Simd) -> Self::Output {
+        v.split_lowest_bit(self.0)
+    }
+}
+
+#[test]
+fn every_level_splits_off_the_lowest_bit() {
+    for level in Level::available() {
+        assert_eq!(level.run(SplitLowestBit(0)), (64, 0), "{level:?}");
+        for index in 0..64 {
+            assert_eq!(level.run(SplitLowestBit(1 << index)), (index, 0), "{level:?}");
+            assert_eq!(level.run(SplitLowestBit(u64::MAX << index)), (index, u64::MAX << index << 1), "{level:?}");
+        }
+    }
+}
+
 /// Applies every floating-point operation to eight vectors and to words, and returns the bits of the results.
 struct AllFloatOperations([[f32; 8]; 8], [u32; 8]);
 

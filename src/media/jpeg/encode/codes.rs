@@ -36,8 +36,8 @@ impl CodeWord {
 /// The DCT of 8-bit samples keeps an AC coefficient within ±1023 and a DC difference within ±2047.
 const DC_VALUES: usize = 4096;
 
-/// Every code word for luma, or for chroma. The tables are large, but the words of one AC value share a cache line, and
-/// pictures use few values. Values are passed in shifted left by `VALUE_SHIFT`, as `QuantisedBlocks` holds them.
+/// Every code word for luma, or for chroma. The tables are large, but pictures use few values, and the common words of
+/// one AC value share a cache line. Values are passed in shifted left by `VALUE_SHIFT`, as `QuantisedBlocks` holds them.
 #[derive(Zeroable)]
 #[repr(C, align(64))]
 pub struct CodeTable {
@@ -47,7 +47,7 @@ pub struct CodeTable {
 
 #[inline(always)]
 fn ac_index(value: i16, distance: usize) -> usize {
-    (value as u16).wrapping_add(distance as u16).wrapping_sub(1).into()
+    (value as u16).wrapping_add(distance as u16).into()
 }
 
 #[inline(always)]

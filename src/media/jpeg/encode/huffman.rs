@@ -4,6 +4,7 @@
 use super::codes::{CodeTable, CodeWord};
 use super::transform::QuantisedBlocks;
 use crate::base::error::Result;
+use crate::base::simd::Simd;
 use crate::media::frame::{ensure_capacity, out_of_memory};
 
 const STAGED_BYTES: usize = 4096;
@@ -42,7 +43,7 @@ impl BitBuffer {
     }
 
     #[inline(always)]
-    fn block(&mut self, staging: &mut Staging, mut block: PendingCoefficients, dc: CodeWord) {
+    fn block(&mut self, staging: &mut Staging, mut block: PendingCoefficients<impl Simd>, dc: CodeWord) {
         if block.has_long_run() {
             *self = self.sparse_block(staging, block, dc);
             return;
@@ -67,7 +68,7 @@ impl BitBuffer {
 
     /// Codes a block that has a run of 16 or more zeros before a coefficient, one word at a time.
     #[inline(always)]
-    fn sparse_block(mut self, staging: &mut Staging, mut block: PendingCoefficients, dc: CodeWord) -> Self {
+    fn sparse_block(mut self, staging: &mut Staging, mut block: PendingCoefficients<impl Simd>, dc: CodeWord) -> Self {
         self.put(dc);
         while block.position < 64 {
             if block.nonzero != 0 && block.nonzero.trailing_zeros() as usize > block.position + 16 {
@@ -83,7 +84,8 @@ impl BitBuffer {
 }
 
 /// The AC coefficients of a block that are still to be coded.
-struct PendingCoefficients<'a> {
+struct PendingCoefficients<'a, V> {
+    simd: V,
     blocks: &'a QuantisedBlocks,
     lane: usize,
     codes: &'a CodeTable,
@@ -93,7 +95,7 @@ struct PendingCoefficients<'a> {
     position: usize,
 }
 
-impl PendingCoefficients<'_> {
+impl<V: Simd> PendingCoefficients<'_, V> {
     /// Returns true if a run of 16 or more zeros comes before any coefficient. Such a run needs a code of its own.
     #[inline(always)]
     fn has_long_run(&self) -> bool {
@@ -107,9 +109,9 @@ impl PendingCoefficients<'_> {
     /// Returns the next coefficient's word. After the last one comes the end-of-block code, and then words of no bits.
     #[inline(always)]
     fn next_word(&mut self) -> CodeWord {
-        let position = self.nonzero.trailing_zeros() as usize;
+        let (position, rest) = self.simd.split_lowest_bit(self.nonzero);
         let word = self.codes.ac(self.blocks.values[position][self.lane], position - self.position);
-        (self.nonzero, self.position) = (self.nonzero & self.nonzero.wrapping_sub(1), position);
+        (self.nonzero, self.position) = (rest, position);
         word
     }
 }
@@ -135,13 +137,21 @@ impl HuffmanWriter {
 
     /// Codes the six blocks in lanes `lane` and `lane + 1` of the upper luma, the lower luma and the chroma.
     #[inline(always)]
-    pub fn mcu(&mut self, blocks: &[QuantisedBlocks; 3], lane: usize, codes: [&CodeTable; 2], out: &mut Vec<u8>) {
+    pub fn mcu(
+        &mut self,
+        simd: impl Simd,
+        blocks: &[QuantisedBlocks; 3],
+        lane: usize,
+        codes: [&CodeTable; 2],
+        out: &mut Vec<u8>,
+    ) {
         let mut bit_buffer = self.bit_buffer;
         for index in 0..6_usize {
             let (blocks, lane, codes) = (&blocks[index / 2], lane + index % 2, codes[index / 4]);
             let dc = blocks.values[0][lane];
             let difference = dc - std::mem::replace(&mut self.predictions[index.saturating_sub(3)], dc);
-            let block = PendingCoefficients { blocks, lane, codes, nonzero: blocks.nonzero[lane] & !1, position: 0 };
+            let block =
+                PendingCoefficients { simd, blocks, lane, codes, nonzero: blocks.nonzero[lane] & !1, position: 0 };
             bit_buffer.block(&mut self.staging, block, codes.dc(difference));
         }
         self.bit_buffer = bit_buffer;

@@ -109,21 +109,9 @@ impl SegmentWriter<'_> {
         let level = self.encoder.level;
         level.run(TransformBatch(self));
         self.blank_padding();
-        // Entropy coding uses no vectors, but gains from the bit instructions that come with a level.
-        level.vectorised(
-            #[inline(always)]
-            || self.write_batch(),
-        );
+        level.run(WriteBatch(self));
         self.blocks_left[0] = self.blocks_left[0].saturating_sub(LANES);
         self.batch_len = 0;
-    }
-
-    #[inline(always)]
-    fn write_batch(&mut self) {
-        let Self { encoder, batch_len, blocks, writer, out, .. } = self;
-        for mcu in 0..(*batch_len).min(BATCH) {
-            writer.mcu(blocks, 2 * mcu, encoder.codes, out);
-        }
     }
 
     /// Gives each luma block outside the picture the shortest code: the previous DC value again, and no AC
@@ -157,6 +145,21 @@ impl Task for TransformBatch<'_, '_> {
         let SegmentWriter { encoder, samples, scratch, blocks, .. } = self.0;
         for (pair, blocks) in blocks.iter_mut().enumerate() {
             transform::forward(simd, &samples.0[pair], &encoder.factors[pair / 2], scratch, blocks);
+        }
+    }
+}
+
+/// The entropy coding of one batch. It uses no vectors, but gains from the bit instructions that come with them.
+struct WriteBatch<'a, 'b>(&'a mut SegmentWriter<'b>);
+
+impl Task for WriteBatch<'_, '_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run(self, simd: impl Simd) {
+        let SegmentWriter { encoder, batch_len, blocks, writer, out, .. } = self.0;
+        for mcu in 0..(*batch_len).min(BATCH) {
+            writer.mcu(simd, blocks, 2 * mcu, encoder.codes, out);
         }
     }
 }
