@@ -2,7 +2,7 @@
 """Runs warpline's CPU backend beside ffmpeg and OpenCV, on the same frames and cores: 4K to one 1080p JPEG view.
 
 Each peer's set-ups are tried, and the fastest is matched to warpline's quality and timed in turn with it. The
-ceiling job follows, against ffmpeg. A photograph takes about two minutes. `taskset` chooses the cores. NumPy and
+ceiling job follows, against ffmpeg. A photograph takes about five minutes. `taskset` chooses the cores. NumPy and
 OpenCV also make the frames and judge the quality, so without them nothing is measured.
 """
 

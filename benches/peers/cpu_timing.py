@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 CORES = len(os.sched_getaffinity(0))
-ROUNDS = 3
+ROUNDS = 9
 Command = list[str | Path]
 
 
