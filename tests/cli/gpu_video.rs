@@ -337,11 +337,11 @@ fn a_view_whose_encoder_gets_no_memory_fails_alone() {
 #[test]
 fn x264_takes_over_if_the_gpus_encoder_fails_its_trial() {
     let Some(xavier) = xavier() else { return };
-    // Nothing is rendered before the client comes, and an unfiltered view takes one launch. So the second launch is the
-    // trial's first.
+    // Nothing is rendered before the client comes. One launch then copies the RGB picture into planes, and one makes the
+    // unfiltered view, so the third is the trial's first.
     let arguments =
         format!("{} --memory managed --view name=a,size=32x32,antialias=off", STILL.replace("--fps 10", "--fps 2"));
-    let served = Served::spawn(&mut xavier.command("11.4", &["FAIL=cuLaunchKernel:701@2"], &arguments)).listening();
+    let served = Served::spawn(&mut xavier.command("11.4", &["FAIL=cuLaunchKernel:701@3"], &arguments)).listening();
     let _client = TsClient::connect(&served, "a");
     served.await_log("encoded by x264");
     assert!(served.log().contains("view a: passing over") && served.log().contains("error 701"), "{}", served.log());
