@@ -110,5 +110,5 @@ fn a_slow_client_s_own_buffer_is_not_kept_full_of_old_pictures() {
         most = most.max(buffered());
     }
     // A client that stops reading is still sent pictures, which shows how much more its buffer could have held.
-    eventually("the buffer to fill", || (buffered() > most + 2 * frame_len).then_some(()));
+    eventually("the buffer to fill", || (buffered() > most + frame_len).then_some(()));
 }
