@@ -25,7 +25,7 @@ DEVICE u32 transform(const ColourParams& colour, int component, float first, flo
     return to_sample(row[0], first, row[1] * second + (row[2] * third + row[3])) - rounded_product(0, 0);
 }
 
-// Works like `transform`, but from -255 to 255.
+// Works like `transform`, but clamps its result to the range from -255 to 255, so that negative values survive.
 DEVICE int transform_signed(const ColourParams& colour, int component, float first, float second, float third) {
     const float(&row)[4] = colour.matrix[component];
     float unit = saturated_fma(0.5f * row[0], first, 0.5f * (row[1] * second + (row[2] * third + (row[3] + 1))));

@@ -24,7 +24,7 @@ struct JpegShared {
 DEVICE void begin_run(const BatchParams& batch, JpegShared& shared) {
     bool draws = thread_index() == THREADS - 1;
     u32 ticket = draws ? draw_ticket(batch.tickets) : 0;
-    // The tables are loaded while the ticket is on its way.
+    // Loading the tables here hides the latency of the atomic operation that assigns this block its run.
     if (team() == 0) copy_to_shared<THREADS>(shared.tables, *batch.jpeg.tables);
     if (draws) shared.ticket = ticket, shared.run = find_run(batch, ticket);
     sync_block();

@@ -199,7 +199,7 @@ DEVICE void plan_tile(const BatchParams& batch, const ViewParams& view, const No
         float slack = maximum(extent.width * (1 / ALIASING_FROM), 1.0f);
         bool fits = fit.bend < MAX_BEND * slack && fit.error < 2 * (common & NODE_INSIDE ? PATCH_TOLERANCE : EDGE_TOLERANCE) * slack;
         if (is_partial && axis == 0) fits &= fit_angle(view, nodes, common, tile.angle);
-        // No patch may come near the joint of a frame that wraps round.
+        // Positions jump where the left and right edges of a 360-degree frame meet, so no patch may come near there.
         fits = on_both_axes(fits) && !(batch.lens.wraps && (!is_straight || !(common & NODE_INSIDE)));
         if (view.coordinates) {
             kind = in_back || !exists ? TILE_UNSEEN : TILE_EXACT;

@@ -2,8 +2,7 @@
 
 use std::array::from_fn;
 
-use super::fixed::nearest;
-use super::fixed::round;
+use super::fixed::{nearest, round};
 use super::patch::{CHROMA_TILE, TILE};
 use crate::backend::colour::ColourConversion;
 use crate::media::frame::ColourTransform;
@@ -106,7 +105,7 @@ fn chroma_terms([_, b, c, offset]: &[f32; 4], [cb, cr]: &[ChromaPlane; 2]) -> Ch
     terms
 }
 
-/// Applies one row of a transform to every pixel.
+/// Computes one output component of every pixel, from that component's row of the colour matrix.
 #[inline(always)]
 fn transform_pixels<T: Copy + Default>(
     row: &[f32; 4],

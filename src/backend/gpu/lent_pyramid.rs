@@ -16,7 +16,7 @@ pub struct PlannedView {
 }
 
 pub struct LentPyramid<'work> {
-    /// Level 0, which has textures.
+    /// The frame at full size, or its copy in planes if the texture unit cannot read the original.
     pub base: LentFrame<'work>,
     pub atlas: Option<LentAtlas<'work>>,
     /// The views for which the atlas was built.

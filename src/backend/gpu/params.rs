@@ -19,7 +19,7 @@ pub const TILE: u32 = 16;
 pub const COORDINATE_BYTES: usize = size_of::<[f32; 2]>();
 /// The number of tiles in a run. One block of threads renders one run, which in a JPEG is one restart segment.
 pub const RUN_TILES: u32 = 16;
-/// The number of tiles in a run of a view that `ShortRuns` has chosen.
+/// The number of tiles in a run of a view for which `SmallViews::has_short_runs` is true.
 pub const SHORT_RUN_TILES: u32 = 4;
 /// The number of threads in a block: one for each of the six 8x8 sample blocks of each tile.
 pub const THREADS: u32 = 6 * RUN_TILES;

@@ -23,7 +23,7 @@ const GPU_ROWS: [&str; 2] = ["", "frame on the GPU"];
 const CPU_ROWS: [&str; 2] = ["cpu_", "CPU"];
 
 /// Runs the benchmark on the input's first frames, or on the demo at 4K with added sensor noise if there is no input.
-/// The ceiling job then has demo frames of its own size.
+/// Without an input, the ceiling job gets separate demo frames of `ceiling::FRAME_SIZE`.
 pub fn run(input: Option<&Input>, choice: BackendChoice, options: gpu::GpuOptions) -> Result<BenchReport> {
     let gpu = open_gpu(choice, options)?;
     let input_frames = InputFrames::load(input)?;
