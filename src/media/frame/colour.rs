@@ -98,6 +98,10 @@ pub struct ColourTransform {
 
 impl ColourTransform {
     pub fn between(from: Colour, to: Colour) -> Self {
+        // Most kernel launches ask for the identity, and computing it would delay each of them.
+        if from == to {
+            return Self { rows: [[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]] };
+        }
         let convert = |sample| to.encode(from.decode(sample));
         let offset = convert([0.0; 3]);
         let columns = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]].map(convert);
