@@ -7,7 +7,7 @@ use super::growing_buffer::GrowingBuffer;
 use super::params::COORDINATE_BYTES;
 use super::pyramid::PyramidInput;
 use super::renderer::{GpuRenderer, Route};
-use super::view_batch::{ViewBatch, ViewOptions};
+use super::view_batch::ViewBatch;
 use crate::backend::stats::LevelsTable;
 use crate::backend::{BoundFormula, Effects, FormulaOutput, Job};
 use crate::base::error::Result;
@@ -102,12 +102,7 @@ impl GpuRenderer {
                 if let Route::Coordinates(memory) = route { Some(work.lend_device(memory)) } else { None };
             let pyramid =
                 pyramid.lend(work, (device, kernels), input, coordinates.is_none().then_some(mapping).into_iter())?;
-            let options = ViewOptions {
-                depth: pyramid.depth_for(mapping),
-                coordinates,
-                has_short_runs: kernels.small_views.has_short_runs(mapping),
-                sampled: None,
-            };
+            let options = pyramid.options_for(mapping, coordinates, kernels.small_views);
             let views = ViewBatch::of_one(mapping, options, work.lend_device(output))?;
             kernels.warp_raw(work, &pyramid, &views, levels, Encoding::Rgb)
         });

@@ -198,10 +198,15 @@ impl GpuRenderer {
                     lent[usize::from(keeps)] = Some(pyramid.lend(work, (device, kernels), input, mappings)?);
                 }
             }
-            let is_short =
-                |job: &Job| !as_planes && coordinates.is_none() && kernels.small_views.has_short_runs(&job.mapping);
-            let is_sampled_first = |job: &&Job| matches!(job.encoding, Encoding::Jpeg { .. }) && is_short(job);
-            let sampled_bytes = jobs.iter().filter(is_sampled_first).map(|job| block_bytes(job.mapping.size)).sum();
+            let pyramid_of = |job: &Job| lent[usize::from(keeps_rgb(job))].as_ref();
+            let options_of = |job: &Job| {
+                let options =
+                    pyramid_of(job).map(|lent| lent.options_for(&job.mapping, coordinates, kernels.small_views));
+                options.unwrap_or_default()
+            };
+            let is_jpeg = |job: &Job| matches!(job.encoding, Encoding::Jpeg { .. });
+            let sampled_jobs = jobs.iter().filter(|job| is_jpeg(job) && options_of(job).has_short_runs);
+            let sampled_bytes = sampled_jobs.map(|job| block_bytes(job.mapping.size)).sum();
             let mut room = work.lend_device(sampled.at_least(device, sampled_bytes, "a view's samples")?);
             let mut scratch = jpeg_scratch.lend(work, jobs)?;
             let mut outputs = buffers.iter_mut();
@@ -211,13 +216,12 @@ impl GpuRenderer {
                 .chunk_by(|a, b| (a.encoding, a.mapping.lens, colour(a)) == (b.encoding, b.mapping.lens, colour(b)));
             for batch in groups.flat_map(|jobs| jobs.chunks(BATCH_VIEWS)) {
                 let Job { encoding, mapping } = &batch[0];
-                let skip = if matches!(encoding, Encoding::Jpeg { .. }) { header::LEN } else { 0 };
-                let pyramid = lent[usize::from(keeps_rgb(&batch[0]))].as_ref();
+                let skip = if is_jpeg(&batch[0]) { header::LEN } else { 0 };
+                let pyramid = pyramid_of(&batch[0]);
                 let (mut views, mut sampled_first) = (ViewBatch::new(mapping), None);
                 for (job, output) in batch.iter().zip(&mut outputs) {
-                    let depth = pyramid.map_or(0, |pyramid| pyramid.depth_for(&job.mapping));
-                    let mut options = ViewOptions { depth, coordinates, has_short_runs: is_short(job), sampled: None };
-                    if is_sampled_first(&job) {
+                    let mut options = options_of(job);
+                    if is_jpeg(job) && options.has_short_runs {
                         sampled_first.get_or_insert_with(|| ViewBatch::new(mapping)).push(
                             &job.mapping,
                             options,
