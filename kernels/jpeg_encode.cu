@@ -19,11 +19,10 @@ struct JpegShared {
     Run run;
 };
 
-// Loads the tables, and finds this block's run. Blocks need not start in the order of their indices, so each draws a
-// ticket as it starts.
+// Loads the tables, and finds this block's run. In a launch without a counter, the block's index serves as its ticket.
 DEVICE void begin_run(const BatchParams& batch, JpegShared& shared) {
     bool draws = thread_index() == THREADS - 1;
-    u32 ticket = draws ? draw_ticket(batch.tickets) : 0;
+    u32 ticket = draws && batch.tickets.counter ? draw_ticket(batch.tickets) : block_index();
     // Loading the tables here hides the latency of the atomic operation that assigns this block its run.
     if (team() == 0) copy_to_shared<THREADS>(shared.tables, *batch.jpeg.tables);
     if (draws) shared.ticket = ticket, shared.run = find_run(batch, ticket);

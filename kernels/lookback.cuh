@@ -2,8 +2,8 @@
 // (Merrill and Garland's decoupled look-back).
 //
 // A run publishes one word: its own length at first, and later the length of the scan through its end.
-// The word carries the launch's epoch, so nothing is cleared between frames. Runs are handed out by
-// ticket, so every run that is waited for has already started.
+// The word carries the launch's epoch, so nothing is cleared between frames. Runs start in their
+// order, so every run that is waited for has already started; see `Kernels::draws_tickets`.
 #pragma once
 #include "params.cuh"
 

@@ -179,6 +179,14 @@ void zero_formula(FormulaLaunch launch) {
         memset(launch.output + (size_t)(block_index() / launch.blocks_per_row) * launch.stride, 0, launch.stride);
 }
 
+// A JPEG launch that draws no tickets is the only one that may rely on the order of its blocks.
+bool needs_order(const BatchParams& batch) { return batch.jpeg.progress && !batch.tickets.counter; }
+
+template <class Argument>
+bool needs_order(const Argument&) {
+    return false;
+}
+
 struct Kernel {
     const char* name;
     u32 max_threads;
@@ -190,7 +198,7 @@ struct Kernel {
         launch = [run](const void* given, u32 blocks, u32 threads, Stream* stream) {
             enqueue(stream, [=, argument = *(const Argument*)given]() mutable {
                 resolve(argument, blocks, Redirect{stream});
-                if (!poisoned()) run_grid([&] { run(argument); }, blocks, threads);
+                if (!poisoned()) run_grid([&] { run(argument); }, blocks, threads, needs_order(argument));
             });
         };
     }

@@ -70,4 +70,4 @@ size_t memory_size();
 bool bind_texture(u64 texture, const Stream* stream);
 
 // threads.cpp
-void run_grid(const std::function<void()>& kernel, u32 blocks, u32 threads);
+void run_grid(const std::function<void()>& kernel, u32 blocks, u32 threads, bool in_order);

@@ -109,9 +109,12 @@ const u32* exchange(u32 value) {
     return values;
 }
 
-void run_grid(const std::function<void()>& kernel, u32 blocks, u32 threads_per_block) {
+void run_grid(const std::function<void()>& kernel, u32 blocks, u32 threads_per_block, bool in_order) {
     current_kernel = &kernel;
     block_size = threads_per_block;
-    // CUDA promises no order of blocks, so they run in reverse, which code is least likely to expect.
-    for (current_block = blocks; current_block--;) run_block();
+    // CUDA promises no order of blocks, so they usually run in reverse, which code is least likely to expect.
+    for (u32 turn = 0; turn < blocks; turn++) {
+        current_block = in_order ? turn : blocks - 1 - turn;
+        run_block();
+    }
 }

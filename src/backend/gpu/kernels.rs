@@ -33,6 +33,11 @@ pub struct Kernels {
     pub pyramid: PyramidKernels,
     pub stats: StatsKernel,
     pub small_views: SmallViews,
+    /// Whether each thread block of a JPEG launch takes its part of the picture from an atomic counter. A block waits
+    /// for those with earlier parts, and the counter makes certain that they have started. Without it we rely on blocks
+    /// starting in index order, as the scans in NVIDIA's CUB do, though CUDA does not promise it. The counter takes a
+    /// tenth of the time on a discrete GPU.
+    pub draws_tickets: bool,
 }
 
 /// The working memory of one JPEG launch.
@@ -92,6 +97,7 @@ impl Kernels {
             },
             stats: StatsKernel(module.function(c"view_stats")?),
             small_views: SmallViews::for_device(device),
+            draws_tickets: device.properties.integrated,
             module,
         })
     }
@@ -106,7 +112,7 @@ impl Kernels {
         scratch: JpegSpans<'w>,
     ) -> Result<()> {
         let threads = self.small_views.threads(views.runs());
-        launch_jpeg(&self.warp_jpeg, threads, work, pyramid.source(Colour::JFIF, levels), views, scratch)
+        self.launch_jpeg(&self.warp_jpeg, threads, work, pyramid.source(Colour::JFIF, levels), views, scratch)
     }
 
     /// Samples views for a later `warp_jpeg`, which takes each output as `ViewOptions::sampled`. `progress` is as in
@@ -148,7 +154,7 @@ impl Kernels {
                 "planes are encoded as they are only if 4:2:0, full range and of the view's size",
             ));
         }
-        launch_jpeg(&self.encode_planes, THREADS, work, SourceParams::planes_only(frame), views, scratch)
+        self.launch_jpeg(&self.encode_planes, THREADS, work, SourceParams::planes_only(frame), views, scratch)
     }
 
     /// Writes each view as RGB or as 4:2:0 planes, as `encoding` says. All get the colour space of the first view.
@@ -214,27 +220,28 @@ impl Kernels {
         // SAFETY: this kernel reads no frame, and each output holds a pair for every pixel.
         unsafe { work.launch(&self.map_coordinates, shape, &batch) }
     }
-}
 
-fn launch_jpeg<'w>(
-    function: &'w Function,
-    threads: u32,
-    work: &mut GpuWork<'w, '_>,
-    source: SourceParams,
-    views: &ViewBatch<'w>,
-    scratch: JpegSpans<'w>,
-) -> Result<()> {
-    let (mut batch, shape) = views.batch(source, |_| 0)?;
-    let ticket = scratch.progress.address_for(progress_bytes(views.runs()), "the encoder's progress")?;
-    batch.jpeg = JpegParams {
-        tables: scratch.tables.address_for(size_of::<JpegTables>(), "the JPEG tables")?,
-        progress: ticket + size_of::<u64>() as u64,
-        lengths: scratch.lengths.address_for(views.sizes().count() * size_of::<u32>(), "the scans' lengths")?,
-        epoch: scratch.epoch,
-        padding: 0,
-    };
-    batch.tickets = Tickets { counter: ticket, runs: views.runs(), first: 0 };
-    // SAFETY: reads are clamped to the lent frame, the scratch is checked above, and the kernel writes
-    // no segment that would pass a view's capacity.
-    unsafe { work.launch(function, LaunchShape { threads, ..shape }, &batch) }
+    fn launch_jpeg<'w>(
+        &self,
+        function: &'w Function,
+        threads: u32,
+        work: &mut GpuWork<'w, '_>,
+        source: SourceParams,
+        views: &ViewBatch<'w>,
+        scratch: JpegSpans<'w>,
+    ) -> Result<()> {
+        let (mut batch, shape) = views.batch(source, |_| 0)?;
+        let counter = scratch.progress.address_for(progress_bytes(views.runs()), "the encoder's progress")?;
+        batch.jpeg = JpegParams {
+            tables: scratch.tables.address_for(size_of::<JpegTables>(), "the JPEG tables")?,
+            progress: counter + size_of::<u64>() as u64,
+            lengths: scratch.lengths.address_for(views.sizes().count() * size_of::<u32>(), "the scans' lengths")?,
+            epoch: scratch.epoch,
+            padding: 0,
+        };
+        batch.tickets = Tickets { counter: if self.draws_tickets { counter } else { 0 }, runs: views.runs(), first: 0 };
+        // SAFETY: reads are clamped to the lent frame, the scratch is checked above, and the kernel leaves out any
+        // part of a JPEG that would not fit in the view's output buffer.
+        unsafe { work.launch(function, LaunchShape { threads, ..shape }, &batch) }
+    }
 }

@@ -155,6 +155,24 @@ fn small_views_give_the_same_bytes_however_many_threads_share_them() {
 }
 
 #[test]
+fn a_jpeg_has_the_same_bytes_with_and_without_tickets() {
+    let Some(mut gpu) = gpu() else { return };
+    assert_eq!(gpu.renderer.kernels.draws_tickets, gpu.device().properties.integrated);
+    let mut frame = scene(Layout::aligned(PixelFormat::Yuv420, FRAME), 6);
+    // The order matters only if some blocks of threads must wait to start, and a discrete GPU holds many at once.
+    let size = if gpu.device().properties.integrated { Size::new(320, 200) } else { Size::new(3840, 2160) };
+    let jobs = [(size, 90.0), (Size::new(150, 83), 140.0), (size, 40.0)].map(|(size, fov)| Job {
+        mapping: view(fisheye(FRAME, 190.0), FRAME, size, fov, [20.0, 10.0, 0.0]),
+        encoding: JPEG,
+    });
+    let [first, without, again] = [true, false, true].map(|draws_tickets| {
+        gpu.renderer.kernels.draws_tickets = draws_tickets;
+        render(&mut gpu, &mut frame, &jobs).iter().map(|picture| picture.bytes().to_vec()).collect::<Vec<_>>()
+    });
+    assert!(without == first && again == first);
+}
+
+#[test]
 fn a_coordinate_buffer_gives_the_same_view() {
     let Some(mut gpu) = gpu() else { return };
     let mut frame = scene(Layout::aligned(PixelFormat::Nv12, FRAME), 4);
