@@ -16,6 +16,8 @@ use crate::optics::geometry::{Camera, Mapping};
 use crate::optics::view::{Mount, View};
 
 const TIME_BUDGET: Duration = Duration::from_millis(150);
+/// The first frames of a moving view fill the CPU backend's cache of tile maps, and fresh memory is slow to touch.
+const MOVING_WARM_UP: Duration = Duration::from_millis(500);
 /// A moving view turns by this many degrees in each frame.
 const YAW_STEP: f64 = 0.1;
 /// The degrees between copies. It is no multiple of `YAW_STEP`, so no copy moves to where another has been.
@@ -50,8 +52,21 @@ impl TimedViews {
 
     /// Returns the median time, in microseconds, that this many copies of the view take for each frame.
     pub fn time(&mut self, copies: usize, backend: &mut dyn Backend, frames: &mut [Frame]) -> Result<f64> {
+        if self.is_moving {
+            self.time_within(MOVING_WARM_UP, copies, backend, frames)?;
+        }
+        self.time_within(TIME_BUDGET, copies, backend, frames)
+    }
+
+    fn time_within(
+        &mut self,
+        budget: Duration,
+        copies: usize,
+        backend: &mut dyn Backend,
+        frames: &mut [Frame],
+    ) -> Result<f64> {
         let (mut mappings, mut jobs) = (Vec::new(), Vec::new());
-        median_micros_within(TIME_BUDGET, frames, |iteration, frame, pictures| {
+        median_micros_within(budget, frames, |iteration, frame, pictures| {
             if iteration == 0 || self.is_moving {
                 self.view.yaw += if self.is_moving { YAW_STEP } else { 0.0 };
                 mappings = (0..copies).map(|copy| self.mapping(copy)).collect();
