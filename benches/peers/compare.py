@@ -19,7 +19,9 @@ from reference import LENS, output_of, quality, write_frames, write_jpegs
 
 VIEW = ["--backend", "cuda", "--lens", LENS, "--view", "yaw=-36", "--quality", "85"]
 # These rows of `warpline bench` must not be slower than in an older binary.
-KEPT_ROWS, ROUNDS = ("one_view", "four_views", "views_per_second"), 3
+KEPT_ROWS = ("one_view", "four_views", "views_per_second")
+# The cost of a launch differs between processes by as much as the tolerance, so each binary runs this many times.
+ROUNDS = 9
 
 
 def whole_process(warpline: Path, jpegs: Path) -> dict[str, Any]:
