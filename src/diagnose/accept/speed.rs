@@ -10,7 +10,7 @@ use crate::settings::BackendChoice;
 /// Each entry holds a benchmark row's id, its name in the report, and the projected time in milliseconds: first the
 /// best case in the MAXN power mode, then the worst case at 15 W.
 const PROJECTED: [(&str, &str, f64, f64); 2] =
-    [("one_view", "a view", 0.12, 0.63), ("mjpeg_decode", "decoding a frame", 0.6, 3.1)];
+    [("one_view", "a view", 0.12, 0.62), ("mjpeg_decode", "decoding a frame", 0.6, 3.1)];
 /// The time that one frame may take at 30 frames a second.
 const FRAME_BUDGET_MS: f64 = 1000.0 / 30.0;
 
