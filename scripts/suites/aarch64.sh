@@ -74,8 +74,9 @@ suite_aarch64() {
     export WARPLINE_TEST_SIMULATOR=$simulator WARPLINE_TEST_REQUIRE+=,gpu,simulator
     # These tests are skipped under emulation. They spend their time in this machine's ffmpeg and
     # GStreamer, in the simulator's kernels, or in plain geometry.
-    for name in accept:: inputs:: video recording rtsp gpu::tests::{every_,random_,jobs_,jpegs_,views_,frames_,rays_} \
-        h264::tests::{every_qp,noise_,a_,the_,pure_} cpu::tests::{exact_tiles,positions_,only_the_,jobs_,rays_} doctor::each_fault damaged_seeds_break_no_kernel; do
+    for name in accept:: inputs:: video recording rtsp gpu::tests::{every_,random_,jobs_,jpegs_,views_,frames_,rays_,edges_,shrunk_,small_} \
+        h264::tests::{every_qp,noise_,a_,the_,pure_} cpu::tests::{exact_tiles,positions_,only_the_,jobs_,rays_,no_ordinary_} \
+        zone_plate_is_as_sharp doctor::each_fault damaged_seeds_break_no_kernel slow_for_large_frames; do
         skips+=(--skip "$name")
     done
     export LD_LIBRARY_PATH=$simulator/11.4
