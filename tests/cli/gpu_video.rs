@@ -337,8 +337,8 @@ fn a_view_whose_encoder_gets_no_memory_fails_alone() {
 #[test]
 fn x264_takes_over_if_the_gpus_encoder_fails_its_trial() {
     let Some(xavier) = xavier() else { return };
-    // Nothing is rendered before the client comes. One launch then copies the RGB picture into planes, and one makes the
-    // unfiltered view, so the third is the trial's first.
+    // Nothing is rendered before the client comes. The first kernel launch then copies the RGB picture into planes, and
+    // the second makes the view. The third, which is made to fail, is the first in the encoder's trial.
     let arguments =
         format!("{} --memory managed --view name=a,size=32x32,antialias=off", STILL.replace("--fps 10", "--fps 2"));
     let served = Served::spawn(&mut xavier.command("11.4", &["FAIL=cuLaunchKernel:701@3"], &arguments)).listening();
