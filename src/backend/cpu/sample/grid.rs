@@ -82,12 +82,18 @@ impl<'a, const K: usize> SampleGrid<'a, K> {
             return;
         }
         let rows = &bytes[self.starts[component] + top as usize * stride + left as usize * step..];
+        // Planes are the usual case, so their loop is kept free of the other cases' branches.
+        if step == 1 {
+            for index in 0..count {
+                take(index, pod_read_unaligned(&rows[index * stride..index * stride + BAND]));
+            }
+            return;
+        }
         for index in 0..count {
             let row = &rows[index * stride..];
             take(
                 index,
                 match step {
-                    1 => pod_read_unaligned(&row[..BAND]),
                     2 => even_bytes(v, pod_read_unaligned(&row[..2 * BAND])),
                     4 => {
                         let [a, b]: [[V::Row; 2]; 2] = pod_read_unaligned(&row[..4 * BAND]);

@@ -8,7 +8,7 @@ mod window;
 
 pub use self::lanes::TileLanes;
 use self::lanes::WindowPatch;
-use self::tents::FixedTent;
+use self::tents::{FixedTent, TentScratch};
 use self::window::{ONE, WideWindow};
 use super::fixed::nearest;
 use super::patch::{Block, HALF, Patch, TILE};
@@ -18,7 +18,10 @@ use crate::optics::geometry::Footprint;
 
 /// The scratch space of one thread. Its memory is touched only if a tile needs it.
 #[derive(Default)]
-pub struct WideSampler(Option<[WideWindow; 2]>);
+pub struct WideSampler {
+    windows: Option<[WideWindow; 2]>,
+    tents: TentScratch,
+}
 
 impl WideSampler {
     /// Fills `out` with the filtered samples of each of the grid's components. Returns false if the tile shows more than
@@ -57,7 +60,7 @@ impl WideSampler {
             ahead[axis] =
                 corner[axis] + nearest(patch.varying_terms(axis)[2] * scale * (2 * TILE) as f32 / HALF as f32);
         }
-        let windows = match &mut self.0 {
+        let windows = match &mut self.windows {
             Some(windows) => windows,
             none => none.insert([WideWindow::EMPTY; 2]),
         };
@@ -81,7 +84,7 @@ impl WideSampler {
             let tents = [FixedTent::new(&footprint.tents[0], steps[0]), FixedTent::new(&footprint.tents[1], steps[1])];
             v.call(
                 #[inline(always)]
-                || tents::apply(v, windows, lookaheads, &patch, lanes, &tents, out),
+                || tents::apply(v, (windows, &mut self.tents), lookaheads, &patch, lanes, &tents, out),
             );
         }
         true

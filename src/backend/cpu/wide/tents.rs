@@ -9,7 +9,7 @@ use bytemuck::{cast, cast_slice, pod_read_unaligned};
 use super::lanes::{TileLanes, WindowPatch, positions};
 use super::window::{FixedPoint, ONE, WideCells, WideWindow};
 use crate::backend::cpu::fixed::nearest;
-use crate::backend::cpu::patch::Block;
+use crate::backend::cpu::patch::{Block, TILE};
 use crate::backend::cpu::sample::Lookahead;
 use crate::base::simd::{LANES, Simd};
 use crate::optics::geometry::{MAX_TAPS, Tent};
@@ -31,7 +31,7 @@ impl FixedTent {
     #[inline(always)]
     pub fn new(tent: &Tent, step: [f32; 2]) -> Self {
         let mut fixed = Self { taps: tent.taps as usize, weights: [0; _], offsets: [[0; 2]; _] };
-        for tap in 0..=fixed.taps {
+        for tap in 0..fixed.taps + 1 {
             fixed.weights[tap] = nearest(tent.weight(tap as i32) as f32 * 32767.0) as i16;
             fixed.offsets[tap] =
                 [nearest(tap as f32 * step[0] * ONE) as i16, nearest(tap as f32 * step[1] * ONE) as i16];
@@ -59,21 +59,43 @@ impl FixedTent {
     }
 }
 
+/// One vector's lanes, in memory.
+type Lanes = [i16; LANES];
+
 /// What the taps have added to one component's samples so far.
-#[derive(Clone, Copy)]
-struct TentSums<Row, const N: usize> {
-    /// The sums for each sample's own column, and for the next one.
-    own: [Row; N],
-    next: [Row; N],
-    /// The sums for the first column, from its left, with a lane for each row.
-    left: Row,
+#[derive(Default)]
+#[repr(C, align(32))]
+struct TentSums {
+    /// The sums over the present column of taps.
+    column: [Lanes; TILE],
+    /// The sums for each sample's own column.
+    own: [Lanes; TILE],
+    /// The sums for the next column. They start at index 1, so that they can be read from one lane earlier.
+    next: [Lanes; TILE + 1],
+}
+
+/// The working memory of `apply`. It is kept between tiles, because clearing it for each would slow the filter.
+#[derive(Default)]
+#[repr(C, align(32))]
+pub struct TentScratch {
+    samples: [FixedPoint<Lanes>; TILE],
+    cells: [WideCells; TILE],
+    /// The cells left of the tile, those above and left of it, and those above it.
+    borders: [WideCells; 3],
+    sums: [TentSums; 2],
+}
+
+/// Returns `term` for the first tap, when `sum` still holds an earlier tile's value, and their sum for later taps.
+#[inline(always)]
+fn accumulate<V: Simd>(v: V, sum: Lanes, term: V::Row, tap: usize) -> Lanes {
+    cast(v.add(v.and(cast(sum), v.splat(-i16::from(tap > 0))), term))
 }
 
 /// Filters the first K of `windows`, and prefetches for each meanwhile.
 #[inline(always)]
 pub fn apply<V: Simd, const N: usize, const K: usize>(
     v: V,
-    windows: &[WideWindow; 2],
+    (windows, TentScratch { samples, cells, borders, sums }): (&[WideWindow; 2], &mut TentScratch),
     mut lookaheads: [Lookahead; K],
     patch: &WindowPatch,
     lanes: &TileLanes<N>,
@@ -81,60 +103,60 @@ pub fn apply<V: Simd, const N: usize, const K: usize>(
     out: &mut [Block<f32, N>; K],
 ) {
     let (vectors, zero) = (TileLanes::<N>::VECTORS, v.splat(0));
-    let (columns, mut samples) = (patch.columns(v, cast(lanes.across)), [[zero; 2]; N]);
+    let columns = patch.columns(v, cast(lanes.across));
     // Hiding the count keeps the compiler from unrolling the loop, which would spill its registers.
     for (sample, t) in samples[..black_box(vectors)].iter_mut().zip(&lanes.down) {
-        *sample = positions(v, &columns, *t);
+        *sample = cast(positions(v, &columns, *t));
     }
     // The first column has no neighbour on its left. Those taps get vectors of their own, with a lane for each row.
     let first_column = positions(v, &patch.columns(v, v.splat(lanes.across[0])), lanes.rows);
-    let mut sums = [TentSums { own: [zero; N], next: [zero; N], left: zero }; K];
-    // The first of `values` belongs to the row above the tile, as the last of `borders` does.
-    let (mut cells, mut borders, mut values) =
-        ([WideCells::default(); N], [WideCells::default(); 3], [zero; LANES + 1]);
+    let mut left_sums = [zero; K];
     for i in 0..across.taps {
         let ([to_own, to_next], beside) = (across.weights(v, i), across.before(v, first_column, i));
         for j in 0..down.taps {
             // Each step has a loop of its own, whose short turns the processor can overlap.
             let [right, below] = down.after(v, across.after(v, [zero; 2], i), j);
-            for (cells, [x, y]) in cells[..vectors].iter_mut().zip(&samples) {
-                *cells = WideCells::at(v, [v.add(*x, right), v.add(*y, below)]);
+            for (cells, [x, y]) in cells[..vectors].iter_mut().zip(&*samples) {
+                *cells = WideCells::at(v, [v.add(cast(*x), right), v.add(cast(*y), below)]);
             }
             borders[0] = WideCells::at(v, down.after(v, beside, j));
             borders[1] = WideCells::at(v, down.before(v, beside, j));
-            borders[2] = WideCells::at(v, down.before(v, across.after(v, samples[0], i), j));
+            borders[2] = WideCells::at(v, down.before(v, across.after(v, cast(samples[0]), i), j));
             // Reading the offsets back from memory is quicker than extracting them from vectors.
-            let ((cells, borders), [from_row, from_above]) = (black_box((&cells, &borders)), down.weights(v, j));
-            for ((sums, window), lookahead) in sums.iter_mut().zip(windows).zip(&mut lookaheads) {
-                for (value, cells) in values[1..=vectors].iter_mut().zip(cells) {
-                    *value = window.bilinear(v, cells);
+            let ((cells, borders), [from_row, from_above]) = (black_box((&*cells, &*borders)), down.weights(v, j));
+            for component in 0..K {
+                let (window, mut lookahead) = (&windows[component], lookaheads[component]);
+                // A tap that coincides with a sample counts for that one alone.
+                let mut above = if j > 0 { window.bilinear(v, &borders[2]) } else { zero };
+                for (column, cells) in sums[component].column[..vectors].iter_mut().zip(cells) {
+                    let value = window.bilinear(v, cells);
+                    *column = accumulate(v, *column, v.add(v.scale(value, from_row), v.scale(above, from_above)), j);
+                    above = value;
                     lookahead.next_row();
                 }
-                // A tap that coincides with a sample counts for that one alone.
-                if j > 0 {
-                    values[0] = window.bilinear(v, &borders[2]);
-                }
+                lookaheads[component] = lookahead;
                 for (border, weight) in borders.iter().zip([from_row, from_above]).take(if i > 0 { j + 1 } else { 0 }) {
-                    sums.left = v.add(sums.left, v.scale(v.scale(window.bilinear(v, border), weight), to_next));
-                }
-                for vector in 0..vectors {
-                    let sum = v.add(v.scale(values[vector + 1], from_row), v.scale(values[vector], from_above));
-                    sums.own[vector] = v.add(sums.own[vector], v.scale(sum, to_own));
-                    sums.next[vector] = v.add(sums.next[vector], v.scale(sum, to_next));
+                    let term = v.scale(v.scale(window.bilinear(v, border), weight), to_next);
+                    left_sums[component] = v.add(left_sums[component], term);
                 }
             }
         }
+        for TentSums { column, own, next } in &mut sums[..K] {
+            for vector in 0..vectors {
+                own[vector] = accumulate(v, own[vector], v.scale(cast(column[vector]), to_own), i);
+                next[vector + 1] = accumulate(v, next[vector + 1], v.scale(cast(column[vector]), to_next), i);
+            }
+        }
     }
-    for ((sums, lookahead), out) in sums.iter().zip(lookaheads).zip(out) {
+    for (((sums, left), lookahead), out) in sums.iter().zip(left_sums).zip(lookaheads).zip(out) {
         lookahead.finish();
         // Reading one lane early moves each column's sum to the next. What the first column gets is masked off.
-        values[1..=vectors].copy_from_slice(&sums.next[..vectors]);
-        let is_later_column: [i16; LANES] = from_fn(|lane| if lane % N == 0 { 0 } else { -1 });
+        let is_later_column: Lanes = from_fn(|lane| if lane % N == 0 { 0 } else { -1 });
         for (vector, &own) in sums.own[..vectors].iter().enumerate() {
-            let shifted = pod_read_unaligned(&cast_slice(&values)[2 * (LANES * (vector + 1) - 1)..][..2 * LANES]);
-            TileLanes::store(v, vector, v.add(own, v.and(shifted, cast(is_later_column))), GAIN, out);
+            let shifted = pod_read_unaligned(&cast_slice(&sums.next)[2 * (LANES * (vector + 1) - 1)..][..2 * LANES]);
+            TileLanes::store(v, vector, v.add(cast(own), v.and(shifted, cast(is_later_column))), GAIN, out);
         }
-        for (row, left) in out.iter_mut().zip(cast::<_, [i16; LANES]>(sums.left)) {
+        for (row, left) in out.iter_mut().zip(cast::<_, Lanes>(left)) {
             row[0] += f32::from(left) * GAIN;
         }
     }
