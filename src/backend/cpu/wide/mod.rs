@@ -16,7 +16,10 @@ use super::sample::{BAND, SampleGrid};
 use crate::base::simd::Simd;
 use crate::optics::geometry::Footprint;
 
-/// The scratch space of one thread. Its memory is touched only if a tile needs it.
+/// A prefetch takes this many more samples on each side, since it only predicts where a tile lies.
+const PREFETCH_MARGIN: usize = 2;
+
+/// The scratch space of one thread. The windows' memory is touched only if a tile needs it.
 #[derive(Default)]
 pub struct WideSampler {
     windows: Option<[WideWindow; 2]>,
@@ -56,22 +59,23 @@ impl WideSampler {
             for (fixed, term) in fixed[1..].iter_mut().zip(patch.varying_terms(axis)) {
                 *fixed = nearest(term * scale * ONE) as i16;
             }
-            // The tile after the next is prefetched.
-            ahead[axis] =
-                corner[axis] + nearest(patch.varying_terms(axis)[2] * scale * (2 * TILE) as f32 / HALF as f32);
+            // The tile after the next is prefetched. The patch's terms in s and s² predict where it lies.
+            let (varying, s) = (patch.varying_terms(axis), (2 * TILE) as f32 / HALF as f32);
+            ahead[axis] = corner[axis] + nearest((varying[2] + varying[5] * s) * s * scale) - PREFETCH_MARGIN as i32;
         }
         let windows = match &mut self.windows {
             Some(windows) => windows,
             none => none.insert([WideWindow::EMPTY; 2]),
         };
         size[0] = size[0].next_multiple_of(BAND);
-        let (patch, mut lookaheads) = (WindowPatch(terms), [grid.lookahead(0, ahead, size); K]);
+        let ahead_size = size.map(|side| side + 2 * PREFETCH_MARGIN);
+        let (patch, mut lookaheads) = (WindowPatch(terms), [grid.lookahead(0, ahead, ahead_size); K]);
         for (component, (window, lookahead)) in windows.iter_mut().zip(&mut lookaheads).enumerate() {
             v.call(
                 #[inline(always)]
                 || window.fill(v, grid, component, corner, size),
             );
-            *lookahead = grid.lookahead(component, ahead, size);
+            *lookahead = grid.lookahead(component, ahead, ahead_size);
         }
         if footprint.sharpness > 0.0 {
             for ((window, lookahead), out) in windows.iter().zip(lookaheads).zip(out) {

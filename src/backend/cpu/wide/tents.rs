@@ -31,7 +31,7 @@ impl FixedTent {
     #[inline(always)]
     pub fn new(tent: &Tent, step: [f32; 2]) -> Self {
         let mut fixed = Self { taps: tent.taps as usize, weights: [0; _], offsets: [[0; 2]; _] };
-        for tap in 0..fixed.taps + 1 {
+        for tap in 0..=fixed.taps {
             fixed.weights[tap] = nearest(tent.weight(tap as i32) as f32 * 32767.0) as i16;
             fixed.offsets[tap] =
                 [nearest(tap as f32 * step[0] * ONE) as i16, nearest(tap as f32 * step[1] * ONE) as i16];
