@@ -20,6 +20,6 @@ mod tests;
 pub use level::Level;
 #[cfg(test)]
 pub use portable::Portable;
-pub use prefetch::prefetch;
+pub use prefetch::{prefetch, prefetch_to_l2};
 pub use shorts::{LANES, MIX_BITS};
 pub use task::{Simd, Task};

@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use bytemuck::{cast, pod_read_unaligned};
 
-use crate::base::simd::{LANES, Simd, prefetch};
+use crate::base::simd::{LANES, Simd, prefetch, prefetch_to_l2};
 use crate::media::frame::Component;
 
 const CACHE_LINE: usize = 64;
@@ -60,6 +60,24 @@ impl<'a, const K: usize> SampleGrid<'a, K> {
         (self.scale[axis], self.shift[axis])
     }
 
+    /// Returns a component's bytes from an area's first sample on, unless the area needs edges to be repeated.
+    #[inline(always)]
+    fn interior(&self, component: usize, [left, top]: [i32; 2], [width, height]: [usize; 2]) -> Option<&'a [u8]> {
+        let (last_x, last_y) = (self.last_cell[0] + 1, self.last_cell[1] + 1);
+        // One more sample must follow in the row, since the bytes between samples are read too.
+        if left < 0 || left + width as i32 > last_x || top < 0 || top + height as i32 > last_y + 1 || self.down == 0 {
+            return None;
+        }
+        Some(&self.bytes[self.starts[component] + top as usize * self.down + left as usize * self.right..])
+    }
+
+    /// Returns the bytes from an area's first sample on, and the stride of its rows. Returns `None` unless the component
+    /// has a plane to itself, and the area lies inside it.
+    #[inline(always)]
+    pub fn plane_area(&self, component: usize, corner: [i32; 2], size: [usize; 2]) -> Option<(&'a [u8], usize)> {
+        self.interior(component, corner, size).filter(|_| self.right == 1).map(|bytes| (bytes, self.down))
+    }
+
     /// Passes `BAND` samples from each of `count` rows of a component to `take`, with the row's index. The edges are
     /// repeated.
     #[inline(always)]
@@ -72,16 +90,14 @@ impl<'a, const K: usize> SampleGrid<'a, K> {
     ) {
         let (bytes, stride, step) = (self.bytes, self.down, self.right);
         let (last_x, last_y) = (self.last_cell[0] + 1, self.last_cell[1] + 1);
-        // One more sample must follow in the row, since the bytes between samples are read too.
-        if left < 0 || left + BAND as i32 > last_x || top < 0 || top + count as i32 > last_y + 1 || stride == 0 {
+        let Some(rows) = self.interior(component, [left, top], [BAND, count]) else {
             let columns: [usize; BAND] = from_fn(|x| (left + x as i32).max(0).min(last_x) as usize * step);
             for index in 0..count {
                 let row = &bytes[self.starts[component] + (top + index as i32).max(0).min(last_y) as usize * stride..];
                 take(index, cast(from_fn::<_, BAND, _>(|x| row[columns[x]])));
             }
             return;
-        }
-        let rows = &bytes[self.starts[component] + top as usize * stride + left as usize * step..];
+        };
         // Planes are the usual case, so their loop is kept free of the other cases' branches.
         if step == 1 {
             for index in 0..count {
@@ -167,9 +183,9 @@ impl Lookahead {
     #[inline(always)]
     pub fn next_row(&mut self) {
         if self.rows > 0 {
-            prefetch(self.row);
-            prefetch(self.row.wrapping_add(self.last / 2));
-            prefetch(self.row.wrapping_add(self.last));
+            prefetch_to_l2(self.row);
+            prefetch_to_l2(self.row.wrapping_add(self.last / 2));
+            prefetch_to_l2(self.row.wrapping_add(self.last));
             (self.row, self.rows) = (self.row.wrapping_add(self.stride), self.rows - 1);
         }
     }

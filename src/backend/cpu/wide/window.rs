@@ -1,7 +1,7 @@
 //! The wide window: a copy of part of one component, with each row interleaved with the next.
 #![allow(unsafe_code)]
 
-use bytemuck::{Pod, cast};
+use bytemuck::{Pod, cast, pod_read_unaligned};
 
 use crate::backend::cpu::sample::{BAND, SampleGrid};
 use crate::base::simd::{LANES, Simd};
@@ -35,6 +35,14 @@ impl WideWindow {
         [left, top]: [i32; 2],
         [width, height]: [usize; 2],
     ) {
+        if let Some(plane) = grid.plane_area(component, [left, top], [width, height]) {
+            return match width / BAND {
+                1 => self.copy_rows::<1>(v, plane, height),
+                2 => self.copy_rows::<2>(v, plane, height),
+                3 => self.copy_rows::<3>(v, plane, height),
+                _ => self.copy_rows::<{ SIDE / BAND }>(v, plane, height),
+            };
+        }
         for band in 0..width / BAND {
             let (area, mut upper) = (([left + (band * BAND) as i32, top], height), v.splat(0));
             grid.read_band(
@@ -49,6 +57,23 @@ impl WideWindow {
                     upper = lower;
                 },
             );
+        }
+    }
+
+    /// Fills the window from a plane. Taking whole rows visits each cache line once, where each band would visit it again.
+    #[inline(always)]
+    fn copy_rows<const BANDS: usize>(&mut self, v: impl Simd, (bytes, stride): (&[u8], usize), height: usize) {
+        let mut upper = [v.splat(0); BANDS];
+        for (upper, band) in upper.iter_mut().zip(bytes.chunks_exact(BAND)) {
+            *upper = pod_read_unaligned(band);
+        }
+        for (y, out) in (1..).zip(&mut self.0[..height - 1]) {
+            let row = &bytes[y * stride..y * stride + BANDS * BAND];
+            for (band, upper) in upper.iter_mut().enumerate() {
+                let lower = pod_read_unaligned(&row[band * BAND..][..BAND]);
+                out.as_chunks_mut::<{ 2 * BAND }>().0[band] = cast(v.zip_bytes(*upper, lower));
+                *upper = lower;
+            }
         }
     }
 
