@@ -40,8 +40,12 @@ impl Handoff {
     /// Waits until `is_due` accepts the state, replaces it with `next`, and returns the old state.
     fn advance(&self, is_due: impl Fn(&HandoffState) -> bool, next: HandoffState) -> HandoffState {
         let state = self.changed.wait_while(self.lock(), |state| !is_due(state));
+        // Nobody waits for `Working`, and a caller that woke for it would only take a core from the work.
+        let is_awaited = !matches!(next, HandoffState::Working);
         let last = std::mem::replace(&mut *state.unwrap_or_else(PoisonError::into_inner), next);
-        self.changed.notify_all();
+        if is_awaited {
+            self.changed.notify_all();
+        }
         last
     }
 
