@@ -35,8 +35,8 @@ pub struct Kernels {
     pub small_views: SmallViews,
     /// Whether each thread block of a JPEG launch takes its part of the picture from an atomic counter. A block waits
     /// for those with earlier parts, and the counter makes certain that they have started. Without it we rely on blocks
-    /// starting in index order, as the scans in NVIDIA's CUB do, though CUDA does not promise it. The counter takes a
-    /// tenth of the time on a discrete GPU.
+    /// starting in index order, as the scans in NVIDIA's CUB do, though CUDA does not promise it. On a discrete GPU,
+    /// the atomic operations would take a tenth of the kernel's run time, so only integrated GPUs use the counter.
     pub draws_tickets: bool,
 }
 

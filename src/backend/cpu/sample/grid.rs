@@ -71,8 +71,8 @@ impl<'a, const K: usize> SampleGrid<'a, K> {
         Some(&self.bytes[self.starts[component] + top as usize * self.down + left as usize * self.right..])
     }
 
-    /// Returns the bytes from an area's first sample on, and the stride of its rows. Returns `None` unless the component
-    /// has a plane to itself, and the area lies inside it.
+    /// Returns the bytes from an area's first sample on, and the stride of its rows. Returns `None` if the component
+    /// is interleaved with others, as in NV12's chroma or packed RGB, or if the area reaches the picture's edge.
     #[inline(always)]
     pub fn plane_area(&self, component: usize, corner: [i32; 2], size: [usize; 2]) -> Option<(&'a [u8], usize)> {
         self.interior(component, corner, size).filter(|_| self.right == 1).map(|bytes| (bytes, self.down))

@@ -59,18 +59,19 @@ impl FixedTent {
     }
 }
 
-/// One vector's lanes, in memory.
+/// A SIMD vector stored as a plain array, so that the scratch space does not depend on the instruction set.
 type Lanes = [i16; LANES];
 
 /// What the taps have added to one component's samples so far.
 #[derive(Default)]
 #[repr(C, align(32))]
 struct TentSums {
-    /// The sums over the present column of taps.
+    /// The result of the vertical filter at the current horizontal tap, for each output sample.
     column: [Lanes; TILE],
-    /// The sums for each sample's own column.
+    /// The horizontal filter's sums. Each tap adds to the output sample at or to the left of it.
     own: [Lanes; TILE],
-    /// The sums for the next column. They start at index 1, so that they can be read from one lane earlier.
+    /// What the same taps add to the output sample on their right. These sums start at index 1, so that a read from one
+    /// element earlier can shift them to that sample.
     next: [Lanes; TILE + 1],
 }
 
