@@ -40,6 +40,11 @@ impl Token {
         (padded(self.text.as_bytes()).ct_eq(&padded(offered)) & self.text.len().ct_eq(&offered.len())).into()
     }
 
+    /// Returns whether the token passes a test, such as that of a digest which a client has made from its password.
+    pub fn satisfies(&self, test: impl FnOnce(&str) -> bool) -> bool {
+        test(&self.text)
+    }
+
     fn from_file(path: &Path) -> Result<Self> {
         let bytes = super::file::read_bytes(path, "token", 16 * MAX_TOKEN_BYTES as u64)?;
         let token = super::file::decode(&bytes).and_then(|text| Self::new(&text));

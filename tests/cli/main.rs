@@ -15,9 +15,11 @@ mod http;
 mod inputs;
 mod inputs_network;
 mod isolation;
+mod labels;
 mod lens;
 mod levels;
 mod limits;
+mod masks;
 #[allow(dead_code, reason = "shared with the unit tests, which use the rest")]
 #[path = "../../src/testing/outside.rs"]
 mod outside;
@@ -28,6 +30,7 @@ mod retention;
 mod rig;
 mod rtsp;
 mod rtsp_camera;
+mod rtsp_server;
 mod secrets;
 mod served;
 mod settings;

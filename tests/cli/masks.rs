@@ -1,0 +1,1 @@
+//! Privacy masks, in every picture that leaves the process.

@@ -1,0 +1,1 @@
+//! The built-in RTSP server, with real clients.
