@@ -12,6 +12,12 @@ pub const MAX_PIXELS: u64 = 1 << 28;
 pub const MAX_VIEWS: usize = 64;
 /// The longest name of a view, in characters.
 pub const MAX_NAME: usize = 64;
+/// The longest label of a view, in characters.
+pub const MAX_LABEL: usize = 256;
+/// The most privacy masks of one camera.
+pub const MAX_MASKS: usize = 64;
+/// The most corners of a privacy mask.
+pub const MAX_MASK_POINTS: usize = 64;
 /// The most bytes in one frame of an MJPEG stream.
 pub const MAX_MJPEG_FRAME_BYTES: usize = 64 << 20;
 /// The most bytes in one compressed picture of an H.264 or H.265 input.

@@ -1,5 +1,6 @@
-//! Small tools that every layer uses: errors, limits, the spec syntax, URLs, text and SIMD.
+//! Small tools that every layer uses: errors, limits, the spec syntax, addresses, URLs, text and SIMD.
 
+pub mod address;
 pub mod element;
 pub mod error;
 pub mod limits;

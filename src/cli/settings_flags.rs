@@ -35,7 +35,7 @@ pub struct SettingsFlags {
     /// `name=door,yaw=30,pitch=-10,roll=0,fov=90,size=1920x1080`, every key optional; repeat for more views.
     /// Also `projection=` flat, cylindrical, equirect, stereographic, fisheye, polar, source or rectified, `shift=`,
     /// `vfov=`, `sampling=bicubic`, `antialias=off`, `levels=auto`, `measure=true`, the formulas
-    /// `map=` and `color=` (or `@FILE`), and `param.NAME=`
+    /// `map=` and `color=` (or `@FILE`), `param.NAME=`, `sub=640x360`, `bitrate=`, `label=`, `tour=10s` and `onvif_listen=`
     #[arg(long)]
     view: Vec<String>,
 
@@ -47,6 +47,15 @@ pub struct SettingsFlags {
 
     #[command(flatten)]
     access: AccessFlags,
+
+    /// Serve each view at rtsp://ADDR/NAME; any address but loopback needs a token [default: off, but 127.0.0.1:8554
+    /// for the bare demo]
+    #[arg(long, value_name = "ADDR")]
+    rtsp_listen: Option<String>,
+
+    /// Let recorders find an ONVIF endpoint that is beyond loopback: `on` or `off` [default: on]
+    #[arg(long, value_name = "BOOL")]
+    discovery: Option<String>,
 
     /// End with status 1 once no frame has come for this long [default: wait for ever]
     #[arg(long, value_name = "SECONDS", allow_hyphen_values = true)]
@@ -119,6 +128,8 @@ impl SettingsFlags {
             .with("layout", &self.layout)
             .with("view", &self.view)
             .with("output", &self.output)
+            .with("rtsp_listen", &self.rtsp_listen)
+            .with("discovery", &self.discovery)
             .with("exit_after", &self.exit_after)
             .with("backend", &self.backend)
             .with("device", &self.device)

@@ -137,13 +137,23 @@ pub trait Encoder: Send {
     fn finish(self: Box<Self>, timeout: Duration) -> Result<()>;
 }
 
+/// The stream that an encoder is started for.
+#[derive(Clone, Copy, Debug)]
+pub struct StreamSpec<'a> {
+    /// The view's name, for log messages.
+    pub view: &'a str,
+    pub size: Size,
+    pub fps: f64,
+    /// The bitrate is in bits a second. With `None`, it follows from the size and the frame rate.
+    pub bitrate: Option<u32>,
+}
+
 /// Starts encoders.
 pub trait EncoderFactory: Send + Sync {
     /// Returns the encoding in which the backend is to render a view until its encoder has started.
     fn input(&self) -> Encoding;
 
-    /// Starts an encoder for one view. `view` is that view's name, for log messages.
-    fn start(&self, view: &str, size: Size, fps: f64, handler: AccessUnitHandler) -> Result<Box<dyn Encoder>>;
+    fn start(&self, stream: StreamSpec, handler: AccessUnitHandler) -> Result<Box<dyn Encoder>>;
 
     /// Returns a fatal error if an encoder is stuck in a call that it cannot leave. Any thread may ask.
     fn check_for_hang(&self) -> Result<()> {

@@ -14,4 +14,5 @@
 
 pub mod calibration;
 pub mod geometry;
+pub mod mask;
 pub mod view;

@@ -27,7 +27,7 @@ pub use plan::plan;
 pub use png_stream::write_png;
 pub use rtsp::{Publication, alarms};
 pub use sink::{Sink, VideoSink};
-pub use spec::{Opened, Output};
+pub use spec::{DEFAULT_MOTION, Opened, Output};
 pub use storage::{DiskHealth, DiskStats, Run};
 pub use stream::y4m_header;
 

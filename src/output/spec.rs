@@ -22,7 +22,7 @@ use crate::base::url::Secrets;
 use crate::media::picture::Encoding;
 
 /// `motion=true` stands for this share of the view, which is about that of a distant person.
-const DEFAULT_MOTION: f64 = 0.002;
+pub const DEFAULT_MOTION: f64 = 0.002;
 /// The lowest rate is the one that the longest `interval` gives.
 const RATES: RangeInclusive<f64> = 1e-10..=1e6;
 const DEFAULT_SEGMENT: Duration = Duration::from_secs(60);

@@ -32,11 +32,12 @@ use std::num::NonZero;
 use std::sync::Arc;
 
 pub use deliver::{Event, RenderedView, SoundCursor, Subscription};
-pub use encode::Encoders;
+pub use encode::{Encoders, stated_bitrate};
 pub use flow::Flow;
 pub use outputs::{Attachment, OutputSink};
-pub use shared::SharedState;
+pub use shared::{MotionWatch, SharedState};
 pub use state::health::InputStatus;
+pub use state::movement::Movement;
 pub use state::scene::{Scene, Subject};
 pub use state::stats::Stats;
 pub use state::trial::Trial;

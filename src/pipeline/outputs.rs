@@ -43,14 +43,14 @@ pub fn start(
     outputs.sort_by_key(|output| matches!(output.sink, OutputSink::Publisher(_)));
     let mut lossless_encoders = Vec::new();
     for Attachment { name, view, fps, sink } in outputs {
-        let writer = Writer::new(name, running.clone());
+        let (view, writer) = (Subject::View(view), Writer::new(name, running.clone()));
         let sound_for = |sink: &dyn VideoSink| {
             sink.sound_codecs().map(|codecs| SoundCursor::new(&shared.sound, codecs, !flow.live))
         };
         let is_recording = matches!(sink, OutputSink::Recording(_));
         match sink {
             OutputSink::Pictures { sink, encoding, motion } => {
-                let request = PictureRequest::new(Subject::View(view), encoding, fps).with_motion(motion);
+                let request = PictureRequest::new(view, encoding, fps).with_motion(motion);
                 let (pictures, shared) = (shared.subscribers.subscribe_output(request), shared.clone());
                 threads.spawn("output", move || writer.write_pictures(pictures, sink, &shared.stats))?;
             }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::deliver::{PictureRequest, RenderedView, Subscribers, Subscription};
 use super::state::health::InputHealth;
+use super::state::movement::Movement;
 use super::state::scene::{Scene, SharedScene, Subject};
 use super::state::stats::Stats;
 use super::state::trial::TrialSlot;
@@ -17,6 +18,11 @@ use crate::media::picture::Encoding;
 
 /// A failed view counts against the health of the service for this long after somebody has asked for it.
 const REFUSAL_MEMORY: Duration = Duration::from_secs(10);
+
+/// While one of these exists, every view is measured as if it had `measure = true`.
+pub struct MotionWatch {
+    _count: Arc<()>,
+}
 
 pub struct SharedState {
     pub scene: SharedScene,
@@ -31,6 +37,8 @@ pub struct SharedState {
     /// A live encoder leaves a fatal error here, since nobody collects its thread's result.
     pub(super) encoder_failure: OnceLock<Error>,
     pub trials: TrialSlot,
+    /// Each `MotionWatch` holds a clone of this.
+    motion_watches: Arc<()>,
 }
 
 impl SharedState {
@@ -46,6 +54,7 @@ impl SharedState {
             ended_outputs: Arc::default(),
             encoder_failure: OnceLock::new(),
             trials: TrialSlot::default(),
+            motion_watches: Arc::default(),
         }
     }
 
@@ -71,6 +80,14 @@ impl SharedState {
         self.views.reading(view).filter(|_| self.health.status().online)
     }
 
+    pub fn watch_motion(&self) -> MotionWatch {
+        MotionWatch { _count: self.motion_watches.clone() }
+    }
+
+    pub(super) fn is_motion_watched(&self) -> bool {
+        Arc::strong_count(&self.motion_watches) > 1
+    }
+
     /// Returns why a view cannot be rendered, if it cannot.
     pub fn view_error(&self, view: &str) -> Option<Error> {
         self.views.error(self.scene.get().view(view)?)
@@ -94,7 +111,13 @@ impl SharedState {
     /// Sets the scene for the next frame. Views that have changed take `glide` to reach their new aim, and the
     /// subscribers of views that are gone are ended.
     pub fn set_scene(&self, scene: Scene, glide: Duration) {
-        let snapshot = self.scene.set(scene, glide);
+        self.move_to_scene(scene, Movement::Glide(glide), None);
+    }
+
+    /// Does the same as `set_scene` with any movement. The view that is `steered` gives up its present movement even
+    /// if its target has not changed.
+    pub fn move_to_scene(&self, scene: Scene, movement: Movement, steered: Option<&str>) {
+        let snapshot = self.scene.set(scene, movement, steered);
         self.subscribers.for_each(|subscriber| {
             if !snapshot.has(&subscriber.request.subject) {
                 subscriber.end();
@@ -104,6 +127,6 @@ impl SharedState {
 
     /// Returns whether frames must be decoded even though no subscriber is due a picture.
     pub(super) fn needs_every_frame(&self) -> bool {
-        self.scene.is_measured() || self.trials.is_pending() || self.health.is_lens_unfit()
+        self.scene.is_measured() || self.is_motion_watched() || self.trials.is_pending() || self.health.is_lens_unfit()
     }
 }

@@ -13,8 +13,8 @@ use crate::settings::Settings;
 const MIN_FLAT_OUT_FRAMES: u64 = 200;
 
 pub fn options(settings: &Settings, backend: &dyn Backend, sound: &Arc<AudioBus>) -> OpenOptions {
-    let Settings { outputs, audio, fps, frames, listen, looped, .. } = settings;
-    let can_hold_sound = listen.is_some() || outputs.iter().any(Output::is_h264);
+    let Settings { outputs, audio, fps, frames, looped, .. } = settings;
+    let can_hold_sound = settings.is_served() || outputs.iter().any(Output::is_h264);
     if *audio == AudioSetting::On && !can_hold_sound {
         log::warn!("audio is on, but no output can hold sound; write .mp4 or .ts, or publish over RTSP");
     }
@@ -50,19 +50,19 @@ pub fn check_timing(settings: &Settings, info: SourceInfo, sound: &AudioBus) {
 /// a set number of frames. A file that is published or only served plays in real time, and a served still repeats.
 pub fn flow(settings: &Settings, info: SourceInfo) -> Flow {
     let Settings { fps, frames, looped, exit_after, .. } = *settings;
-    let (served, is_retimed) = (settings.listen.is_some(), is_retimed(settings, info));
+    let (served, is_retimed) = (settings.is_served(), is_retimed(settings, info));
     let plain = Flow { live: info.live, fps, is_retimed, is_unpaced: false, frames, looped, exit_after, served };
     let real_time = fps.or(info.fps).or(Some(ASSUMED_FPS));
     let is_published = settings.outputs.iter().any(Output::is_published);
     let only_served = settings.outputs.iter().all(Output::is_published);
     if settings.input.is_generated() {
         let takes_the_first = |output: &Output| output.is_single_picture() && output.motion.is_none();
-        let one_is_enough = settings.listen.is_none() && !looped && settings.outputs.iter().all(takes_the_first);
+        let one_is_enough = !settings.is_served() && !looped && settings.outputs.iter().all(takes_the_first);
         let frames = frames.or(one_is_enough.then_some(1));
         let fps = if frames.is_none() || only_served || is_published { real_time } else { fps };
         return Flow { live: fps.is_some(), fps, frames, ..plain };
     }
-    let repeats = info.still && settings.listen.is_some() && frames.is_none();
+    let repeats = info.still && settings.is_served() && frames.is_none();
     if (only_served || repeats || is_published) && !info.live {
         Flow { fps: real_time, looped: looped || (info.still && (only_served || repeats)), ..plain }
     } else {

@@ -49,8 +49,7 @@ pub fn run(load: impl Fn() -> Result<Settings> + Send + Sync + 'static) -> Resul
     let (pipeline, start) = (Arc::new(SharedState::new(settings.scene(), flow.fps).with_sound(sound)), Instant::now());
     let steering = Arc::new(systemd::while_starting(|| Steering::new(pipeline.clone(), &settings)));
     let choice = Arc::new(EncoderChoice::new(settings.video, backend.h264_encoders(settings.video))?);
-    let encoders =
-        Encoders::new(pipeline.clone(), choice.clone(), settings.video.fps, settings.video.keyframe_interval);
+    let encoders = Encoders::new(pipeline.clone(), choice.clone(), settings.video);
     let OpenOutputs { outputs, publications, disks } =
         systemd::while_starting(|| outputs::open(&settings, &choice, flow, info.date.is_some()))?;
     let site = ServedState {

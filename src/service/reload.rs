@@ -86,7 +86,7 @@ impl<'a> Reloader<'a> {
     }
 
     fn start_trial(&self, mut settings: Settings) -> Result<ReloadStep> {
-        if let Some(address) = self.running.listen {
+        for (_, address) in self.running.addresses() {
             settings.access.check_for(address).map_err(|error| error.about("until a restart, the address stays"))?;
         }
         let (current, pipeline) = (self.steering.snapshot().settings, &self.steering.pipeline);
@@ -143,10 +143,16 @@ fn refuse(error: &Error) {
 
 /// Lists the changed settings that take effect only at a start.
 fn fixed_at_start(new: &Settings, running: &Settings) -> Vec<String> {
+    let endpoints = |settings: &Settings| -> Vec<_> {
+        settings.views.iter().filter_map(|view| Some((view.name.clone(), view.onvif_listen?))).collect()
+    };
     let keys = [
         ("input", new.input != running.input),
         ("output", new.outputs != running.outputs || new.written_views() != running.written_views()),
         ("listen", new.listen != running.listen),
+        ("rtsp_listen", new.rtsp_listen != running.rtsp_listen),
+        ("onvif_listen", endpoints(new) != endpoints(running)),
+        ("discovery", new.discovery != running.discovery),
         ("backend", new.backend != running.backend),
         ("device", new.gpu.device != running.gpu.device),
         ("memory", new.gpu.memory != running.gpu.memory),

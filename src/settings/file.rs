@@ -7,9 +7,10 @@ use toml::{Table, Value};
 use super::layer::{KEYS, LIST_KEYS, Layer, Origin, ViewTable};
 use crate::base::error::{Error, Result};
 use crate::base::limits::{MAX_SETTINGS_BYTES, MAX_VIEWS};
-use crate::base::spec::{Spec, check_length, unknown};
+use crate::base::spec::{Spec, check_length, is_size_key, unknown};
 use crate::base::text;
 use crate::base::url::redact;
+use crate::optics::mask::{Mask, check_mask_list};
 use crate::optics::view::{PARAMETER_PREFIX, check_name};
 
 pub fn read(path: &Path) -> Result<Layer> {
@@ -34,7 +35,8 @@ pub(super) fn parse(bytes: &[u8], path: &Path) -> Result<Layer> {
         let word = written.trim().to_lowercase().replace('-', "_");
         match (KEYS.into_iter().find(|key| *key == word), value) {
             (None, value) if word == "views" => add_views(&mut layer.views, value)?,
-            (None, _) => return Err(unknown("key", &written, KEYS.into_iter().chain(["views"]))),
+            (None, value) if word == "masks" => add_masks(&mut layer.masks, value)?,
+            (None, _) => return Err(unknown("key", &written, KEYS.into_iter().chain(["views", "masks"]))),
             (Some("view"), Value::Table(_)) => return Err(Error::invalid("a view's table is headed [views.NAME]")),
             (Some(key), value) => {
                 let texts = match value {
@@ -68,10 +70,21 @@ fn add_views(views: &mut Vec<ViewTable>, tables: Value) -> Result<()> {
     Ok(())
 }
 
-/// Turns a view's table into text pairs. `size` may be `[WIDTH, HEIGHT]`, and parameters may be a table of their own.
+fn add_masks(masks: &mut Vec<Mask>, tables: Value) -> Result<()> {
+    let not_a_table = || Error::invalid("masks: each mask is a table of its own, headed [masks.NAME]");
+    let Value::Table(tables) = tables else { return Err(not_a_table()) };
+    for (name, table) in tables {
+        let Ok(serde_json::Value::Object(keys)) = serde_json::to_value(table) else { return Err(not_a_table()) };
+        masks.push(Mask::from_keys(&name, keys).map_err(|error| error.about(format!("masks.{name:.80}")))?);
+        check_mask_list(masks)?;
+    }
+    Ok(())
+}
+
+/// Turns a view's table into text pairs. A size may be `[WIDTH, HEIGHT]`, and parameters may be a table of their own.
 fn view_pairs(table: Table) -> Result<Vec<(String, String)>> {
     let pair = |(key, value): (String, Value)| match value.as_array().map(Vec::as_slice) {
-        Some([width, height]) if key.eq_ignore_ascii_case("size") => {
+        Some([width, height]) if is_size_key(&key) => {
             Ok((key, format!("{}x{}", scalar(width.clone())?, scalar(height.clone())?)))
         }
         _ => scalar(value).map_err(|error| error.about(&key)).map(|text| (key, text)),
@@ -125,7 +138,7 @@ fn repair(text: &str) -> String {
             let repaired = match word.strip_prefix('[').and_then(|list| list.strip_suffix(']')?.split_once(',')) {
                 // A token is never quoted for the user, since that would lower its case and drop what follows a `#`.
                 _ if key.to_lowercase().contains("token") => None,
-                Some((width, height)) if key.trim().eq_ignore_ascii_case("size") => {
+                Some((width, height)) if is_size_key(key) => {
                     quote_if_misread(&format!("{width} x{}", height.trim_end_matches([',', ' '])))
                 }
                 _ => quote_if_misread(word),

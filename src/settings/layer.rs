@@ -12,10 +12,11 @@ use crate::base::error::{Error, Result};
 use crate::base::limits::{MAX_LIST, MAX_VIEWS};
 use crate::base::spec::check_length;
 use crate::base::url::Secrets;
+use crate::optics::mask::Mask;
 
 pub const VARIABLE_PREFIX: &str = "WARPLINE_";
-/// The names of all settings but the `views` tables. Flags, variables and the file share these names.
-pub const KEYS: [&str; 28] = [
+/// The names of all settings but the `views` and `masks` tables. Flags, variables and the file share these names.
+pub const KEYS: [&str; 30] = [
     "input",
     "lens",
     "mount",
@@ -36,6 +37,8 @@ pub const KEYS: [&str; 28] = [
     "video_fps",
     "audio",
     "listen",
+    "rtsp_listen",
+    "discovery",
     "token",
     "token_file",
     "watch_token",
@@ -143,11 +146,13 @@ pub struct Layer {
     pub values: Map<&'static str, Vec<String>>,
     /// The views' tables, in the order in which they were written. figment's maps do not keep that order.
     pub views: Vec<ViewTable>,
+    /// The privacy masks, which only a settings file can give.
+    pub masks: Vec<Mask>,
 }
 
 impl Layer {
     pub fn new(origin: Origin) -> Self {
-        Self { origin, values: Map::new(), views: Vec::new() }
+        Self { origin, values: Map::new(), views: Vec::new(), masks: Vec::new() }
     }
 
     /// Sets a key, unless there are no values.

@@ -9,6 +9,7 @@ use crate::backend::Processor;
 use crate::backend::gpu::MemoryKind;
 use crate::media::audio::AudioSetting;
 use crate::media::h264::encoder::EncoderKind;
+use crate::optics::mask::Mask;
 use crate::optics::view::{ProjectionKind, View};
 
 impl Settings {
@@ -41,6 +42,7 @@ impl Settings {
             ("video_fps", self.video.fps.map(Into::into)),
             // The first release refuses keys that it does not know, so a newer one is printed only if it is set.
             ("audio", (self.audio != AudioSetting::Auto).then(|| self.audio.name().into())),
+            ("discovery", (!self.discovery).then(|| false.into())),
             ("loop", Some(self.looped.into())),
         ];
         let mut text = String::new();
@@ -50,6 +52,7 @@ impl Settings {
                 None => format!("# {key} is not set\n"),
             };
         }
+        text += &self.rtsp_line();
         text += &self.token_line("token", self.access.token.as_ref(), folder);
         text += &self.token_line("watch_token", self.access.watch_token.as_ref(), folder);
         for view in &self.views {
@@ -60,7 +63,16 @@ impl Settings {
             }
             text += &self.matrix_comment(view).unwrap_or_default();
         }
-        text
+        text + &masks_to_toml(&self.masks)
+    }
+
+    /// Returns the line of `rtsp_listen`. The bare demo's port is only a comment, which the first release can load.
+    fn rtsp_line(&self) -> String {
+        match (self.rtsp_listen, self.origin("rtsp_listen")) {
+            (Some(address), None) => format!("# rtsp_listen is not set, and the bare demo uses {address}\n"),
+            (Some(address), origin) => line(&format!("rtsp_listen = \"{address}\""), origin),
+            (None, _) => "# rtsp_listen is not set\n".to_owned(),
+        }
     }
 
     /// Returns the lens as it was written, with a calibration file's relative path joined to `folder`.
@@ -94,6 +106,11 @@ impl Settings {
             }
         }
     }
+}
+
+/// Returns the masks' tables for a settings file.
+pub fn masks_to_toml(masks: &[Mask]) -> String {
+    masks.iter().map(|Mask { name, points }| format!("\n[masks.{name}]\npoints = {points:?}\n")).collect()
 }
 
 /// Formats one setting, with its origin in an aligned comment.

@@ -1,18 +1,17 @@
-//! The settings of the HTTP server: where it listens, and who may use it.
+//! The settings of the servers: where they listen, and who may use them.
 
 use std::fmt;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use subtle::ConstantTimeEq;
 
 use super::layer::SourcedValue;
 use super::merge::Merged;
+use crate::base::address::{HTTP_PORT, RTSP_PORT, listen_address};
 use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_TOKEN_BYTES;
-use crate::base::spec::{SWITCH, choose, integer};
-
-const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 8080);
+use crate::base::spec::{SWITCH, choose};
 
 /// An access token. It can be compared, but not printed.
 #[derive(Clone)]
@@ -98,6 +97,10 @@ impl Access {
         Ok(Self { token, watch_token, no_auth: no_auth.transpose()?.unwrap_or(false), hosts })
     }
 
+    fn allowed(&self, address: SocketAddr) -> Result<Option<SocketAddr>> {
+        self.check_for(address).map(|()| Some(address))
+    }
+
     /// Refuses to serve an address other than loopback without a token, unless `no_auth` allows that.
     pub fn check_for(&self, address: SocketAddr) -> Result<()> {
         if address.ip().to_canonical().is_loopback() || self.token.is_some() || self.no_auth {
@@ -110,24 +113,44 @@ impl Access {
     }
 }
 
-/// Returns the address to listen on. Without the setting, a run that has outputs opens no port.
+/// Returns the address for HTTP. Without the setting, a run that has outputs opens no port.
 pub(super) fn listen(given: Option<SourcedValue>, has_outputs: bool, access: &Access) -> Result<Option<SocketAddr>> {
-    let Some(given) = given else { return Ok((!has_outputs).then_some(DEFAULT_ADDRESS)) };
-    given.read(|text| address(text).and_then(|address| access.check_for(address).map(|()| Some(address))))
+    let Some(given) = given else { return Ok((!has_outputs).then_some(on_loopback(HTTP_PORT))) };
+    given.read(|text| access.allowed(listen_address(text, "http", HTTP_PORT)?))
 }
 
-/// Parses an IP address and a port, of which either may be left out. `:PORT` means every interface.
-fn address(written: &str) -> Result<SocketAddr> {
-    let text = written.trim().to_lowercase().replacen("localhost", "127.0.0.1", 1);
-    let text = text.trim_start_matches("http://").trim_end_matches('/');
-    let port_alone = || Some(SocketAddr::new(DEFAULT_ADDRESS.ip(), integer(text, 0..=65535).ok()? as u16));
-    let everywhere = || Some(SocketAddr::new(Ipv4Addr::UNSPECIFIED.into(), text.strip_prefix(':')?.parse().ok()?));
-    let host_alone = || Some(SocketAddr::new(text.trim_matches(['[', ']']).parse().ok()?, DEFAULT_ADDRESS.port()));
-    text.parse().ok().or_else(port_alone).or_else(everywhere).or_else(host_alone).ok_or_else(|| {
-        Error::invalid(format!(
-            "`{written}` is not an IP address and a port up to 65535; write 127.0.0.1:8080, 0.0.0.0:8080 or [::]:8080"
-        ))
+/// Returns the address for RTSP. Without the setting, only the bare demo opens a port.
+pub(super) fn rtsp_listen(
+    given: Option<SourcedValue>,
+    is_bare_demo: bool,
+    access: &Access,
+) -> Result<Option<SocketAddr>> {
+    let Some(given) = given else { return Ok(is_bare_demo.then_some(on_loopback(RTSP_PORT))) };
+    given.read(|text| match choose("value", text, &SWITCH) {
+        // Port 0 asks for any free port, so it does not mean off.
+        Ok(false) if text.trim() != "0" => Ok(None),
+        _ => access.allowed(listen_address(text, "rtsp", RTSP_PORT)?),
     })
+}
+
+fn on_loopback(port: u16) -> SocketAddr {
+    SocketAddr::new(Ipv4Addr::LOCALHOST.into(), port)
+}
+
+/// Refuses two servers on one port, of which the second would wait for it for ever. Each address comes with its key.
+pub(super) fn check_distinct(addresses: &[(String, SocketAddr)]) -> Result<()> {
+    for (index, (key, address)) in addresses.iter().enumerate().filter(|(_, (_, address))| address.port() != 0) {
+        let overlaps = |other: &SocketAddr| {
+            let (a, b) = (address.ip(), other.ip());
+            other.port() == address.port() && (a == b || a.is_unspecified() || b.is_unspecified())
+        };
+        if let Some((other_key, other)) = addresses[..index].iter().find(|(_, other)| overlaps(other)) {
+            return Err(Error::invalid(format!(
+                "{key} is {address} and {other_key} is {other}; give each its own port, or its own IP address"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// Returns the host name alone, in lower case, even if a whole URL was pasted.
@@ -146,18 +169,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn addresses_are_read_as_people_write_them() {
-        for (text, meant) in [
-            ("9000", "127.0.0.1:9000"),
-            (":9000", "0.0.0.0:9000"),
-            (" http://LocalHost:81/ ", "127.0.0.1:81"),
-            ("0.0.0.0", "0.0.0.0:8080"),
-            ("[::]:1", "[::]:1"),
-            ("::1", "[::1]:8080"),
-        ] {
-            assert_eq!(address(text).unwrap().to_string(), meant);
-        }
-        assert!(["", "65536", "camera:80", "1.2.3:80"].iter().all(|text| address(text).is_err()));
+    fn a_host_is_read_as_people_write_it() {
         assert_eq!(host("https://Cam.Example.org:8443/door/").unwrap(), "cam.example.org");
         assert!(host("a.org, b.org").is_err() && host("*").is_err());
     }

@@ -17,6 +17,7 @@ use crate::capture::{DEMO_LENS, Input};
 use crate::media::audio::AudioSetting;
 use crate::media::h264::encoder;
 use crate::optics::calibration::{AUTO, LensSpec};
+use crate::optics::mask::Mask;
 use crate::optics::view::{Mount, View, ViewLayout};
 use crate::output::{self, Output};
 use crate::pipeline::Scene;
@@ -56,9 +57,14 @@ pub struct Settings {
     pub layout: ViewLayout,
     /// The views, in the order written and with a layout's first. There is at least one.
     pub views: Vec<View>,
+    pub masks: Vec<Mask>,
     pub outputs: Vec<Output>,
     /// The HTTP server's address. With `None`, no port is opened.
     pub listen: Option<SocketAddr>,
+    /// The RTSP server's address. With `None`, no port is opened.
+    pub rtsp_listen: Option<SocketAddr>,
+    /// Whether ONVIF endpoints beyond loopback answer WS-Discovery.
+    pub discovery: bool,
     pub access: Access,
     pub exit_after: Option<Duration>,
     pub backend: BackendChoice,
@@ -95,6 +101,7 @@ impl Settings {
         let layout = or_default(&merged, "layout", "none").read(ViewLayout::parse)?;
         let outputs = merged.list("output");
         let access = Access::read(&merged)?;
+        let is_bare_demo = input.is_demo() && outputs.is_empty() && merged.one("listen").is_none();
         let mut settings = Self {
             file: None,
             input,
@@ -102,11 +109,14 @@ impl Settings {
             mount,
             layout,
             views: super::views::read(&mut merged, layout, mount)?,
+            masks: merged.masks.clone(),
             outputs: outputs
                 .iter()
                 .map(|given| parse_with_path(given, Output::parse, Output::relative_to))
                 .collect::<Result<_>>()?,
             listen: server::listen(merged.one("listen"), !outputs.is_empty(), &access)?,
+            rtsp_listen: server::rtsp_listen(merged.one("rtsp_listen"), is_bare_demo, &access)?,
+            discovery: optional(&merged, "discovery", switch)?.unwrap_or(true),
             access,
             exit_after: optional(&merged, "exit_after", |text| duration(text, 0.001..=1e9))?,
             backend: or_default(&merged, "backend", "auto").read(BackendChoice::parse)?,
@@ -134,6 +144,11 @@ impl Settings {
             lens_folder,
             layers: Arc::new(merged),
         };
+        let addresses = settings.addresses();
+        for (key, address) in &addresses {
+            settings.access.check_for(*address).map_err(|error| error.about(key))?;
+        }
+        server::check_distinct(&addresses)?;
         input_given.read(|_| settings.input.check_kind(settings.looped))?;
         if let Some(size) = settings.input.stated_size() {
             lens.read(|_| settings.lens.resolve(size))?;
@@ -158,7 +173,25 @@ impl Settings {
 
     /// Returns the part of the settings that the pipeline renders from.
     pub fn scene(&self) -> Scene {
-        Scene { lens: self.lens.clone(), mount: self.mount, views: self.views.clone(), quality: self.quality }
+        Scene {
+            lens: self.lens.clone(),
+            mount: self.mount,
+            views: self.views.clone(),
+            masks: self.masks.clone(),
+            quality: self.quality,
+        }
+    }
+
+    /// Lists every address that a server listens on, each with the key that sets it.
+    pub fn addresses(&self) -> Vec<(String, SocketAddr)> {
+        let shared = [("listen", self.listen), ("rtsp_listen", self.rtsp_listen)].map(|(key, at)| (key.to_owned(), at));
+        let own = self.views.iter().map(|view| (format!("views.{}.onvif_listen", view.name), view.onvif_listen));
+        shared.into_iter().chain(own).filter_map(|(key, address)| Some((key, address?))).collect()
+    }
+
+    /// Returns whether clients on the network can ask for pictures.
+    pub fn is_served(&self) -> bool {
+        !self.addresses().is_empty()
     }
 
     pub fn view(&self, name: &str) -> Option<&View> {

@@ -13,8 +13,8 @@ use super::device_frame::{DeviceFrame, DeviceFrameAllocator};
 use super::driver::{Device, Module};
 use super::h264::{BatchEncoder, EncodeJob, StreamEncoder};
 use crate::base::error::{Error, Result};
-use crate::media::codec::{AccessUnitHandler, BatchHint, Encoder, EncoderFactory};
-use crate::media::frame::{Allocator, Buffer, Size};
+use crate::media::codec::{AccessUnitHandler, BatchHint, Encoder, EncoderFactory, StreamSpec};
+use crate::media::frame::{Allocator, Buffer};
 use crate::media::h264::encoder::H264Settings;
 use crate::media::h264::{AccessUnitPool, FrameMeta};
 use crate::media::picture::{Encoding, Picture};
@@ -45,10 +45,12 @@ impl EncoderFactory for CudaEncoders {
         Encoding::DeviceNv12
     }
 
-    fn start(&self, view: &str, size: Size, fps: f64, handler: AccessUnitHandler) -> Result<Box<dyn Encoder>> {
+    fn start(&self, stream: StreamSpec, handler: AccessUnitHandler) -> Result<Box<dyn Encoder>> {
+        let StreamSpec { view, size, fps, bitrate } = stream;
+        let settings = H264Settings { bitrate, ..self.settings };
         Ok(Box::new(CudaEncoder {
             view: view.to_owned(),
-            stream: Some(Box::new(StreamEncoder::new(&self.device, &self.settings, size, fps)?)),
+            stream: Some(Box::new(StreamEncoder::new(&self.device, &settings, size, fps)?)),
             device: self.device.clone(),
             batcher: self.batcher.clone(),
             handler,

@@ -101,7 +101,7 @@ impl Spec {
                 (Some((key, value)), _) => pairs.push((key.to_owned(), unquoted(value.trim()).to_owned())),
                 (None, Some((key, first))) if number(first).is_ok() && part.starts_with(char::is_numeric) => {
                     let typed = format!("`{key:.80}={first:.80},{part:.80}`");
-                    return Err(Error::invalid(match key.trim().eq_ignore_ascii_case("size") {
+                    return Err(Error::invalid(match is_size_key(key) {
                         true => format!("{typed} has a comma; write WIDTHxHEIGHT, as in 1920x1080"),
                         false => format!("{typed} looks like a decimal comma; write {key:.80}={first:.80}.{part:.80}"),
                     }));
@@ -190,6 +190,11 @@ fn split_first_pair(text: &str) -> (&str, &str) {
         letter == ',' && open == 0
     });
     end.map_or((text.trim(), ""), |end| (text[..from + end].trim(), &text[from + end + 1..]))
+}
+
+/// Returns whether a key's value is a width and a height.
+pub fn is_size_key(key: &str) -> bool {
+    ["size", "sub"].iter().any(|known| key.trim().eq_ignore_ascii_case(known))
 }
 
 fn is_key(text: &str) -> bool {

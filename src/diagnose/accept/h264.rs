@@ -14,7 +14,7 @@ use crate::backend::{Backend, Job};
 use crate::base::error::{Error, Result};
 use crate::capture::Input;
 use crate::diagnose::doctor::picture_check;
-use crate::media::codec::{BatchHint, EncoderFactory};
+use crate::media::codec::{BatchHint, EncoderFactory, StreamSpec};
 use crate::media::frame::Size;
 use crate::media::h264::FrameMeta;
 use crate::media::h264::encoder::{EncoderChoice, EncoderKind, H264Settings};
@@ -78,7 +78,8 @@ fn time_per_picture(
     let (settings, fps) = (H264Settings { kind: Some(kind), ..H264Settings::default() }, options.fps);
     let (sender, arrivals) = crossbeam_channel::unbounded();
     let choice = EncoderChoice::new(settings, backend.h264_encoders(settings))?;
-    let mut encoder = choice.start("timed", size, fps, Box::new(move |_| _ = sender.send(Instant::now())))?;
+    let stream = StreamSpec { view: "timed", size, fps, bitrate: None };
+    let mut encoder = choice.start(stream, Box::new(move |_| _ = sender.send(Instant::now())))?;
     let mut frame = Input::parse("demo,size=640x640")?.first_frame()?;
     let (count, mut pictures) = (((TIMED_SECONDS * fps) as u32).clamp(2, 300), Vec::new());
     for index in 0..count {

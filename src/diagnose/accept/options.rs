@@ -43,7 +43,8 @@ impl AcceptOptions {
         let layer = Layer::new(Origin::Flags).with("backend", [backend]).with("quality", ["85"]).with("view", views);
         let layer = keys.iter().fold(layer, |layer, (key, values)| layer.with(key, values.lines()));
         let mut settings = settings::load_without_camera([layer])?;
-        (settings.gpu, settings.listen, settings.access) = (self.gpu, None, settings::Access::default());
+        (settings.gpu, settings.access) = (self.gpu, settings::Access::default());
+        (settings.listen, settings.rtsp_listen) = (None, None);
         Ok(settings)
     }
 }

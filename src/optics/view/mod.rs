@@ -1,24 +1,34 @@
 //! Views: their settings, how a spec describes them, and the `Mapping` that each gives. Angles here are in degrees, as
 //! users write them.
 
+mod camera_keys;
 mod formulas;
+mod label;
 mod layout;
 mod mount;
 mod projection_kind;
+mod ptz;
 mod steer;
 #[cfg(test)]
 mod tests;
 
+use std::net::SocketAddr;
+use std::time::Duration;
+
+pub use camera_keys::CAMERA_KEYS;
 pub use formulas::{FORMULA_KEYS, Formulas, PARAMETER_PREFIX};
+pub use label::Label;
 pub use layout::{LayoutView, ViewLayout};
 pub use mount::{Mount, Surface};
 pub use projection_kind::ProjectionKind;
+pub use ptz::Ptz;
 
 use crate::base::error::{Error, Result};
 use crate::base::limits::{MAX_NAME, MAX_VIEWS};
 use crate::base::spec::{SWITCH, Scalar, Spec, name_of};
 use crate::formula::ValueKind;
 use crate::media::frame::Size;
+use crate::media::h264::encoder;
 use crate::optics::geometry::{Camera, Mapping, Projection, Rotation, Sampling, Shape};
 
 const SAMPLINGS: [(&str, bool); 2] = [("bilinear", false), ("bicubic", true)];
@@ -46,6 +56,15 @@ pub struct View {
     pub levels: bool,
     /// Whether the view's brightness and motion are measured and reported.
     pub measure: bool,
+    /// The size of the sub-stream, which shows the same picture with fewer pixels.
+    pub sub: Option<Size>,
+    /// The view's H.264 has this many bits a second, whatever the setting for all views says.
+    pub bitrate: Option<u32>,
+    pub label: Option<Label>,
+    /// The view visits its presets in turn, and stays at each for this long.
+    pub tour: Option<Duration>,
+    /// The address of an ONVIF endpoint that offers this view alone.
+    pub onvif_listen: Option<SocketAddr>,
 }
 
 impl View {
@@ -73,6 +92,11 @@ impl View {
             formulas: Formulas::read(&mut spec)?,
             levels: spec.choice("levels", &[&[("auto", true)], &SWITCH[..]].concat())?.unwrap_or(false),
             measure: spec.choice("measure", &SWITCH)?.unwrap_or(false),
+            sub: spec.read("sub", camera_keys::sub)?.flatten(),
+            bitrate: spec.read("bitrate", encoder::bitrate)?.flatten(),
+            label: spec.read("label", |text| (!text.is_empty()).then(|| Label::parse(text)).transpose())?.flatten(),
+            tour: spec.read("tour", camera_keys::tour)?.flatten(),
+            onvif_listen: spec.read("onvif_listen", camera_keys::onvif_listen)?.flatten(),
         };
         spec.finish()?;
         if projection == ProjectionKind::Source
@@ -113,6 +137,11 @@ impl View {
         pairs.push(("antialias", Scalar::Switch(self.sampling.antialias)));
         pairs.extend(self.levels.then(|| ("levels", Scalar::Text("auto".to_owned()))));
         pairs.extend(self.measure.then_some(("measure", Scalar::Switch(true))));
+        pairs.extend(self.sub.map(|size| ("sub", Scalar::Text(size.to_string()))));
+        pairs.extend(self.bitrate.map(|bits| ("bitrate", Scalar::Number(bits.into()))));
+        pairs.extend(self.label.as_ref().map(|label| ("label", Scalar::Text(label.to_string()))));
+        pairs.extend(self.tour.map(|dwell| ("tour", Scalar::Number(dwell.as_secs_f64()))));
+        pairs.extend(self.onvif_listen.map(|address| ("onvif_listen", Scalar::Text(address.to_string()))));
         pairs.into_iter().map(|(key, value)| (key.to_owned(), value)).chain(self.formulas.pairs()).collect()
     }
 
@@ -140,20 +169,10 @@ impl View {
     pub fn mapping(&self, mount: Mount, camera: &Camera) -> Mapping {
         let Camera { lens, frame_size, rectified } = *camera;
         let size = self.size.unwrap_or(frame_size);
-        let shaped = |shape| Projection::new(shape, size, self.fov.to_radians());
-        let shifted = |shape, height: f64| {
-            let level = shaped(shape);
-            Projection { centre: [level.centre[0], level.centre[1] + height * level.focal[1]], ..level }
-        };
-        let from_room = mount.rotation().inverse();
-        let (projection, to_camera) = match self.projection {
-            ProjectionKind::Flat => (shaped(Shape::Flat), from_room),
-            ProjectionKind::Stereographic => (shaped(Shape::Stereographic), from_room),
-            ProjectionKind::Fisheye => (shaped(Shape::Equidistant), from_room),
-            ProjectionKind::Cylindrical => (shifted(Shape::Cylinder, self.shift.to_radians().tan()), from_room),
-            ProjectionKind::Equirect => (shifted(Shape::Sphere, self.shift.to_radians()), from_room),
-            ProjectionKind::Polar => self.polar(shaped(Shape::Sphere), size, mount),
-            ProjectionKind::Rectified => {
+        let (projection, to_camera) = match (self.room_projection(size), self.projection) {
+            (Some(projection), _) => (projection, mount.rotation().inverse()),
+            (None, ProjectionKind::Polar) => self.polar(size, mount),
+            (None, ProjectionKind::Rectified) => {
                 // If the calibration has no projection matrix P, the lens's own camera matrix is used, as in OpenCV's
                 // `undistort`.
                 let focal = lens.focal.map(|focal| focal * lens.model.magnification());
@@ -161,7 +180,7 @@ impl View {
                 let (projection, rotation) = rectified.unwrap_or(own);
                 (projection.resized(frame_size, size), rotation)
             }
-            ProjectionKind::Source => {
+            (None, _) => {
                 return Mapping { sampling: self.sampling, ..Mapping::whole_frame(frame_size, size) };
             }
         };
@@ -169,9 +188,33 @@ impl View {
         Mapping { size, projection, rotation, lens, frame_size, sampling: self.sampling }
     }
 
+    /// Returns the mapping of the sub-stream. If its shape differs, it shows the whole view stretched, as a camera's does.
+    pub fn sub_mapping(&self, mount: Mount, camera: &Camera) -> Mapping {
+        let whole = self.mapping(mount, camera);
+        let size = self.sub.unwrap_or(whole.size);
+        Mapping { size, projection: whole.projection.resized(whole.size, size), ..whole }
+    }
+
+    /// Returns the projection of a view that is aimed in the room's axes, or `None` if it follows the camera's.
+    fn room_projection(&self, size: Size) -> Option<Projection> {
+        let shifted = |shape, height: f64| {
+            let level = Projection::new(shape, size, self.fov.to_radians());
+            Some(Projection { centre: [level.centre[0], level.centre[1] + height * level.focal[1]], ..level })
+        };
+        match self.projection {
+            ProjectionKind::Flat => shifted(Shape::Flat, 0.0),
+            ProjectionKind::Stereographic => shifted(Shape::Stereographic, 0.0),
+            ProjectionKind::Fisheye => shifted(Shape::Equidistant, 0.0),
+            ProjectionKind::Cylindrical => shifted(Shape::Cylinder, self.shift.to_radians().tan()),
+            ProjectionKind::Equirect => shifted(Shape::Sphere, self.shift.to_radians()),
+            ProjectionKind::Polar | ProjectionKind::Rectified | ProjectionKind::Source => None,
+        }
+    }
+
     /// Returns the projection and rotation of a polar view, which unwraps the image around the camera's axis. The axis
     /// is the bottom row, or the top row on a floor mount. A wall camera is unwrapped as if it were on a ceiling.
-    fn polar(&self, sphere: Projection, size: Size, mount: Mount) -> (Projection, Rotation) {
+    fn polar(&self, size: Size, mount: Mount) -> (Projection, Rotation) {
+        let sphere = Projection::new(Shape::Sphere, size, self.fov.to_radians());
         let height = f64::from(size.height);
         let focal = height / self.vfov.to_radians();
         let to_pole = focal * 90f64.to_radians();

@@ -1,6 +1,6 @@
 //! Changes a view while it runs: patches its keys, aims it at a ray, and interpolates a move.
 
-use super::{Mount, PARAMETER_PREFIX, ProjectionKind, View};
+use super::{CAMERA_KEYS, Mount, PARAMETER_PREFIX, ProjectionKind, View};
 use crate::base::error::{Error, Result};
 use crate::base::spec::Spec;
 use crate::optics::geometry::Ray;
@@ -9,7 +9,7 @@ impl View {
     /// Returns this view with some keys replaced. An empty value resets its key to the default.
     ///
     /// A change of projection resets the other keys to the new projection's defaults. It keeps the yaw, the sampling,
-    /// the formulas, `levels` and `measure`, and also the size if `keep_size` is true.
+    /// the formulas, `levels`, `measure` and the `CAMERA_KEYS`, and also the size if `keep_size` is true.
     pub fn patched(&self, changes: Vec<(String, String)>, mount: Mount, keep_size: bool) -> Result<Self> {
         let mut pairs = Spec::from_pairs("", changes)?.into_pairs();
         let given =
@@ -22,6 +22,7 @@ impl View {
         let carries_over = |key: &str| {
             projection == self.projection
                 || (matches!(key, "yaw" | "sampling" | "antialias" | "levels" | "measure") && projection.takes(key))
+                || CAMERA_KEYS.contains(&key)
                 || (key == "size" && keep_size)
         };
         let own = self.pairs().into_iter().filter(|(key, _)| carries_over(key) && !key.starts_with(PARAMETER_PREFIX));
@@ -32,6 +33,13 @@ impl View {
             }
         }
         Self::from_spec(Spec::from_pairs("", pairs.into_iter().filter(|(_, value)| !value.is_empty()))?, mount, 0)
+    }
+
+    /// Returns this view with the angles of another that has the same projection.
+    #[must_use]
+    pub fn aimed_like(&self, other: &Self) -> Self {
+        let Self { yaw, pitch, roll, fov, shift, vfov, .. } = *other;
+        Self { yaw, pitch, roll, fov, shift, vfov, ..self.clone() }
     }
 
     /// Returns the keys that aim this view along a ray in the camera's axes. A panorama changes only its yaw.

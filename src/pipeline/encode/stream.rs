@@ -3,11 +3,13 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
+use std::time::Instant;
 
 use crate::base::error::Error;
 use crate::base::sync::lock;
 use crate::media::h264::AccessUnit;
 use crate::pipeline::deliver::{MAX_VIDEO_BYTES, Policy, Subscribers, Subscription, block_on};
+use crate::pipeline::state::scene::Subject;
 use crate::pipeline::state::stats::Counter;
 use crate::pipeline::threads::POLL_INTERVAL;
 
@@ -26,7 +28,7 @@ impl GopCache {
 }
 
 pub struct EncodedStream {
-    pub view: String,
+    pub subject: Subject,
     pub fps: Option<f64>,
     /// The pipeline waits for this stream's encoder, so it has every frame.
     pub is_lossless: bool,
@@ -43,13 +45,13 @@ pub struct EncodedStream {
 
 impl EncodedStream {
     pub fn with_first_subscriber(
-        view: &str,
+        subject: Subject,
         fps: Option<f64>,
         policy: Policy,
     ) -> (Arc<Self>, Subscription<Arc<AccessUnit>>) {
         let (published, subscribers, cache) = Default::default();
         let stream = Self {
-            view: view.to_owned(),
+            subject,
             fps,
             is_lossless: policy == Policy::Wait,
             published,
@@ -62,9 +64,12 @@ impl EncodedStream {
         (Arc::new(stream), subscription)
     }
 
-    /// Returns `None` if the stream has ended.
-    pub fn subscribe(&self, policy: Policy) -> Option<Subscription<Arc<AccessUnit>>> {
-        let cache = lock(&self.cache);
+    /// Returns `None` if the stream has ended. Pictures from before `masks_changed` are not given to anybody new.
+    pub fn subscribe(&self, policy: Policy, masks_changed: Option<Instant>) -> Option<Subscription<Arc<AccessUnit>>> {
+        let mut cache = lock(&self.cache);
+        if cache.units.first().is_some_and(|first| Some(first.meta.captured.monotonic) < masks_changed) {
+            cache.clear();
+        }
         let subscription = (!self.subscribers.has_ended()).then(|| self.subscribers.subscribe_video(policy))?;
         cache.units.iter().for_each(|unit| subscription.replay(unit.clone()));
         Some(subscription)
@@ -145,7 +150,7 @@ mod tests {
     #[test]
     fn a_keyframe_is_wanted_from_when_somebody_is_without_one_until_it_comes() {
         let policy = Policy::FromKeyframe { max_lag: Duration::from_secs(5) };
-        let (stream, first) = EncodedStream::with_first_subscriber("door", None, policy);
+        let (stream, first) = EncodedStream::with_first_subscriber(Subject::View("door".into()), None, policy);
         let is_wanted_until_it_comes = || {
             stream.publish(&unit(0, false, Vec::new()));
             let was_wanted = stream.is_keyframe_wanted();
@@ -163,18 +168,18 @@ mod tests {
         stream.publish(&unit(0, false, vec![vec![0; MAX_VIDEO_BYTES].into()]));
         assert!(is_wanted_until_it_comes(), "a backlog is dropped");
         stream.fail(&Error::failed("the cache is emptied"));
-        let _late = stream.subscribe(policy);
+        let _late = stream.subscribe(policy, None);
         assert!(is_wanted_until_it_comes(), "nothing is cached for a new subscriber");
     }
 
     #[test]
     fn a_late_subscriber_starts_at_the_last_keyframe_and_the_last_to_leave_ends_the_stream() {
         let policy = Policy::FromKeyframe { max_lag: Duration::from_secs(5) };
-        let (stream, first) = EncodedStream::with_first_subscriber("door", None, policy);
+        let (stream, first) = EncodedStream::with_first_subscriber(Subject::View("door".into()), None, policy);
         for index in 0..6 {
             stream.publish(&unit(index, index % 4 == 0, Vec::new()));
         }
-        let late = stream.subscribe(policy).unwrap();
+        let late = stream.subscribe(policy, None).unwrap();
         let seconds = |event| {
             if let Event::<Arc<AccessUnit>>::Item(unit) = event { Some(unit.meta.time.as_secs()) } else { None }
         };
@@ -182,9 +187,11 @@ mod tests {
             std::iter::from_fn(|| late.next_within(Duration::ZERO)).map_while(seconds).collect::<Vec<_>>(),
             [4, 5]
         );
-        drop(first);
+        let after_a_new_mask = stream.subscribe(policy, Some(Instant::now() + Duration::from_millis(1))).unwrap();
+        assert!(after_a_new_mask.next_within(Duration::ZERO).is_none() && stream.is_keyframe_wanted());
+        drop((first, after_a_new_mask));
         assert!(!stream.end_if_unused());
         drop(late);
-        assert!(stream.end_if_unused() && stream.subscribe(policy).is_none());
+        assert!(stream.end_if_unused() && stream.subscribe(policy, None).is_none());
     }
 }

@@ -1,13 +1,14 @@
-//! Feeds one view's pictures to an encoder, and starts another when the size or the rate changes or it fails.
+//! Feeds one view's pictures to an encoder, and starts another when the size, the rate or the bitrate changes or it fails.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use super::bitrate::stated_bitrate;
 use super::stream::EncodedStream;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::limits::MIN_KEYFRAME_REQUEST_GAP;
-use crate::media::codec::{Encoder, EncoderFactory};
+use crate::media::codec::{Encoder, EncoderFactory, StreamSpec};
 use crate::media::frame::{Size, Timestamp};
 use crate::media::h264::{AccessUnit, FrameMeta};
 use crate::media::picture::FrameInfo;
@@ -39,6 +40,12 @@ pub struct EncodeWorker {
     factory: Arc<dyn EncoderFactory>,
     shared: Arc<SharedState>,
     encoder: Option<Box<dyn Encoder>>,
+    /// The setting for views that have no bitrate of their own.
+    default_bitrate: Option<u32>,
+    /// The bitrate that the present encoder was started with.
+    bitrate: Option<u32>,
+    /// The latest change to the masks that a keyframe has been asked for.
+    masks_changed: Option<Instant>,
     /// The number of units that the stream had published when the present encoder started.
     published_before: u64,
     /// The stream's time before which the encoder is not asked for another keyframe.
@@ -53,8 +60,12 @@ impl EncodeWorker {
         stream: Arc<EncodedStream>,
         factory: Arc<dyn EncoderFactory>,
         shared: Arc<SharedState>,
+        default_bitrate: Option<u32>,
     ) -> Self {
         Self {
+            default_bitrate,
+            bitrate: None,
+            masks_changed: shared.scene.snapshot().masks_changed,
             pictures,
             stream,
             factory,
@@ -75,7 +86,7 @@ impl EncodeWorker {
                 Some(Event::Item(view)) => {
                     let time = Duration::try_from_secs_f64(view.frame.seconds).unwrap_or_default();
                     let encoded = self.encode(&view, time, LOSSLESS_TIMEOUT, LOSSLESS_TIMEOUT);
-                    encoded.map_err(|error| error.about(format_args!("view {}", self.stream.view)))?;
+                    encoded.map_err(|error| error.about(format_args!("view {}", self.stream.subject)))?;
                 }
                 Some(Event::Failed(error)) => {
                     self.finish_encoder(LOSSLESS_TIMEOUT)?;
@@ -110,7 +121,9 @@ impl EncodeWorker {
                     Ok(()) if self.published_by_encoder() > PICTURES_TO_RECOVER => backoff.reset(),
                     Ok(()) => {}
                     Err(error) if error.kind() == ErrorKind::Fatal => {
-                        self.shared.encoder_failure.get_or_init(|| error.about(format!("view {}", self.stream.view)));
+                        self.shared
+                            .encoder_failure
+                            .get_or_init(|| error.about(format!("view {}", self.stream.subject)));
                         return;
                     }
                     Err(error) => {
@@ -147,14 +160,23 @@ impl EncodeWorker {
             fps: frame.fps,
             signal: *signal,
         };
-        if self.encoder.as_ref().is_some_and(|encoder| !encoder.suits(&meta)) {
+        let snapshot = self.shared.scene.snapshot();
+        let bitrate = stated_bitrate(&snapshot.scene, &self.stream.subject, self.default_bitrate);
+        let has_new_bitrate = std::mem::replace(&mut self.bitrate, bitrate) != bitrate;
+        if self.encoder.as_ref().is_some_and(|encoder| has_new_bitrate || !encoder.suits(&meta)) {
             self.finish_encoder(timeout)?;
         }
         let mut encoder = match self.encoder.take() {
             Some(encoder) => encoder,
             None => self.start_encoder(picture.size, frame.fps)?,
         };
-        if self.is_keyframe_due(time, *signal) {
+        // A predicted picture could keep a faint copy of what a new mask hides.
+        let is_newly_masked =
+            snapshot.masks_changed != self.masks_changed && snapshot.masks_changed <= Some(frame.captured.monotonic);
+        if is_newly_masked {
+            self.masks_changed = snapshot.masks_changed;
+        }
+        if self.is_keyframe_due(time, *signal) || is_newly_masked {
             encoder.request_keyframe();
         }
         if let Err(error) =
@@ -168,14 +190,16 @@ impl EncodeWorker {
     }
 
     fn start_encoder(&mut self, size: Size, fps: f64) -> Result<Box<dyn Encoder>> {
-        log::debug!("view {}: starting an encoder for {size}", self.stream.view);
+        log::debug!("view {}: starting an encoder for {size}", self.stream.subject);
         self.published_before = self.stream.published.get();
         let (stream, shared) = (self.stream.clone(), self.shared.clone());
         let publish = move |unit: &Arc<AccessUnit>| {
             shared.stats.h264_latency.record_since(unit.meta.captured.monotonic);
             stream.publish(unit);
         };
-        let encoder = self.factory.start(&self.stream.view, size, fps, Box::new(publish))?;
+        let view = self.stream.subject.to_string();
+        let stream_spec = StreamSpec { view: &view, size, fps, bitrate: self.bitrate };
+        let encoder = self.factory.start(stream_spec, Box::new(publish))?;
         self.pictures.request().encoder_started(encoder.input());
         self.stream.takes_keyframe_requests.store(encoder.takes_keyframe_requests(), Ordering::Relaxed);
         Ok(encoder)
@@ -211,7 +235,7 @@ impl EncodeWorker {
             at.elapsed() > if *cause == error { SAME_CAUSE_LOG_INTERVAL } else { LOG_INTERVAL }
         };
         if last_logged.as_ref().is_none_or(is_due) {
-            log::warn!("view {}: {error}. The encoder is started again", self.stream.view);
+            log::warn!("view {}: {error}. The encoder is started again", self.stream.subject);
             *last_logged = Some((error, Instant::now()));
         }
     }

@@ -217,13 +217,14 @@ impl Renderer {
             let mut subscribers = due.iter().filter(is_its).peekable();
             (subscribers.peek().is_some(), subscribers.any(|subscriber| subscriber.request.waits_for_motion()))
         };
-        let is_measured = |view: &View| view.measure || subscribers_of(view).1;
+        let is_watched = self.shared.is_motion_watched();
+        let is_measured = |view: &View| view.measure || is_watched || subscribers_of(view).1;
         self.histories
             .start_frame(|name| snapshot.scene.view(name).is_some_and(|view| view.levels || is_measured(view)));
         for view in &snapshot.scene.views {
             let is_needed = is_measured(view) || (view.levels && subscribers_of(view).0);
             if is_needed && matches!(self.readiness(Some(view))?, Readiness::Ready) {
-                let (mapping, effects) = snapshot.plan(Some(view), camera, *start, *info);
+                let (mapping, effects) = snapshot.plan_view(view, camera, *start, *info);
                 let area = MeasuredArea::new(mapping, effects.map, self.shared.stats.reconnects.get());
                 let backend = self.backend.as_mut();
                 let measured = self.histories.measure(&view.name, area, is_measured(view), backend, frame, *info);
@@ -259,7 +260,7 @@ impl Renderer {
                     is_dropped = true;
                 }
                 Readiness::Ready => {
-                    let (mapping, mut effects) = snapshot.plan(view, camera, *start, *info);
+                    let (mapping, mut effects) = snapshot.plan(&request.subject, camera, *start, *info);
                     effects.levels = view.filter(|view| view.levels).and_then(|view| self.histories.levels(&view.name));
                     let encoding = match request.encoding() {
                         Encoding::Jpeg { .. } => Encoding::Jpeg { quality: snapshot.scene.quality },

@@ -1,6 +1,7 @@
 //! Follows views from frame to frame to find their auto levels, brightness and motion.
 
 use std::collections::HashMap;
+use std::time::Instant;
 
 use crate::backend::stats::{Decay, Levels, LevelsTable, MotionState, downscale_for_stats};
 use crate::backend::{Backend, BoundFormula};
@@ -9,6 +10,7 @@ use crate::base::sync::lock;
 use crate::media::frame::Frame;
 use crate::media::picture::FrameInfo;
 use crate::optics::geometry::Mapping;
+use crate::output::DEFAULT_MOTION;
 use crate::pipeline::state::views::{Reading, ViewReports};
 
 /// Two frames are not compared if they are further apart than both of these limits.
@@ -38,6 +40,7 @@ struct ViewHistory {
     last: Option<(MeasuredArea, f64, Levels)>,
     /// The present frame's reading, if the view's readings are wanted.
     reading: Option<Reading>,
+    moved_at: Option<Instant>,
 }
 
 /// The histories of the views that have auto levels or are measured, by name.
@@ -79,7 +82,10 @@ impl ViewHistories {
         let target = Levels::fitting(&stats.lumas);
         let levels = last.map_or(target, |(_, elapsed, levels)| levels.towards(target, elapsed));
         history.last = Some((area, info.seconds, levels));
-        history.reading = is_reported.then(|| Reading { brightness: stats.brightness(), motion: stats.motion() });
+        let motion = stats.motion();
+        history.moved_at = (motion >= DEFAULT_MOTION).then(Instant::now).or(history.moved_at);
+        history.reading =
+            is_reported.then(|| Reading { brightness: stats.brightness(), motion, moved_at: history.moved_at });
         Ok(())
     }
 

@@ -1,9 +1,11 @@
-//! The scene is the lens, the mount and the views. It may change while frames flow, so each frame takes a snapshot.
+//! The scene is the lens, the mount, the masks and the views. It may change while frames flow, so each frame takes a snapshot.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use super::movement::{Movement, Transition};
 use crate::backend::{BoundFormula, Effects};
 use crate::base::sync::lock;
 use crate::formula::Formula;
@@ -11,6 +13,7 @@ use crate::media::frame::Size;
 use crate::media::picture::FrameInfo;
 use crate::optics::calibration::LensSpec;
 use crate::optics::geometry::{Camera, Mapping};
+use crate::optics::mask::Mask;
 use crate::optics::view::{Mount, View};
 
 /// The preview's longer side has at most this many pixels.
@@ -21,6 +24,8 @@ const PREVIEW_SIDE: u32 = 960;
 pub enum Subject {
     /// The scene's view of this name.
     View(String),
+    /// The sub-stream of the view of this name.
+    Sub(String),
     /// The camera's own frame, scaled down.
     Preview,
 }
@@ -29,8 +34,19 @@ impl Subject {
     /// Returns the view's name, unless this is the preview.
     pub fn view(&self) -> Option<&str> {
         match self {
-            Self::View(name) => Some(name),
+            Self::View(name) | Self::Sub(name) => Some(name),
             Self::Preview => None,
+        }
+    }
+}
+
+/// A subject is written as in the path of its RTSP stream.
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::View(name) => f.write_str(name),
+            Self::Sub(name) => write!(f, "{name}/sub"),
+            Self::Preview => f.write_str("source"),
         }
     }
 }
@@ -40,6 +56,7 @@ pub struct Scene {
     pub lens: LensSpec,
     pub mount: Mount,
     pub views: Vec<View>,
+    pub masks: Vec<Mask>,
     /// Every JPEG is made at this quality.
     pub quality: u8,
 }
@@ -51,32 +68,34 @@ impl Scene {
 
     /// Returns a view's geometry, and its formulas as they apply to the frame with this time and number.
     pub fn plan(&self, view: &View, camera: &Camera, seconds: f64, index: u64) -> (Mapping, Effects) {
-        let (mapping, formulas) = (view.mapping(self.mount, camera), &view.formulas);
-        let bind = |formula: &Arc<Formula>| {
-            BoundFormula::new(formula.clone(), formulas.arguments(formula), &mapping, seconds, index)
-        };
-        let (map, color) = (formulas.map.as_ref().map(bind), formulas.color.as_ref().map(bind));
-        (mapping, Effects { map, levels: None, color })
+        with_formulas(view, view.mapping(self.mount, camera), seconds, index)
     }
 }
 
-/// The movement of a view from an earlier aim to the one in the scene.
-#[derive(Clone)]
-struct Glide {
-    from: View,
-    start: Instant,
-    duration: Duration,
+fn with_formulas(view: &View, mapping: Mapping, seconds: f64, index: u64) -> (Mapping, Effects) {
+    let formulas = &view.formulas;
+    let bind = |formula: &Arc<Formula>| {
+        BoundFormula::new(formula.clone(), formulas.arguments(formula), &mapping, seconds, index)
+    };
+    let (map, color) = (formulas.map.as_ref().map(bind), formulas.color.as_ref().map(bind));
+    (mapping, Effects { map, color, ..Effects::default() })
 }
 
 /// One state of the scene, which never changes. All views of a frame are rendered from the same snapshot.
 pub struct SceneSnapshot {
     pub scene: Arc<Scene>,
-    glides: Vec<Glide>,
+    /// The time of the last change to the masks. A picture of an earlier frame may show what is hidden now.
+    pub masks_changed: Option<Instant>,
+    transitions: Vec<Transition>,
 }
 
 impl SceneSnapshot {
     pub fn has(&self, subject: &Subject) -> bool {
-        subject.view().is_none_or(|name| self.scene.view(name).is_some())
+        match subject {
+            Subject::View(name) => self.scene.view(name).is_some(),
+            Subject::Sub(name) => self.scene.view(name).is_some_and(|view| view.sub.is_some()),
+            Subject::Preview => true,
+        }
     }
 
     /// Returns the view that a subject names, or `None` for the preview.
@@ -84,43 +103,60 @@ impl SceneSnapshot {
         self.scene.view(subject.view()?)
     }
 
-    /// Returns the geometry and the formulas of a view for one frame, or of the preview if `view` is `None`.
-    /// A view that is gliding is aimed as it stands at `now`.
-    pub fn plan(&self, view: Option<&View>, camera: &Camera, now: Instant, frame: FrameInfo) -> (Mapping, Effects) {
+    /// Returns the geometry and the formulas of a subject for one frame. A view that is moving is aimed as it
+    /// stands at `now`.
+    pub fn plan(&self, subject: &Subject, camera: &Camera, now: Instant, frame: FrameInfo) -> (Mapping, Effects) {
         let size = camera.frame_size;
-        match view {
-            Some(view) => self.scene.plan(&self.view_at(view, now), camera, frame.seconds, frame.index),
-            None => (Mapping::whole_frame(size, size.shrunk_to(PREVIEW_SIDE)), Effects::default()),
+        match (subject, self.view(subject)) {
+            (Subject::Sub(_), Some(view)) => {
+                let view = self.view_at(view, now);
+                with_formulas(&view, view.sub_mapping(self.scene.mount, camera), frame.seconds, frame.index)
+            }
+            (_, Some(view)) => self.plan_view(view, camera, now, frame),
+            (_, None) => (Mapping::whole_frame(size, size.shrunk_to(PREVIEW_SIDE)), Effects::default()),
         }
     }
 
-    /// Returns the size of a subject's pictures, unless its view is gone.
+    /// Does the same as `plan` for one of the scene's views at its full size.
+    pub fn plan_view(&self, view: &View, camera: &Camera, now: Instant, frame: FrameInfo) -> (Mapping, Effects) {
+        self.scene.plan(&self.view_at(view, now), camera, frame.seconds, frame.index)
+    }
+
+    /// Returns the size of a subject's pictures, unless it is gone.
     pub fn size(&self, subject: &Subject, frame_size: Size) -> Option<Size> {
         match subject {
             Subject::View(name) => Some(self.scene.view(name)?.size.unwrap_or(frame_size)),
+            Subject::Sub(name) => self.scene.view(name)?.sub,
             Subject::Preview => Some(frame_size.shrunk_to(PREVIEW_SIDE)),
         }
     }
 
-    fn view_at<'a>(&self, view: &'a View, now: Instant) -> Cow<'a, View> {
-        let Some(Glide { from, start, duration }) = self.glides.iter().find(|glide| glide.from.name == view.name)
-        else {
-            return Cow::Borrowed(view);
-        };
-        let done = now.saturating_duration_since(*start).div_duration_f64(*duration);
-        let eased = done * done * (3.0 - 2.0 * done);
-        if done < 1.0 { Cow::Owned(view.interpolated_from(from, eased)) } else { Cow::Borrowed(view) }
+    /// Returns one of the scene's views as it stands at `now`.
+    pub fn view_at<'a>(&self, view: &'a View, now: Instant) -> Cow<'a, View> {
+        let moving = self.transition(&view.name).and_then(|transition| transition.view_at(view, now));
+        moving.map_or(Cow::Borrowed(view), Cow::Owned)
     }
 
-    /// Returns the snapshot that follows this one. A view that has not changed keeps its glide.
-    fn followed_by(&self, scene: Scene, duration: Duration) -> Self {
+    /// Returns how a view last set out for its aim. It may have arrived since.
+    pub fn movement(&self, view: &str) -> Option<Movement> {
+        self.transition(view).map(|transition| transition.movement)
+    }
+
+    fn transition(&self, view: &str) -> Option<&Transition> {
+        self.transitions.iter().find(|transition| transition.from.name == view)
+    }
+
+    /// Returns the snapshot that follows this one. A view keeps moving as it did, unless it has changed or is the
+    /// one that is `steered`.
+    fn followed_by(&self, scene: Scene, movement: Movement, steered: Option<&str>) -> Self {
         let start = Instant::now();
-        let glide = |view: &View| match self.scene.view(&view.name)? {
-            former if former == view => self.glides.iter().find(|glide| glide.from.name == view.name).cloned(),
-            _ if duration.is_zero() => None,
-            former => Some(Glide { from: self.view_at(former, start).into_owned(), start, duration }),
+        let transition = |view: &View| match self.scene.view(&view.name)? {
+            former if former == view && steered != Some(&view.name) => self.transition(&view.name).cloned(),
+            _ if movement == Movement::JUMP => None,
+            former => Some(Transition { from: self.view_at(former, start).into_owned(), start, movement }),
         };
-        Self { glides: scene.views.iter().filter_map(glide).collect(), scene: Arc::new(scene) }
+        let masks_changed = if scene.masks == self.scene.masks { self.masks_changed } else { Some(start) };
+        Self { transitions: scene.views.iter().filter_map(transition).collect(), masks_changed, scene: Arc::new(scene) }
     }
 }
 
@@ -129,14 +165,18 @@ pub struct SharedScene(Mutex<Arc<SceneSnapshot>>);
 
 impl SharedScene {
     pub fn new(scene: Scene) -> Self {
-        Self(Mutex::new(Arc::new(SceneSnapshot { scene: Arc::new(scene), glides: Vec::new() })))
+        Self(Mutex::new(Arc::new(SceneSnapshot {
+            scene: Arc::new(scene),
+            masks_changed: None,
+            transitions: Vec::new(),
+        })))
     }
 
     pub fn snapshot(&self) -> Arc<SceneSnapshot> {
         lock(&self.0).clone()
     }
 
-    /// Returns the scene with its views as they will be once they have stopped gliding.
+    /// Returns the scene with its views as they will be once they have stopped moving.
     pub fn get(&self) -> Arc<Scene> {
         lock(&self.0).scene.clone()
     }
@@ -146,9 +186,14 @@ impl SharedScene {
         self.get().views.iter().any(|view| view.measure)
     }
 
-    pub(in crate::pipeline) fn set(&self, scene: Scene, glide: Duration) -> Arc<SceneSnapshot> {
+    pub(in crate::pipeline) fn set(
+        &self,
+        scene: Scene,
+        movement: Movement,
+        steered: Option<&str>,
+    ) -> Arc<SceneSnapshot> {
         let mut current = lock(&self.0);
-        *current = Arc::new(current.followed_by(scene, glide));
+        *current = Arc::new(current.followed_by(scene, movement, steered));
         current.clone()
     }
 }

@@ -13,6 +13,8 @@ use crate::optics::view::View;
 pub struct Reading {
     pub brightness: f64,
     pub motion: f64,
+    /// The last time that the motion was enough for an output with `motion=true`.
+    pub moved_at: Option<Instant>,
 }
 
 /// Only the renderer writes these reports.

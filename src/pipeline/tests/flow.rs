@@ -199,7 +199,7 @@ fn a_glide_goes_the_short_way_and_arrives() {
     let snapshot = shared.scene.snapshot();
     let yaws = [0, 250, 500, 1000, 2000].map(|seconds| {
         let then = Instant::now() + Duration::from_secs(seconds);
-        let (mapping, _) = snapshot.plan(snapshot.scene.view("view1"), &camera, then, frame);
+        let (mapping, _) = snapshot.plan(&crate::pipeline::Subject::View("view1".into()), &camera, then, frame);
         let [x, _, z] = mapping.ray(mapping.size.centre());
         x.atan2(z).to_degrees().rem_euclid(360.0).round()
     });

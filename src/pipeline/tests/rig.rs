@@ -12,7 +12,7 @@ use crate::base::sync::Flag;
 use crate::capture::Source;
 pub use crate::capture::{Capture, SourceInfo};
 use crate::formula::Formula;
-use crate::media::codec::{AccessUnitHandler, BatchHint, Encoder, EncoderFactory};
+use crate::media::codec::{AccessUnitHandler, BatchHint, Encoder, EncoderFactory, StreamSpec};
 use crate::media::frame::{Allocator, ContentId, Frame, Heap, Layout, Memory, PixelFormat, Pool, Size};
 use crate::media::h264::{AccessUnit, FrameMeta};
 use crate::media::picture::{Encoding, FrameInfo, Picture};
@@ -146,7 +146,7 @@ impl EncoderFactory for FakeEncoders {
         Encoding::DeviceNv12
     }
 
-    fn start(&self, _: &str, _: Size, _: f64, handler: AccessUnitHandler) -> Result<Box<dyn Encoder>> {
+    fn start(&self, _: StreamSpec, handler: AccessUnitHandler) -> Result<Box<dyn Encoder>> {
         Ok(Box::new((self.clone(), handler)))
     }
 }
@@ -239,7 +239,7 @@ pub fn scene(views: &[&str]) -> Scene {
     let mount = Mount::default();
     let view = |(index, text): (usize, &&str)| View::from_spec(Spec::parse(text).unwrap(), mount, index).unwrap();
     let views = views.iter().enumerate().map(view).collect();
-    Scene { lens: LensSpec::parse("equidistant").unwrap(), mount, views, quality: 85 }
+    Scene { lens: LensSpec::parse("equidistant").unwrap(), mount, views, masks: Vec::new(), quality: 85 }
 }
 
 pub struct Rig {
@@ -315,7 +315,7 @@ impl Rig {
             source: Box::new(ScriptedSource { info: self.info, calls: 0, script }),
             jpeg_decoder: None,
             backend: Box::new(backend),
-            encoders: Encoders::new(self.shared.clone(), factory, None, Duration::from_secs(1)),
+            encoders: Encoders::new(self.shared.clone(), factory, Default::default()),
             outputs: std::mem::take(&mut self.outputs),
             flow: self.flow,
         };

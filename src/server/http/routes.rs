@@ -114,7 +114,7 @@ async fn picture(
         "stream" if query.advance_headers => stream(subject, Framing::MultipartAhead).await,
         "stream" => stream(subject, Framing::Multipart).await,
         "stream.ts" => match &subject {
-            Subject::View(name) => video::stream(server, name, start()?).await,
+            Subject::View(_) | Subject::Sub(_) => video::stream(server, &subject, start()?).await,
             Subject::Preview => Err(not_found(head)),
         },
         "stream.y4m" => stream(subject, Framing::Y4m).await,

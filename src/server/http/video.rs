@@ -16,16 +16,16 @@ use super::reply::{self, Outcome, Refusal};
 use crate::base::error::ErrorKind;
 use crate::media::audio::AudioCodecs;
 use crate::media::h264::{AccessUnit, ts};
-use crate::pipeline::{Event, SoundCursor, Subscription};
+use crate::pipeline::{Event, SoundCursor, Subject, Subscription};
 
 /// A client that falls behind by more than this plus the keyframe interval skips to the next keyframe.
 const MAX_LAG: Duration = Duration::from_secs(1);
 /// The answer waits this long for the first picture, so that it can tell of an encoder that fails.
 const FIRST_PICTURE_TIMEOUT: Duration = Duration::from_secs(8);
 
-pub async fn stream(server: &ServerContext, view: &str, fps: Option<f64>) -> Outcome {
+pub async fn stream(server: &ServerContext, subject: &Subject, fps: Option<f64>) -> Outcome {
     let unavailable = |error| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, error);
-    let subscription = server.served.encoders.subscribe_client(view, fps, MAX_LAG).map_err(unavailable)?;
+    let subscription = server.served.encoders.subscribe_client(subject, fps, MAX_LAG).map_err(unavailable)?;
     let sound = SoundCursor::new(&server.served.pipeline.sound, AudioCodecs::Aac, false);
     let first = match tokio::time::timeout(FIRST_PICTURE_TIMEOUT, subscription.next()).await {
         Ok(Event::Failed(error)) if error.kind() == ErrorKind::Invalid => {

@@ -8,7 +8,7 @@ use super::settings::H264Settings;
 use super::{candidates, trial};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::sync::lock;
-use crate::media::codec::{AccessUnitHandler, Encoder, EncoderFactory};
+use crate::media::codec::{AccessUnitHandler, Encoder, EncoderFactory, StreamSpec};
 use crate::media::frame::Size;
 use crate::media::picture::Encoding;
 use crate::os::root::Root;
@@ -53,7 +53,8 @@ impl EncoderFactory for EncoderChoice {
         self.input
     }
 
-    fn start(&self, view: &str, size: Size, fps: f64, handler: AccessUnitHandler) -> Result<Box<dyn Encoder>> {
+    fn start(&self, stream: StreamSpec, handler: AccessUnitHandler) -> Result<Box<dyn Encoder>> {
+        let StreamSpec { view, size, fps, bitrate } = stream;
         let chosen = self.choose(Some(size))?;
         let (kind, passed_over) = &chosen;
         if lock(&self.logged).replace(chosen.clone()).as_ref() != Some(&chosen) {
@@ -61,8 +62,14 @@ impl EncoderFactory for EncoderChoice {
             log::info!("H.264 is encoded by {kind}");
         }
         match &self.gpu {
-            Some(gpu) if *kind == EncoderKind::Cuda => gpu.start(view, size, fps, handler),
-            _ => Ok(Box::new(ChildEncoder::start(*kind, &self.settings, size, fps, handler)?)),
+            Some(gpu) if *kind == EncoderKind::Cuda => gpu.start(stream, handler),
+            _ => Ok(Box::new(ChildEncoder::start(
+                *kind,
+                &H264Settings { bitrate, ..self.settings },
+                size,
+                fps,
+                handler,
+            )?)),
         }
     }
 

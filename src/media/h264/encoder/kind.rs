@@ -73,6 +73,11 @@ impl fmt::Display for EncoderKind {
     }
 }
 
+/// Refuses a size that no encoder takes on any machine.
+pub fn check_any_size(size: Size) -> Result<()> {
+    EncoderKind::X264.check_size(size)
+}
+
 fn check_size(size: Size, width_step: u32, min: u32, max: u32) -> Result<()> {
     let nearest = |side: u32, step: u32| ((side + step / 2) / step * step).clamp(min, max);
     let good = Size::new(nearest(size.width, width_step), nearest(size.height, 2));

@@ -11,6 +11,6 @@ mod trial;
 
 pub use candidates::check;
 pub use choice::{EncoderChoice, choose};
-pub use kind::EncoderKind;
+pub use kind::{EncoderKind, check_any_size};
 pub use settings::{H264Settings, bitrate, default_bitrate, is_similar_rate, keyframe_interval};
 pub use trial::try_gpu_encoder;

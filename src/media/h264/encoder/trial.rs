@@ -10,7 +10,7 @@ use super::kind::EncoderKind;
 use super::settings::H264Settings;
 use crate::base::error::{Error, Result};
 use crate::base::sync::lock;
-use crate::media::codec::{AccessUnitHandler, BatchHint, Encoder, EncoderFactory};
+use crate::media::codec::{AccessUnitHandler, BatchHint, Encoder, EncoderFactory, StreamSpec};
 use crate::media::frame::Size;
 use crate::media::h264::{FrameMeta, IDR, nal_type};
 use crate::media::picture::{Encoding, Picture};
@@ -53,7 +53,8 @@ pub fn try_child_encoder(kind: EncoderKind) -> Result<()> {
 }
 
 pub fn try_gpu_encoder(factory: &dyn EncoderFactory) -> Result<()> {
-    run(GPU_SIZE, |handler| factory.start("trial", GPU_SIZE, FPS.into(), handler))
+    let stream = StreamSpec { view: "trial", size: GPU_SIZE, fps: FPS.into(), bitrate: None };
+    run(GPU_SIZE, |handler| factory.start(stream, handler))
 }
 
 fn run(size: Size, start: impl FnOnce(AccessUnitHandler) -> Result<Box<dyn Encoder>>) -> Result<()> {

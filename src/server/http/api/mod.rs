@@ -115,7 +115,7 @@ fn text(key: &str, value: Value) -> Result<String, Error> {
         Value::Null => Ok(String::new()),
         Value::String(text) if !text.trim().is_empty() => Ok(text),
         Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
-        Value::Array(sides) if key == "size" && sides.len() == 2 => Ok(format!("{}x{}", sides[0], sides[1])),
+        Value::Array(sides) if spec::is_size_key(key) && sides.len() == 2 => Ok(format!("{}x{}", sides[0], sides[1])),
         _ => Err(Error::invalid(format!("{key}: takes one number or word, or null for its default"))),
     }
 }

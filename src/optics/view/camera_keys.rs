@@ -1,0 +1,45 @@
+//! Reads and writes the keys that make a view a camera of its own: its sub-stream, bitrate, label, tour and endpoint.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use crate::base::address::{HTTP_PORT, listen_address};
+use crate::base::error::{Error, Result};
+use crate::base::spec::{SWITCH, choose, duration};
+use crate::media::frame::Size;
+use crate::media::h264::encoder;
+
+/// Release efc3bff knows none of these keys. None of them depends on the projection.
+pub const CAMERA_KEYS: [&str; 5] = ["sub", "bitrate", "label", "tour", "onvif_listen"];
+/// `tour=on` stays at each preset for this long.
+const DEFAULT_DWELL: Duration = Duration::from_secs(10);
+
+fn is_off(text: &str) -> bool {
+    text.is_empty() || choose("value", text, &SWITCH) == Ok(false)
+}
+
+/// Parses a sub-stream's size. It exists to be encoded, so a size that no encoder takes is refused at once.
+pub(super) fn sub(text: &str) -> Result<Option<Size>> {
+    if is_off(text) {
+        return Ok(None);
+    }
+    let size = text.parse().map_err(|error| match choose("value", text, &SWITCH) {
+        Ok(_) => Error::invalid("takes the sub-stream's size, as in sub=640x360"),
+        Err(_) => error,
+    })?;
+    encoder::check_any_size(size).map(|()| Some(size))
+}
+
+/// Parses how long a tour stays at each preset. A number is always seconds, even if it is 1.
+pub(super) fn tour(text: &str) -> Result<Option<Duration>> {
+    match choose("value", text, &SWITCH) {
+        _ if is_off(text) => Ok(None),
+        Ok(true) if text != "1" => Ok(Some(DEFAULT_DWELL)),
+        _ => duration(text, 0.5..=86_400.0).map(Some),
+    }
+}
+
+pub(super) fn onvif_listen(text: &str) -> Result<Option<SocketAddr>> {
+    // Port 0 asks for any free port, so it does not mean off.
+    if is_off(text) && text != "0" { Ok(None) } else { listen_address(text, "http", HTTP_PORT).map(Some) }
+}
