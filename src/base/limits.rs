@@ -50,6 +50,18 @@ pub const MAX_BODY_BYTES: usize = 64 << 10;
 pub const MAX_REQUEST_TIME: Duration = Duration::from_secs(10);
 /// The longest that a client may read nothing while its socket is full, before it is disconnected.
 pub const MAX_STALL: Duration = Duration::from_secs(10);
+/// The most tags and attributes in an ONVIF request.
+pub const MAX_XML_ITEMS: usize = 512;
+/// The most that a client's clock may differ from ours in a WS-Security login.
+pub const MAX_CLOCK_SKEW: Duration = Duration::from_secs(300);
+/// The longest that a continuous move goes on without another command.
+pub const MAX_CONTINUOUS_MOVE: Duration = Duration::from_secs(60);
+/// The most subscriptions to ONVIF events.
+pub const MAX_PULL_POINTS: usize = 128;
+/// The longest that a subscription to ONVIF events lasts without being renewed.
+pub const MAX_PULL_POINT_LIFETIME: Duration = Duration::from_secs(3600);
+/// The longest that a pull of ONVIF events waits for one.
+pub const MAX_PULL_WAIT: Duration = Duration::from_secs(120);
 /// The longest access token for the server, in bytes.
 pub const MAX_TOKEN_BYTES: usize = 256;
 /// The largest calibration file, in bytes.

@@ -65,7 +65,7 @@ fn parse_job(text: &str) -> Result<Option<(Job, Effects)>> {
         Some(BoundFormula::new(formula.clone()?, formulas.arguments(formula.as_ref()?), &mapping, 1.0, 1))
     });
     let job = Job { mapping, encoding: Encoding::Jpeg { quality: 85 } };
-    Ok((mapping.size.pixels() <= MAX_PIXELS / 16).then_some((job, Effects { map, levels: None, color })))
+    Ok((mapping.size.pixels() <= MAX_PIXELS / 16).then_some((job, Effects { map, color, ..Effects::default() })))
 }
 
 fn decode_on_cpu(jpeg: &[u8]) -> Option<Frame> {

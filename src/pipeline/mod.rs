@@ -32,13 +32,16 @@ use std::num::NonZero;
 use std::sync::Arc;
 
 pub use deliver::{Event, RenderedView, SoundCursor, Subscription};
+#[cfg(any(test, fuzzing))]
+pub use deliver::{Policy, Subscribers};
 pub use encode::{Encoders, stated_bitrate};
 pub use flow::Flow;
 pub use outputs::{Attachment, OutputSink};
+pub use render::ASSUMED_FRAME_SIZE;
 pub use shared::{MotionWatch, SharedState};
 pub use state::health::InputStatus;
 pub use state::movement::Movement;
-pub use state::scene::{Scene, Subject};
+pub use state::scene::{Scene, SceneSnapshot, Subject};
 pub use state::stats::Stats;
 pub use state::trial::Trial;
 pub use state::views::Reading;

@@ -108,15 +108,9 @@ impl SharedState {
         is_recent && !scene.views.is_empty() && scene.views.iter().all(|view| self.views.error(view).is_some())
     }
 
-    /// Sets the scene for the next frame. Views that have changed take `glide` to reach their new aim, and the
-    /// subscribers of views that are gone are ended.
-    pub fn set_scene(&self, scene: Scene, glide: Duration) {
-        self.move_to_scene(scene, Movement::Glide(glide), None);
-    }
-
-    /// Does the same as `set_scene` with any movement. The view that is `steered` gives up its present movement even
-    /// if its target has not changed.
-    pub fn move_to_scene(&self, scene: Scene, movement: Movement, steered: Option<&str>) {
+    /// Sets the scene for the next frame, and ends the subscribers of views that are gone. Views that have changed go
+    /// to their new aim by `movement`. So does the one that is `steered`, even if its target is the same as before.
+    pub fn set_scene(&self, scene: Scene, movement: Movement, steered: Option<&str>) {
         let snapshot = self.scene.set(scene, movement, steered);
         self.subscribers.for_each(|subscriber| {
             if !snapshot.has(&subscriber.request.subject) {

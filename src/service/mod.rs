@@ -70,7 +70,7 @@ pub fn run(load: impl Fn() -> Result<Settings> + Send + Sync + 'static) -> Resul
         Pipeline { name, source, jpeg_decoder, backend, encoders, outputs, flow }.run(&pipeline, &stop, || {
             notifier.tick(&pipeline, &publications, stop.is_raised());
             disks.iter().for_each(|disk| disk.check_for_stall());
-            steering.retry_failed_save();
+            steering.tick();
             if reloads.try_recv().is_ok() {
                 notifier.reloading(|| reloader.begin());
             }
@@ -80,6 +80,7 @@ pub fn run(load: impl Fn() -> Result<Settings> + Send + Sync + 'static) -> Resul
             }
         });
     drop(progress);
+    steering.finish();
     let result = match result {
         Err(error) if error.kind() == ErrorKind::StdoutClosed => Ok(()),
         result => result,

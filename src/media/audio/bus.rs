@@ -123,6 +123,11 @@ pub struct AudioBus {
 }
 
 impl AudioBus {
+    /// Returns the format in which the input's sound comes, if it has any.
+    pub fn format(&self) -> Option<AudioFormat> {
+        lock(&self.input).format
+    }
+
     /// Returns a queue that gets the history, and every packet from now on.
     pub fn subscribe(self: &Arc<Self>, codecs: AudioCodecs) -> AudioQueue {
         let queue = Arc::new(SharedQueue { codecs, state: Mutex::default(), changed: Condvar::new() });

@@ -16,4 +16,5 @@ mod renderer;
 mod trial;
 mod view_stats;
 
+pub use no_signal::ASSUMED_FRAME_SIZE;
 pub use renderer::Renderer;

@@ -15,6 +15,11 @@ pub enum Movement {
 
 impl Movement {
     pub const JUMP: Self = Self::Glide(Duration::ZERO);
+
+    pub fn duration(self) -> Duration {
+        let (Self::Glide(duration) | Self::Continuous(_, duration)) = self;
+        duration
+    }
 }
 
 /// A movement that has begun.

@@ -137,9 +137,14 @@ impl SceneSnapshot {
         moving.map_or(Cow::Borrowed(view), Cow::Owned)
     }
 
-    /// Returns how a view last set out for its aim. It may have arrived since.
-    pub fn movement(&self, view: &str) -> Option<Movement> {
-        self.transition(view).map(|transition| transition.movement)
+    /// Returns what is left of a view's movement at `now`, or `None` if the view stands still.
+    pub fn movement(&self, view: &str, now: Instant) -> Option<Movement> {
+        let Transition { start, movement, .. } = *self.transition(view)?;
+        let left = (start + movement.duration()).checked_duration_since(now)?;
+        Some(match movement {
+            Movement::Glide(_) => Movement::Glide(left),
+            Movement::Continuous(velocity, _) => Movement::Continuous(velocity, left),
+        })
     }
 
     fn transition(&self, view: &str) -> Option<&Transition> {

@@ -3,6 +3,7 @@
 use super::rig::*;
 use crate::media::frame::{Size, Timestamp};
 use crate::media::picture::FrameInfo;
+use crate::pipeline::{Movement, Subject};
 
 #[test]
 fn a_finite_input_keeps_every_good_frame_in_order_whatever_its_size_or_form() {
@@ -190,7 +191,7 @@ fn a_glide_goes_the_short_way_and_arrives() {
     let aim = |yaw, seconds| {
         let mut scene = (*shared.scene.get()).clone();
         scene.views[0].yaw = yaw;
-        shared.set_scene(scene, Duration::from_secs(seconds));
+        shared.set_scene(scene, Movement::Glide(Duration::from_secs(seconds)), None);
     };
     aim(170.0, 0);
     aim(-170.0, 1000);
@@ -199,7 +200,7 @@ fn a_glide_goes_the_short_way_and_arrives() {
     let snapshot = shared.scene.snapshot();
     let yaws = [0, 250, 500, 1000, 2000].map(|seconds| {
         let then = Instant::now() + Duration::from_secs(seconds);
-        let (mapping, _) = snapshot.plan(&crate::pipeline::Subject::View("view1".into()), &camera, then, frame);
+        let (mapping, _) = snapshot.plan(&Subject::View("view1".into()), &camera, then, frame);
         let [x, _, z] = mapping.ray(mapping.size.centre());
         x.atan2(z).to_degrees().rem_euclid(360.0).round()
     });

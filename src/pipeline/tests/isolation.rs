@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::rig::*;
+use crate::pipeline::Movement;
 
 const FORMULA: &str = "size=8x8,color=x/w";
 
@@ -59,7 +60,7 @@ fn in_a_service_a_failed_view_is_reported_rarely_retried_and_mended_by_a_change(
             assert!(shared.stats.view_failures.get() as f64 <= 2.0 + 2.0 * start.elapsed().as_secs_f64());
             assert!(!shared.has_every_view_failed() && broken.len() == 0);
 
-            shared.set_scene(scene(&["size=8x8", "size=24x8"]), Duration::ZERO);
+            shared.set_scene(scene(&["size=8x8", "size=24x8"]), Movement::JUMP, None);
             wait_until(|| broken.len() > 0);
             assert_eq!(shared.view_error("view2"), None);
         });
@@ -83,7 +84,7 @@ fn other_views_flow_while_a_formula_compiles() {
     let (healthy, edited) = (rig.output_of("view1"), rig.output_of("view2"));
     let result = rig.run_during(|shared| {
         wait_until(|| edited.len() > 0);
-        shared.set_scene(scene(&["size=8x8", FORMULA]), Duration::ZERO);
+        shared.set_scene(scene(&["size=8x8", FORMULA]), Movement::JUMP, None);
         let written = healthy.len();
         wait_until(|| healthy.len() > written + 50 && edited.lost() >= 20);
         let written = edited.len();
@@ -113,13 +114,13 @@ fn no_frame_mixes_two_scenes() {
         scene
     });
     let mut rig = Rig::with_views(&["yaw=0", "yaw=9"]);
-    rig.shared.set_scene(scenes[0].clone(), Duration::ZERO);
+    rig.shared.set_scene(scenes[0].clone(), Movement::JUMP, None);
     let (shared, is_done) = (rig.shared.clone(), AtomicBool::new(false));
     let _outputs = ["view1", "view2"].map(|view| rig.output_of(view));
     std::thread::scope(|scope| {
         scope.spawn(|| {
             for scene in scenes.iter().cycle().take_while(|_| !is_done.load(Ordering::Relaxed)) {
-                shared.set_scene(scene.clone(), Duration::ZERO);
+                shared.set_scene(scene.clone(), Movement::JUMP, None);
                 std::thread::sleep(Duration::from_micros(20));
             }
         });
@@ -147,13 +148,13 @@ fn a_file_that_is_served_in_a_loop_outlives_a_view_s_failure_and_waits_for_no_la
     let written = rig.output_of("view2");
     let result = rig.run_during(|shared| {
         wait_until(|| written.len() > 0);
-        shared.set_scene(scene(&["size=8x8", FORMULA]), Duration::ZERO);
+        shared.set_scene(scene(&["size=8x8", FORMULA]), Movement::JUMP, None);
         let viewer = watch(shared, "view1");
         assert!((0..20).all(|_| next_picture(&viewer).is_some()));
         drop(refuse);
         wait_until(|| shared.alarms() == ["view view2: refused"]);
         let before = written.len();
-        shared.set_scene(scene(&["size=8x8", "size=8x8"]), Duration::ZERO);
+        shared.set_scene(scene(&["size=8x8", "size=8x8"]), Movement::JUMP, None);
         wait_until(|| written.len() > before && written.lost() > 0);
     });
     assert_eq!(result, Ok(()));

@@ -1,42 +1,49 @@
-//! Live changes to the views of a running service, and the state file that keeps them over a restart.
+//! Live changes to the views and masks of a running service, and the state file that keeps them over a restart.
 //!
 //! Between a live change and the settings, the later edit wins: a change stays until that view's settings are edited.
 
+mod disk;
 mod file;
+mod mask_file;
+pub mod masks;
+mod ptz;
 mod restore;
+mod save_schedule;
 pub mod saved;
 mod state;
 #[cfg(test)]
 mod tests;
+mod tours;
 mod writer;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+pub use ptz::{PtzMove, PtzStatus};
 pub use saved::Pairs;
 pub use state::ChangeError;
 
-use self::state::SteeringState;
+use self::state::{HOME_PRESET, SteeringState, aim_of, refuse_new_endpoint};
 use self::writer::{Revision, StateWriter};
 use crate::base::error::Error;
-use crate::base::limits::{MAX_NAME, MAX_PRESETS};
-use crate::base::spec::Spec;
+use crate::base::spec::{Spec, unknown};
 use crate::base::sync::lock;
+use crate::optics::mask::{Mask, check_mask_list};
 use crate::optics::view::View;
-use crate::pipeline::{Scene, SharedState};
+use crate::pipeline::{Movement, Scene, SharedState};
 use crate::settings::Settings;
 
-/// How long a reload waits for its write. That suits a healthy disk, and the caller's thread must feed the watchdog.
-const RELOAD_SAVE_TIMEOUT: Duration = Duration::from_millis(200);
-/// The keys of a view that a preset holds.
-const PRESET_KEYS: [&str; 6] = ["yaw", "pitch", "roll", "fov", "shift", "vfov"];
+/// How long a reload or a stop waits for its write. That suits a healthy disk, and the caller's thread must feed the
+/// watchdog.
+const BRIEF_SAVE_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// A consistent copy of the settings and the views, for describing them.
 pub struct Snapshot {
     pub settings: Settings,
     /// Each view as it is rendered, with the names of its presets, and whether an output writes it.
     pub views: Vec<(View, Vec<String>, bool)>,
+    pub masks: Vec<Mask>,
     /// The reason why the latest change is not in the state file, if it is not.
     pub unsaved: Option<Error>,
 }
@@ -70,15 +77,13 @@ impl Steering {
         state.settings = settings;
         let revision = self.restore(&mut state, saved);
         drop(state);
-        if let Some((writer, revision)) = self.writer.as_ref().zip(revision) {
-            writer.wait(revision, RELOAD_SAVE_TIMEOUT);
-        }
+        self.wait_briefly(revision);
     }
 
     /// Applies `saved` on top of the settings, and submits the result to the writer if it differs from `saved`.
     fn restore(&self, state: &mut SteeringState, saved: saved::Saved) -> Option<Revision> {
         state.restore(saved.clone());
-        self.publish(state, Duration::ZERO);
+        self.publish(state, Movement::JUMP, None);
         if state.saved() == saved { None } else { self.submit(state) }
     }
 
@@ -90,7 +95,7 @@ impl Steering {
             .running_views()
             .map(|view| (view.clone(), presets(&view), state.output_sizes.contains_key(&view.name)));
         let unsaved = self.writer.as_ref().and_then(|writer| writer.unsaved());
-        Snapshot { settings: state.settings.clone(), views: views.collect(), unsaved }
+        Snapshot { settings: state.settings.clone(), views: views.collect(), masks: state.masks.clone(), unsaved }
     }
 
     /// Adds a view, and returns its name, which is generated if `pairs` gives none.
@@ -102,6 +107,7 @@ impl Steering {
             let index = (state.views.len()..).find(|index| !taken(&format!("view{}", index + 1))).unwrap_or(0);
             let spec = Spec::from_pairs("", pairs.into_iter().filter(|(_, value)| !value.is_empty()))?;
             let view = View::from_spec(spec, state.settings.mount, index)?;
+            refuse_new_endpoint(&view, None)?;
             let name = view.name.clone();
             state.replace_views([state.views.as_slice(), &[view]].concat())?;
             state.claim_waiting_presets();
@@ -123,28 +129,32 @@ impl Steering {
 
     /// Changes some keys of a view, which moves to its new aim over the time `glide`.
     pub fn patch(&self, name: &str, pairs: Pairs, glide: Duration) -> Result<(), ChangeError> {
-        self.change(glide, |state| state.patch(name, pairs))
+        self.change_view(name, glide, |state| state.patch(name, pairs))
     }
 
-    /// Stores the view's current aim as a preset, in the index of any of the same name.
-    pub fn save_preset(&self, name: &str, preset: &str) -> Result<(), ChangeError> {
+    /// Stores where a view looks at this moment as a preset, in the place of any of the same name. Without a name, it
+    /// stores the view's home position.
+    pub fn save_preset<'a>(&self, name: &str, preset: impl Into<Option<&'a str>>) -> Result<(), ChangeError> {
         self.change(Duration::ZERO, |state| {
-            let pairs = state.views[state.index_of(name)?]
-                .pairs()
-                .into_iter()
-                .filter(|(key, _)| PRESET_KEYS.contains(&key.as_str()));
-            if preset.trim().is_empty() || preset.chars().count() > MAX_NAME || preset.contains(char::is_control) {
-                return Err(
-                    Error::invalid(format!("a preset's name has 1 to {MAX_NAME} characters, on one line")).into()
-                );
-            }
-            let presets = state.presets.entry(name.to_owned()).or_default();
-            if presets.len() >= MAX_PRESETS && !presets.contains_key(preset) {
-                return Err(ChangeError::Conflict(Error::invalid(format!("a view has at most {MAX_PRESETS} presets"))));
-            }
-            presets.insert(preset.to_owned(), pairs.map(|(key, value)| (key, value.to_string())).collect());
+            let (view, scene, now) =
+                (state.views[state.index_of(name)?].clone(), self.pipeline.scene.snapshot(), Instant::now());
+            let home = state.home_preset(name).cloned().unwrap_or_else(|| HOME_PRESET.to_owned());
+            state.save_preset(&ptz::resting_view(&scene, &view, now), preset.into().unwrap_or(&home))?;
+            state.tours.pause(&view, now);
             Ok(())
         })
+    }
+
+    /// Returns the names of a view's presets, each with the view as that preset aims it.
+    pub fn presets(&self, name: &str) -> Result<Vec<(String, View)>, ChangeError> {
+        let state = self.lock();
+        // Formulas are left out, since each patch would parse them again.
+        let view = View { formulas: Default::default(), ..state.views[state.index_of(name)?].clone() };
+        let aimed = |(preset, angles): (&String, &Pairs)| {
+            let angles = angles.iter().filter(|(key, _)| view.projection.takes(key)).cloned().collect();
+            (preset.clone(), view.patched(angles, state.settings.mount, false).unwrap_or_else(|_| view.clone()))
+        };
+        Ok(state.presets.get(name).into_iter().flatten().map(aimed).collect())
     }
 
     pub fn remove_preset(&self, name: &str, preset: &str) -> Result<(), ChangeError> {
@@ -155,16 +165,47 @@ impl Steering {
         })
     }
 
-    /// Moves a view to a preset. Keys that the view's current projection does not take are skipped.
     pub fn go_to_preset(&self, name: &str, preset: &str, glide: Duration) -> Result<(), ChangeError> {
-        self.change(glide, |state| {
-            let projection = state.views[state.index_of(name)?].projection;
-            let pairs = state.preset(name, preset)?.iter().filter(|(key, _)| projection.takes(key)).cloned().collect();
-            state.patch(name, pairs)
+        self.change_view(name, glide, |state| state.go_to_preset(name, preset))
+    }
+
+    /// Adds a mask, or replaces the one of the same name.
+    pub fn set_mask(&self, Mask { name, points }: Mask) -> Result<(), ChangeError> {
+        self.change(Duration::ZERO, |state| {
+            let mut changed = state.masks.clone();
+            masks::replace(&mut changed, &name, Some(points));
+            if changed.len() > state.masks.len() {
+                check_mask_list(&changed).map_err(ChangeError::Conflict)?;
+            }
+            state.masks = changed;
+            Ok(())
         })
     }
 
-    /// Undoes every live change, but keeps the presets.
+    pub fn remove_mask(&self, name: &str) -> Result<(), ChangeError> {
+        self.change(Duration::ZERO, |state| {
+            let names = state.masks.iter().map(|mask| mask.name.as_str());
+            if !names.clone().any(|known| known == name) {
+                return Err(ChangeError::Missing(unknown("mask", name, names)));
+            }
+            masks::replace(&mut state.masks, name, None);
+            Ok(())
+        })
+    }
+
+    /// Carries out a recorder's command. It returns at once, and the new aim is saved later, by `tick`.
+    pub fn move_view(&self, name: &str, command: &PtzMove) -> Result<(), ChangeError> {
+        let (mut state, now) = (self.lock(), Instant::now());
+        let (index, scene) = (state.index_of(name)?, self.pipeline.scene.snapshot());
+        let movement = ptz::apply(&mut state, index, command, &scene, now)?;
+        let SteeringState { views, tours, save_schedule, .. } = &mut *state;
+        tours.pause(&views[index], now + movement.duration());
+        save_schedule.moved(now + movement.duration());
+        self.publish(&state, movement, Some(name));
+        Ok(())
+    }
+
+    /// Undoes every live change to the views, but keeps the presets and the masks.
     pub fn reset(&self) -> Result<(), ChangeError> {
         self.change(Duration::ZERO, |state| {
             state.reset();
@@ -184,25 +225,71 @@ impl Steering {
     ) -> Result<T, ChangeError> {
         let mut state = self.lock();
         let result = change(&mut state)?;
-        self.publish(&state, glide);
+        self.publish(&state, Movement::Glide(glide), None);
         let revision = self.submit(&state);
         drop(state);
         self.confirm(revision);
         Ok(result)
     }
 
-    /// Hands the current views to the pipeline.
-    fn publish(&self, state: &SteeringState, glide: Duration) {
-        self.pipeline.set_scene(Scene { views: state.running_views().collect(), ..state.settings.scene() }, glide);
+    /// Does the same as `change` for one view. That ends a recorder's continuous move, and a new aim pauses the tour.
+    fn change_view(
+        &self,
+        name: &str,
+        glide: Duration,
+        change: impl FnOnce(&mut SteeringState) -> Result<(), ChangeError>,
+    ) -> Result<(), ChangeError> {
+        self.change(glide, |state| {
+            let (index, now) = (state.index_of(name)?, Instant::now());
+            let resting = ptz::resting_view(&self.pipeline.scene.snapshot(), &state.views[index], now);
+            let former = std::mem::replace(&mut state.views[index], resting);
+            change(state).inspect_err(|_| state.views[index] = former.clone())?;
+            if aim_of(&state.views[index]) != aim_of(&former) {
+                state.tours.pause(&state.views[index], now + glide);
+            }
+            Ok(())
+        })
     }
 
-    /// Starts another write if the latest one failed and a retry is due, so that the file catches up once its disk
-    /// has room again. The service calls this often. It waits neither for the disk nor for a change in progress.
-    pub fn retry_failed_save(&self) {
-        if self.writer.as_ref().is_some_and(|writer| writer.is_retry_due())
-            && let Ok(state) = self.state.try_lock()
-        {
-            self.submit(&state);
+    /// Hands the current views and masks to the pipeline.
+    fn publish(&self, state: &SteeringState, movement: Movement, steered: Option<&str>) {
+        let scene =
+            Scene { views: state.running_views().collect(), masks: state.masks.clone(), ..state.settings.scene() };
+        self.pipeline.set_scene(scene, movement, steered);
+    }
+
+    /// Moves touring views on, saves a recorder's moves when that is due, and tries a failed write again. The service
+    /// calls this often. It waits neither for the disk nor for a change in progress.
+    pub fn tick(&self) {
+        let Ok(mut guard) = self.state.try_lock() else { return };
+        let (state, now) = (&mut *guard, Instant::now());
+        // A tour's moves are not saved, since the tour starts again after a restart.
+        while let Some(step) = state.tours.next_step(&state.views, &state.presets, now) {
+            match state.go_to_preset(&step.view, &step.preset) {
+                Ok(()) => self.publish(state, Movement::Glide(step.glide), None),
+                Err(error) if step.is_first_round => {
+                    log::warn!("view {}: its tour skips the preset {}: {}", step.view, step.preset, error.into_error());
+                }
+                Err(_) => {}
+            }
+        }
+        if state.save_schedule.take_due(now) || self.writer.as_ref().is_some_and(|writer| writer.is_retry_due()) {
+            self.submit(state);
+        }
+    }
+
+    /// Saves a recorder's last moves before the service ends. A view that is still moving is saved where it is.
+    pub fn finish(&self) {
+        let (mut state, scene) = (self.lock(), self.pipeline.scene.snapshot());
+        state.views.iter_mut().for_each(|view| *view = ptz::resting_view(&scene, view, Instant::now()));
+        let revision = if state.save_schedule.take_unsaved() { self.submit(&state) } else { None };
+        drop(state);
+        self.wait_briefly(revision);
+    }
+
+    fn wait_briefly(&self, revision: Option<Revision>) {
+        if let Some((writer, revision)) = self.writer.as_ref().zip(revision) {
+            writer.wait(revision, BRIEF_SAVE_TIMEOUT);
         }
     }
 

@@ -3,6 +3,7 @@
 //! A change ends only when a user deletes it or edits that view in the settings. Any other change that does not
 //! fit the current settings goes on the waiting list, and is tried again at the next start or reload.
 
+use super::masks;
 use super::saved::{Saved, SavedEntry};
 use super::state::SteeringState;
 use crate::base::limits::{MAX_PRESETS, MAX_WAITING_VIEWS};
@@ -10,7 +11,8 @@ use crate::optics::view::View;
 
 impl SteeringState {
     /// Starts from the settings' views, and applies each saved change that is still valid.
-    pub(super) fn restore(&mut self, Saved { views, waiting }: Saved) {
+    pub(super) fn restore(&mut self, Saved { views, waiting, masks }: Saved) {
+        self.masks = masks::apply(&self.settings.masks, &masks);
         self.views = self.settings.views.clone();
         self.presets.clear();
         let newest = views.len();

@@ -4,14 +4,16 @@
 
 use std::collections::BTreeMap;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::masks::MaskChange;
 use crate::base::error::{Error, Result};
 use crate::base::limits::{MAX_PRESETS, MAX_VIEWS, MAX_WAITING_VIEWS};
 use crate::base::spec::{Scalar, Spec, integer, json, number};
 use crate::base::text::decode;
-use crate::optics::view::{Mount, View};
+use crate::optics::view::{CAMERA_KEYS, Mount, View};
 
 const VERSION: u64 = 1;
 
@@ -27,6 +29,8 @@ pub struct Saved {
     pub views: Vec<SavedEntry>,
     /// The entries that did not fit the settings at that time, oldest first.
     pub waiting: Vec<SavedEntry>,
+    /// The changes to the masks, which go into a file of their own.
+    pub masks: Vec<MaskChange>,
 }
 
 /// One view that was changed, added or removed, or that has presets.
@@ -63,12 +67,53 @@ struct EntryJson {
     presets: BTreeMap<String, ScalarTable>,
 }
 
+/// The keys of one entry that release efc3bff does not know.
+#[derive(Serialize, Deserialize)]
+struct CameraKeysJson {
+    name: String,
+    /// The entry's place in `views`, counted on through `waiting`. Several waiting entries may share a name.
+    entry: usize,
+    configured: ScalarTable,
+    current: ScalarTable,
+}
+
+impl CameraKeysJson {
+    /// Takes the keys out of an entry. Returns `None` if it has none of them.
+    fn split_from((entry, json): (usize, &mut EntryJson)) -> Option<Self> {
+        let [configured, current] = [&mut json.configured, &mut json.current].map(|table| -> ScalarTable {
+            table
+                .iter_mut()
+                .flat_map(|table| table.extract_if(.., |key, _| CAMERA_KEYS.contains(&key.as_str())))
+                .collect()
+        });
+        (!configured.is_empty() || !current.is_empty()).then(|| Self {
+            name: json.name.clone(),
+            entry,
+            configured,
+            current,
+        })
+    }
+
+    /// Puts the keys back. They are found by name if somebody has edited the lists by hand.
+    fn join(self, entries: &mut [EntryJson]) {
+        let is_in_place = entries.get(self.entry).is_some_and(|json| json.name == self.name);
+        let first = if is_in_place { self.entry } else { 0 };
+        if let Some(json) = entries[first..].iter_mut().find(|json| json.name == self.name) {
+            for (table, keys) in [(&mut json.configured, self.configured), (&mut json.current, self.current)] {
+                table.iter_mut().for_each(|table| table.extend(keys.clone()));
+            }
+        }
+    }
+}
+
 #[derive(Serialize)]
 struct StateJson<'a> {
     version: u64,
     views: Vec<EntryJson>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     waiting: Vec<EntryJson>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    camera_keys: Vec<CameraKeysJson>,
     #[serde(flatten)]
     extra: &'a Extra,
 }
@@ -90,14 +135,32 @@ pub fn parse(bytes: &[u8]) -> Result<(Saved, Extra)> {
     else {
         return Err(Error::failed("is damaged: `views` and `waiting` must be lists"));
     };
-    Ok((Saved { views: entries(views, 2 * MAX_VIEWS)?, waiting: entries(waiting, MAX_WAITING_VIEWS)? }, file))
+    let (view_count, mut all) = (views.len(), objects::<EntryJson>(views, 2 * MAX_VIEWS)?);
+    all.extend(objects(waiting, MAX_WAITING_VIEWS)?);
+    let Value::Array(camera_keys) = file.remove("camera_keys").unwrap_or(Value::Array(Vec::new())) else {
+        return Err(Error::failed("is damaged: `camera_keys` must be a list"));
+    };
+    objects::<CameraKeysJson>(camera_keys, 2 * MAX_VIEWS + MAX_WAITING_VIEWS)?
+        .into_iter()
+        .for_each(|keys| keys.join(&mut all));
+    let mut views = entries(all)?;
+    let waiting = views.split_off(view_count);
+    Ok((Saved { views, waiting, masks: Vec::new() }, file))
 }
 
-fn entries(views: Vec<Value>, limit: usize) -> Result<Vec<SavedEntry>> {
-    let view = |view| EntryJson::deserialize(json::members(view)?).map_err(|error| Error::failed(error.to_string()));
-    let views = views.into_iter().map(view).collect::<Result<Vec<_>>>().map_err(damaged)?;
-    if views.len() > limit || views.iter().any(|view| view.presets.len() > MAX_PRESETS) {
-        return Err(Error::failed("is damaged: it holds too many views or presets"));
+fn too_many() -> Error {
+    Error::failed("is damaged: it holds too many views or presets")
+}
+
+fn objects<T: DeserializeOwned>(list: Vec<Value>, limit: usize) -> Result<Vec<T>> {
+    let object = |value| T::deserialize(json::members(value)?).map_err(|error| Error::failed(error.to_string()));
+    let objects = list.into_iter().map(object).collect::<Result<Vec<_>>>().map_err(damaged)?;
+    if objects.len() > limit { Err(too_many()) } else { Ok(objects) }
+}
+
+fn entries(views: Vec<EntryJson>) -> Result<Vec<SavedEntry>> {
+    if views.iter().any(|view| view.presets.len() > MAX_PRESETS) {
+        return Err(too_many());
     }
     let pairs =
         |table: ScalarTable| -> Pairs { table.into_iter().map(|(key, value)| (key, value.to_string())).collect() };
@@ -134,6 +197,8 @@ pub fn to_json(saved: &Saved, extra: &Extra) -> serde_json::Result<Vec<u8>> {
         current: entry.current.as_ref().map(table),
         presets: entry.presets.iter().map(|(name, pairs)| (name.clone(), angles(pairs))).collect(),
     };
-    let [views, waiting] = [&saved.views, &saved.waiting].map(|entries| entries.iter().map(written).collect());
-    serde_json::to_vec_pretty(&StateJson { version: VERSION, views, waiting, extra })
+    let mut views: Vec<_> = saved.views.iter().chain(&saved.waiting).map(written).collect();
+    let camera_keys = views.iter_mut().enumerate().filter_map(CameraKeysJson::split_from).collect();
+    let waiting = views.split_off(saved.views.len());
+    serde_json::to_vec_pretty(&StateJson { version: VERSION, views, waiting, camera_keys, extra })
 }

@@ -1,24 +1,40 @@
-//! The views and presets of a running service, and the rules that every change must keep.
+//! The views, presets and masks of a running service, and the rules that every change must keep.
 
 use std::collections::BTreeMap;
 
+use super::masks;
+use super::save_schedule::SaveSchedule;
 use super::saved::{Pairs, Saved, SavedEntry};
+use super::tours::Tours;
 use crate::base::error::Error;
-use crate::base::limits::MAX_LIVE_PIXELS;
+use crate::base::limits::{MAX_LIVE_PIXELS, MAX_NAME, MAX_PRESETS};
 use crate::base::spec::unknown;
 use crate::media::frame::Size;
+use crate::optics::mask::Mask;
 use crate::optics::view::{View, check_view_list};
 use crate::settings::Settings;
+
+/// The keys of a view that a preset holds.
+const PRESET_KEYS: [&str; 6] = ["yaw", "pitch", "roll", "fov", "shift", "vfov"];
+/// The preset of this name, in any letter case, is a view's home position.
+pub const HOME_PRESET: &str = "home";
 
 /// The reason why a change was refused, from which the HTTP API chooses its status.
 #[derive(Debug, PartialEq, Eq)]
 pub enum ChangeError {
-    /// There is no view or preset of that name.
+    /// There is no view, preset or mask of that name.
     Missing(Error),
     /// The change is valid alone, but clashes with another view, an output or a limit.
     Conflict(Error),
     /// A key or a value is wrong.
     Invalid(Error),
+}
+
+impl ChangeError {
+    pub fn into_error(self) -> Error {
+        let (Self::Missing(error) | Self::Conflict(error) | Self::Invalid(error)) = self;
+        error
+    }
 }
 
 impl From<Error> for ChangeError {
@@ -38,10 +54,27 @@ pub struct SteeringState {
     pub presets: BTreeMap<String, BTreeMap<String, Pairs>>,
     /// Saved entries that do not fit the current settings, oldest first. They are kept in case a later reload fits.
     pub waiting: Vec<SavedEntry>,
+    pub masks: Vec<Mask>,
+    pub tours: Tours,
+    pub save_schedule: SaveSchedule,
 }
 
 fn find_view<'a>(views: &'a [View], name: &str) -> Option<&'a View> {
     views.iter().find(|view| view.name == name)
+}
+
+/// Returns the keys and values that a preset holds of a view.
+pub fn aim_of(view: &View) -> Pairs {
+    let angles = view.pairs().into_iter().filter(|(key, _)| PRESET_KEYS.contains(&key.as_str()));
+    angles.map(|(key, value)| (key, value.to_string())).collect()
+}
+
+/// Refuses a live change of `onvif_listen`, since a request must not open or close a port.
+pub fn refuse_new_endpoint(view: &View, former: Option<&View>) -> Result<(), Error> {
+    if view.onvif_listen == former.and_then(|former| former.onvif_listen) {
+        return Ok(());
+    }
+    Err(Error::invalid("onvif_listen: only the settings can open or close a port; set it there, and restart"))
 }
 
 impl SteeringState {
@@ -50,7 +83,16 @@ impl SteeringState {
         let output_sizes = settings.views.iter().filter(|view| written.contains(&view.name));
         let (output_sizes, views) =
             (output_sizes.map(|view| (view.name.clone(), view.size)).collect(), settings.views.clone());
-        Self { settings: settings.clone(), output_sizes, views, presets: BTreeMap::new(), waiting: Vec::new() }
+        Self {
+            settings: settings.clone(),
+            output_sizes,
+            views,
+            presets: BTreeMap::new(),
+            waiting: Vec::new(),
+            masks: settings.masks.clone(),
+            tours: Tours::default(),
+            save_schedule: SaveSchedule::default(),
+        }
     }
 
     /// Returns the views as they are rendered, which for a view that an output writes is at its original size.
@@ -78,12 +120,51 @@ impl SteeringState {
         let (index, mut views) = (self.index_of(name)?, self.views.clone());
         let fixed_size = self.output_sizes.get(name);
         views[index] = views[index].patched(pairs, self.settings.mount, fixed_size.is_some())?;
+        refuse_new_endpoint(&views[index], Some(&self.views[index]))?;
         // A client that sends a whole view back repeats its present size. That must not undo a new size that
         // waits for a restart.
         if fixed_size == Some(&views[index].size) {
             views[index].size = self.views[index].size;
         }
         self.replace_views(views)
+    }
+
+    /// Aims a view at a preset. Keys that the view's current projection does not take are skipped.
+    pub fn go_to_preset(&mut self, name: &str, preset: &str) -> Result<(), ChangeError> {
+        self.aim(name, self.preset(name, preset)?.clone())
+    }
+
+    /// Aims a view at its preset `home` or, without one, as the settings do. A view that they lack gets its defaults.
+    pub fn go_home(&mut self, name: &str) -> Result<(), ChangeError> {
+        let home = self.home_preset(name).map(|preset| self.preset(name, preset).cloned()).transpose()?;
+        let projection = self.views[self.index_of(name)?].projection;
+        let configured = self.settings.view(name).filter(|view| view.projection == projection).map(aim_of);
+        let defaults = || PRESET_KEYS.map(|key| (key.to_owned(), String::new())).to_vec();
+        self.aim(name, home.or(configured).unwrap_or_else(defaults))
+    }
+
+    /// Returns the name of a view's home preset as it is spelt, if there is one.
+    pub fn home_preset(&self, name: &str) -> Option<&String> {
+        self.presets.get(name)?.keys().find(|preset| preset.eq_ignore_ascii_case(HOME_PRESET))
+    }
+
+    fn aim(&mut self, name: &str, mut angles: Pairs) -> Result<(), ChangeError> {
+        let projection = self.views[self.index_of(name)?].projection;
+        angles.retain(|(key, _)| projection.takes(key));
+        self.patch(name, angles)
+    }
+
+    /// Stores the aim of `view` as one of its presets, in the place of any of the same name.
+    pub fn save_preset(&mut self, view: &View, preset: &str) -> Result<(), ChangeError> {
+        if preset.trim().is_empty() || preset.chars().count() > MAX_NAME || preset.contains(char::is_control) {
+            return Err(Error::invalid(format!("a preset's name has 1 to {MAX_NAME} characters, on one line")).into());
+        }
+        let presets = self.presets.entry(view.name.clone()).or_default();
+        if presets.len() >= MAX_PRESETS && !presets.contains_key(preset) {
+            return Err(ChangeError::Conflict(Error::invalid(format!("a view has at most {MAX_PRESETS} presets"))));
+        }
+        presets.insert(preset.to_owned(), aim_of(view));
+        Ok(())
     }
 
     pub fn replace_views(&mut self, views: Vec<View>) -> Result<(), ChangeError> {
@@ -126,6 +207,6 @@ impl SteeringState {
         };
         let differs = |entry: &SavedEntry| entry.has_change() || !entry.presets.is_empty();
         let views = self.views.iter().chain(removed).map(entry).filter(differs).collect();
-        Saved { views, waiting: self.waiting.clone() }
+        Saved { views, waiting: self.waiting.clone(), masks: masks::changes(&self.settings.masks, &self.masks) }
     }
 }

@@ -215,7 +215,7 @@ fn a_stalled_disk_holds_up_no_reader_and_gets_the_newest_change_when_it_recovers
     std::thread::scope(|scope| {
         let first = scope.spawn(|| steering.patch("a", pairs("yaw=1"), Duration::ZERO));
         wait_until(&|| steering.snapshot().views[0].0.yaw == 1.0);
-        steering.retry_failed_save();
+        steering.tick();
         let second = scope.spawn(|| steering.patch("b", pairs("yaw=2"), Duration::ZERO));
         wait_until(&|| yaws(&steering) == "a=1 b=2 ");
         steering.reload(settings(&file, &["name=a", "name=b,yaw=3"], &[]));
@@ -246,8 +246,105 @@ fn a_failed_save_is_tried_again() {
     let failed = Instant::now();
     while steering.snapshot().unsaved.is_some() {
         assert!(failed.elapsed() < Duration::from_secs(30));
-        steering.retry_failed_save();
+        steering.tick();
         std::thread::sleep(Duration::from_millis(20));
     }
     assert_eq!(yaws(&start(&file, &["name=a"], &[])), "a=1 ");
+}
+
+fn triangle(name: &str, corner: f64) -> Mask {
+    Mask { name: name.to_owned(), points: vec![[0.0, 0.0], [corner, 0.0], [0.0, corner]] }
+}
+
+fn start_with_masks(file: &Path, masks: &[Mask]) -> Steering {
+    let mut settings = settings(file, &["name=a"], &[]);
+    settings.masks = masks.to_vec();
+    Steering::new(Arc::new(SharedState::new(settings.scene(), None)), &settings)
+}
+
+fn masks_of(steering: &Steering) -> Vec<Mask> {
+    steering.pipeline.scene.get().masks.clone()
+}
+
+#[test]
+fn masks_outlast_a_reset_and_a_lost_state_file_but_follow_an_edit_of_the_settings() {
+    let folder = tempfile::tempdir().unwrap();
+    let (file, configured) =
+        (folder.path().join("state.json"), ["kept", "moved", "gone"].map(|name| triangle(name, 0.1)));
+    let steering = start_with_masks(&file, &configured);
+    steering.set_mask(triangle("moved", 0.2)).unwrap();
+    steering.set_mask(triangle("added", 0.3)).unwrap();
+    steering.remove_mask("gone").unwrap();
+    assert!(matches!(steering.set_mask(triangle("Added", 0.3)), Err(ChangeError::Conflict(_))));
+    assert!(matches!(steering.remove_mask("gone"), Err(ChangeError::Missing(_))));
+    steering.reset().unwrap();
+    std::fs::write(&file, "{").unwrap();
+    let live = [triangle("kept", 0.1), triangle("moved", 0.2), triangle("added", 0.3)];
+    assert_eq!(masks_of(&start_with_masks(&file, &configured)), live);
+
+    // The settings drop `moved`, which stays, and edit `gone`, which comes back.
+    let edited = [triangle("gone", 0.5)];
+    assert_eq!(masks_of(&start_with_masks(&file, &edited)), [&edited[..], &live[1..]].concat());
+}
+
+#[test]
+fn masks_that_cannot_be_read_hide_the_whole_frame_and_their_file_is_kept() {
+    let folder = tempfile::tempdir().unwrap();
+    let (file, masks_file) = (folder.path().join("state.json"), folder.path().join("state.json.masks"));
+    start_with_masks(&file, &[]).set_mask(triangle("door", 0.5)).unwrap();
+    let whole = std::fs::read_to_string(&masks_file).unwrap();
+    for damaged in
+        ["", &whole[..20], &whole.replace("current", "currant"), &whole.replace("0.5", "5"), "{\"version\":2}"]
+    {
+        std::fs::write(&masks_file, damaged).unwrap();
+        let steering = start_with_masks(&file, &[]);
+        steering.patch("a", pairs("yaw=1"), Duration::ZERO).unwrap();
+        assert_eq!(masks_of(&steering)[0].points, [[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]], "{damaged}");
+        assert_eq!(std::fs::read_to_string(&masks_file).unwrap(), damaged);
+    }
+    start_with_masks(&file, &[]).set_mask(triangle("again", 0.5)).unwrap();
+    assert_eq!(std::fs::read_to_string(folder.path().join("state.json.masks.aside-1")).unwrap(), "{\"version\":2}");
+    let steering = start_with_masks(&file, &[]);
+    steering.remove_mask(masks::COVER_NAME).unwrap();
+    assert_eq!(masks_of(&start_with_masks(&file, &[])), [triangle("again", 0.5)]);
+}
+
+#[test]
+fn a_camera_s_keys_survive_a_restart_outside_the_tables_that_the_first_release_reads() {
+    let folder = tempfile::tempdir().unwrap();
+    let (file, views) = (folder.path().join("state.json"), ["name=a,sub=64x32,onvif_listen=8081"]);
+    let steering = start(&file, &views, &[]);
+    steering.patch("a", pairs("projection=fisheye,label='{view}, é',tour=2min"), Duration::ZERO).unwrap();
+    steering.add(pairs("name=b,bitrate=2M")).unwrap();
+    assert!(steering.patch("a", pairs("onvif_listen=8082"), Duration::ZERO).is_err());
+    assert!(steering.add(pairs("onvif_listen=8082")).is_err());
+    assert_eq!(start(&file, &views, &[]).pipeline.scene.get(), steering.pipeline.scene.get());
+    assert!(steering.pipeline.scene.get().views[0].sub.is_some());
+    let stored: serde_json::Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
+    assert!(crate::optics::view::CAMERA_KEYS.iter().all(|key| !stored["views"].to_string().contains(key)), "{stored}");
+}
+
+#[test]
+fn a_continuous_move_is_saved_only_where_it_stops_and_a_change_ends_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let (file, views) = (folder.path().join("state.json"), ["name=a,fov=1"]);
+    let steering = start(&file, &views, &[]);
+    let velocity = crate::optics::view::Ptz { pan: 1.0, ..Default::default() };
+    let pan = || steering.move_view("a", &PtzMove::Continuous { velocity, timeout: Duration::from_secs(170) }).unwrap();
+    let yaw = |steering: &Steering| steering.pipeline.scene.get().views[0].yaw;
+    pan();
+    std::thread::sleep(Duration::from_millis(20));
+    steering.tick();
+    assert!(yaw(&steering) == 170.0 && !file.exists());
+    steering.patch("a", pairs("pitch=5"), Duration::ZERO).unwrap();
+    let stopped = yaw(&steering);
+    assert!(
+        (0.02..60.0).contains(&stopped) && steering.pipeline.scene.snapshot().movement("a", Instant::now()).is_none()
+    );
+
+    pan();
+    std::thread::sleep(Duration::from_millis(20));
+    steering.finish();
+    steering.confirm(Some(2));
+    assert!((stopped + 0.019..120.0).contains(&yaw(&start(&file, &views, &[]))));
 }

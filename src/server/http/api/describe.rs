@@ -1,19 +1,23 @@
 //! Describes the views and the set-up as JSON for the API.
 
+use std::time::Instant;
+
 use serde_json::{Map, Value, json};
 
 use crate::optics::calibration::inline_spec;
 use crate::optics::geometry::{Mapping, Point};
 use crate::optics::view::PARAMETER_PREFIX;
-use crate::settings::steering::Steering;
+use crate::settings::masks_to_toml;
+use crate::settings::steering::{PtzStatus, Steering};
 
 /// An outline has this many points along each edge of its view.
 const EDGE_STEPS: u32 = 32;
 
 pub fn views(steering: &Steering) -> Vec<Value> {
     let (snapshot, camera) = (steering.snapshot(), steering.pipeline.health.status().camera);
-    let mut described = Vec::new();
+    let (mut described, scene, time) = (Vec::new(), steering.pipeline.scene.snapshot(), Instant::now());
     for (view, presets, fixed) in snapshot.views {
+        let now = scene.view_at(&view, time);
         let mapping = camera.as_ref().map(|camera| view.mapping(snapshot.settings.mount, camera));
         let size = view.size.or(mapping.map(|mapping| mapping.size));
         // A `map` takes the place of the projection, from which the outline comes.
@@ -24,6 +28,8 @@ pub fn views(steering: &Steering) -> Vec<Value> {
             ("height", json!(size.map(|size| size.height))),
             ("presets", json!(presets)),
             ("fixed", json!(fixed)),
+            ("moving", json!(PtzStatus::of(&now, &view).is_moving())),
+            ("now", json!({"yaw": now.yaw, "pitch": now.pitch, "roll": now.roll, "fov": now.fov, "shift": now.shift})),
             ("outline", json!(mapping.as_ref().map(outline).unwrap_or_default())),
             ("aim", json!(mapping.and_then(|mapping| in_frame(&mapping, mapping.size.centre())))),
         ];
@@ -70,7 +76,7 @@ fn outline(mapping: &Mapping) -> Vec<Vec<Point>> {
     lines
 }
 
-/// Returns the lens, the mount and the views as text for a settings file. The input is left out, since it may hold a password.
+/// Returns the lens, the mount, the views and the masks as text for a settings file. The input is left out, since it may hold a password.
 pub fn setup(steering: &Steering) -> Value {
     let (snapshot, camera) = (steering.snapshot(), steering.pipeline.health.status().camera);
     let settings = &snapshot.settings;
@@ -84,6 +90,7 @@ pub fn setup(steering: &Steering) -> Value {
         text += &format!("\n[views.{}]\n", view.name);
         text.extend(view.toml_lines().into_iter().map(|(_, line)| line + "\n"));
     }
+    text += &masks_to_toml(&snapshot.masks);
     let persistent = settings.state_file.is_some() && snapshot.unsaved.is_none();
     json!({"lens": lens, "mount": mount, "persistent": persistent, "toml": text})
 }

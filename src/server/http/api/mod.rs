@@ -1,6 +1,7 @@
-//! Serves `/api/`, which lists and steers views. It cannot reach inputs, outputs or commands.
+//! Serves `/api/`, which lists and steers views and masks. It cannot reach inputs, outputs or commands.
 
 mod describe;
+mod masks;
 
 use std::time::Duration;
 
@@ -17,7 +18,8 @@ use crate::settings::steering::{ChangeError, Pairs, Steering};
 const PRESET_GLIDE: Duration = Duration::from_secs(1);
 const MAX_GLIDE_SECONDS: f64 = 600.0;
 /// A view's description has these keys beside its settings. They are ignored, so that it can be sent back as it is.
-const READ_ONLY: [&str; 7] = ["camera_matrix", "presets", "fixed", "outline", "aim", "warning", "error"];
+const READ_ONLY: [&str; 10] =
+    ["moving", "now", "addresses", "camera_matrix", "presets", "fixed", "outline", "aim", "warning", "error"];
 /// These read-only keys are ignored when a client sends a whole view back, and `SIDES` also beside `size`.
 /// Sent alone, they are an attempt to set them, which must not be ignored.
 const SIDES: [&str; 2] = ["width", "height"];
@@ -32,7 +34,8 @@ pub fn handle(steering: &Steering, encoders: &Encoders, method: &Method, path: &
         ["views"] => "GET, POST",
         ["views", _] => "GET, PATCH, DELETE",
         ["views", _, "presets", _] => "PUT, POST, DELETE",
-        ["setup"] => "GET",
+        ["masks", _] => "GET, PUT, DELETE",
+        ["setup" | "masks"] => "GET",
         ["views", _, "keyframe"] | ["reset"] => "POST",
         _ => return respond(StatusCode::NOT_FOUND, &json!({"error": "there is no such route; try /api/views"})),
     };
@@ -78,7 +81,7 @@ fn act(
             let aim = keys.remove("look_at").map(|at| look_at(steering, name, at)).transpose()?;
             steering.patch(name, [pairs(keys)?, aim.unwrap_or_default()].concat(), glide).and_then(|()| one(name))
         }
-        ("PUT", ["views", name, _, preset]) => steering.save_preset(name, preset).and_then(|()| one(name)),
+        ("PUT", ["views", name, _, preset]) => steering.save_preset(name, *preset).and_then(|()| one(name)),
         ("DELETE", ["views", name, _, preset]) => steering.remove_preset(name, preset).and_then(|()| one(name)),
         ("POST", ["views", name, _, preset]) => {
             let mut keys = object(body)?;
@@ -92,6 +95,10 @@ fn act(
             one(name)?;
             Ok(json!({"encoders": encoders.request_keyframe(name).map_err(ChangeError::Conflict)?}))
         }
+        ("GET", ["masks"]) => Ok(masks::all(steering)),
+        ("GET", ["masks", name]) => masks::one(steering, name),
+        ("PUT", ["masks", name]) => masks::put(steering, name, object(body)?),
+        ("DELETE", ["masks", name]) => steering.remove_mask(name).map(|()| masks::all(steering)),
         ("POST", ["reset"]) => steering.reset().map(|()| all()),
         _ => Ok(describe::setup(steering)),
     }
