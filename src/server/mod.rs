@@ -2,4 +2,6 @@
 
 pub mod access;
 pub mod http;
+mod listener;
 pub mod page;
+mod thread;

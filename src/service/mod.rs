@@ -18,7 +18,7 @@ use crate::media::audio::AudioBus;
 use crate::media::h264::encoder::EncoderChoice;
 use crate::pipeline::{Encoders, Pipeline, SharedState, Stats};
 use crate::server::access::Gate;
-use crate::server::http::{ServedState, Server};
+use crate::server::http::{self, ServedState};
 use crate::settings::Settings;
 use crate::settings::steering::Steering;
 
@@ -62,7 +62,7 @@ pub fn run(load: impl Fn() -> Result<Settings> + Send + Sync + 'static) -> Resul
         hardware: backend.describe(),
     };
     let gate = Gate::new(settings.access.clone());
-    let _server = settings.listen.map(|address| Server::start(address, gate.clone(), site)).transpose()?;
+    let _server = settings.listen.map(|address| http::start(address, gate.clone(), site)).transpose()?;
     let mut reloader = Reloader::new(Arc::new(load), &settings, &steering, &gate);
     let (stats, mut notifier) = (&pipeline.stats, systemd::SystemdNotifier::ready());
     let jpeg_decoder = settings.jpeg_decoder;

@@ -1,22 +1,39 @@
 //! Reads a request's credentials from HTTP, and turns the access rule's denials into responses.
 
 use base64::Engine;
-use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use hyper::header::{AUTHORIZATION, COOKIE, HOST, HeaderName, ORIGIN};
+use hyper::http::request::Parts;
 use hyper::{HeaderMap, StatusCode};
 
-use super::reply::Refusal;
-use crate::server::access::{Credentials, Denial};
+use super::reply::{self, Refusal, Reply};
+use crate::server::access::{Credentials, Denial, DigestScope, Gate};
 
 /// Collects what a request shows of who sent it. `in_url` is the token from its query.
-pub fn credentials(headers: &HeaderMap, in_url: Option<&str>) -> Credentials {
+pub fn credentials(gate: &Gate, head: &Parts, in_url: Option<&str>) -> Credentials {
+    let [host, origin] = [HOST, ORIGIN].map(|name| text(&head.headers, name).map(str::to_owned));
+    let mut credentials = Credentials { host, origin, ..Credentials::default() };
     // A token in the link that was opened overrides any that the browser has cached.
-    let tokens = match in_url {
-        Some(token) => vec![token.into()],
-        None => in_authorization(headers).into_iter().chain(in_cookies(headers)).collect(),
-    };
-    let [host, origin] = [HOST, ORIGIN].map(|name| text(headers, name).map(str::to_owned));
-    Credentials { tokens, host, origin }
+    if let Some(token) = in_url {
+        credentials.tokens.push(token.into());
+        return credentials;
+    }
+    if let Some(header) = head.headers.get(AUTHORIZATION) {
+        let target = head.uri.path_and_query().map_or("/", |target| target.as_str());
+        let scope = DigestScope::Http { method: head.method.as_str(), target };
+        credentials.add_authorization(header.as_bytes(), &gate.digest, scope);
+    }
+    credentials.tokens.extend(in_cookies(&head.headers));
+    credentials
+}
+
+/// Turns a denial into a response. A client whose Digest nonce is stale is given a new one.
+pub fn refuse(gate: &Gate, denial: Denial) -> Reply {
+    let mut reply = Refusal::from(denial).into_reply();
+    if denial == Denial::StaleNonce {
+        reply::set(&mut reply, "www-authenticate", &gate.digest.http_challenge(true));
+    }
+    reply
 }
 
 impl From<Denial> for Refusal {
@@ -29,9 +46,15 @@ impl From<Denial> for Refusal {
                 "this host name is not known here; use the IP address, or add the name to allow_host"
             }
             Denial::NoValidToken => "a valid token is needed, as a Bearer token, as the password or as ?token=",
+            Denial::StaleNonce => "this digest's nonce is no longer valid; answer the new challenge",
+            Denial::TooManyFailures => "too many logins from this address have failed; try again later",
             Denial::WatchOnly => "this token may watch, but not steer",
         };
-        let status = if denial == Denial::NoValidToken { StatusCode::UNAUTHORIZED } else { StatusCode::FORBIDDEN };
+        let status = match denial {
+            Denial::NoValidToken | Denial::StaleNonce => StatusCode::UNAUTHORIZED,
+            Denial::TooManyFailures => StatusCode::TOO_MANY_REQUESTS,
+            Denial::ForeignOrigin | Denial::UnknownHost | Denial::WatchOnly => StatusCode::FORBIDDEN,
+        };
         Self::new(status, message)
     }
 }
@@ -52,15 +75,6 @@ fn in_cookies(headers: &HeaderMap) -> impl Iterator<Item = Vec<u8>> {
     let name = cookie_name(headers);
     let pairs = text(headers, COOKIE).unwrap_or_default().split(';').filter_map(|pair| pair.trim().split_once('='));
     pairs.filter(move |(key, _)| *key == name).filter_map(|(_, value)| URL_SAFE_NO_PAD.decode(value).ok()).take(4)
-}
-
-fn in_authorization(headers: &HeaderMap) -> Option<Vec<u8>> {
-    let (scheme, value) = text(headers, AUTHORIZATION)?.split_once(' ')?;
-    if scheme.eq_ignore_ascii_case("bearer") {
-        return Some(value.trim().into());
-    }
-    let pair = STANDARD.decode(value.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
-    pair.splitn(2, |&byte| byte == b':').nth(1).map(<[u8]>::to_vec)
 }
 
 /// A header that is not text counts as present and empty.

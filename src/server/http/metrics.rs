@@ -47,6 +47,7 @@ fn add_counters(registry: &mut Registry, server: &ServerContext) {
         ("view_failures", "Attempts to render a view that failed", stats.view_failures.get()),
         ("reconnects", "Times that the input came back", stats.reconnects.get()),
         ("encoder_restarts", "Times that an H.264 encoder failed or stalled", stats.encoder_restarts.get()),
+        ("failed_logins", "Wrong tokens and passwords, by any protocol", server.gate.failed_logins()),
         ("http_requests", "Requests", traffic.requests.get()),
         ("http_denied", "Requests refused for their token, origin or host", traffic.denied.get()),
         ("http_turned_away", "Clients for whom there was no place", server.gate.rejected_count()),

@@ -18,67 +18,20 @@ mod video;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::thread::JoinHandle;
-use std::time::Duration;
 
 pub use context::ServedState;
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::Semaphore;
 
 use self::context::ServerContext;
 use self::traffic::Traffic;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::server::access::Gate;
+use crate::server::thread::{BLOCKING_THREADS, ServerThread};
 
-/// Work that touches files runs on this many threads, of which changes may use half.
-const BLOCKING_THREADS: usize = 4;
-/// At shutdown, open streams get this long to send their last picture.
-const STOP_GRACE: Duration = Duration::from_millis(200);
-
-/// A running server, which stops when this is dropped.
-pub struct Server {
-    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
-}
-
-impl Server {
-    /// An address that is in use, or not there yet, is tried again in the background.
-    pub fn start(address: SocketAddr, gate: Arc<Gate>, served: ServedState) -> Result<Self> {
-        let failure =
-            |error| Error::failed(format!("cannot start the HTTP server: {error}; raise the limit on files or tasks"));
-        let runtime =
-            tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(BLOCKING_THREADS).build();
-        let runtime = runtime.map_err(failure)?;
-        let (traffic, send_budget) = (Arc::new(Traffic::new()), Arc::default());
-        let change_permits = Semaphore::new(BLOCKING_THREADS / 2);
-        let server = Arc::new(ServerContext { served, gate: gate.clone(), traffic, send_budget, change_permits });
-        let bound = {
-            let _context = runtime.enter();
-            listener::try_bind(address)?
-        };
-        runtime.spawn(listener::serve(address, bound, server));
-        let (stop, stopped) = oneshot::channel();
-        let work = move || {
-            runtime.block_on(async {
-                let _ = stopped.await;
-                let _ = tokio::time::timeout(STOP_GRACE, streams_ended(&gate)).await;
-            });
-            runtime.shutdown_timeout(STOP_GRACE);
-        };
-        let thread = std::thread::Builder::new().name("http".to_owned()).spawn(work).map_err(failure)?;
-        Ok(Self { running: Some((stop, thread)) })
-    }
-}
-
-async fn streams_ended(gate: &Gate) {
-    while gate.streams() > 0 {
-        tokio::time::sleep(Duration::from_millis(5)).await;
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.running.take() {
-            drop(stop);
-            let _ = thread.join();
-        }
-    }
+/// Starts the server. An address that is in use, or not there yet, is tried again in the background.
+pub fn start(address: SocketAddr, gate: Arc<Gate>, served: ServedState) -> Result<ServerThread> {
+    let (traffic, send_budget) = (Arc::new(Traffic::new()), Arc::default());
+    let change_permits = Semaphore::new(BLOCKING_THREADS / 2);
+    let server = Arc::new(ServerContext { served, gate: gate.clone(), traffic, send_budget, change_permits });
+    ServerThread::start("HTTP", gate, || listener::listen(address, server))
 }

@@ -10,6 +10,7 @@ use hyper::{Response, StatusCode, Version};
 use serde_json::{Value, json};
 
 use super::chunk::BodyChunk;
+use crate::server::access::REALM;
 
 pub type Reply = Response<UnsyncBoxBody<BodyChunk, Infallible>>;
 pub type Outcome<T = Reply> = Result<T, Refusal>;
@@ -26,9 +27,9 @@ impl Refusal {
     pub fn into_reply(self) -> Reply {
         let mut reply = json(&json!({"error": self.1}));
         match self.0 {
-            StatusCode::UNAUTHORIZED => set(&mut reply, "www-authenticate", "Basic realm=\"warpline\""),
+            StatusCode::UNAUTHORIZED => set(&mut reply, "www-authenticate", &format!("Basic realm=\"{REALM}\"")),
             StatusCode::METHOD_NOT_ALLOWED => set(&mut reply, "allow", "GET, HEAD"),
-            StatusCode::SERVICE_UNAVAILABLE => set(&mut reply, "retry-after", "5"),
+            StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => set(&mut reply, "retry-after", "5"),
             _ => {}
         }
         *reply.status_mut() = self.0;

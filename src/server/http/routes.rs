@@ -36,7 +36,7 @@ pub struct HttpClient {
 pub async fn answer(server: Arc<ServerContext>, client: HttpClient, request: Request<Incoming>) -> Reply {
     server.traffic.requests.inc();
     let mut reply = guard(&server, &client, request).await.unwrap_or_else(Refusal::into_reply);
-    if matches!(reply.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+    if matches!(reply.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS) {
         server.traffic.denied.inc();
     }
     for (name, value) in
@@ -55,7 +55,11 @@ async fn guard(server: &Arc<ServerContext>, client: &HttpClient, request: Reques
         return Ok(status::health(server));
     }
     let needed = if is_read_only(&head) { Role::Watch } else { Role::Steer };
-    let grant = client.connection.authorize(access::credentials(&head.headers, query.token.as_deref()), needed)?;
+    let credentials = access::credentials(&server.gate, &head, query.token.as_deref());
+    let grant = match client.connection.authorize(credentials, needed).await {
+        Ok(grant) => grant,
+        Err(denial) => return Ok(access::refuse(&server.gate, denial)),
+    };
     let reply = route(server, &client.socket, &grant, &head, &query, body).await?;
     // The body owns the grant, so that a stream is held to the rule for as long as it runs.
     Ok(reply::holding(reply, grant))

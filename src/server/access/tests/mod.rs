@@ -1,5 +1,7 @@
 //! Tests which connections the gate admits, evicts and closes.
 
+mod logins;
+
 use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
@@ -18,6 +20,14 @@ fn showing(token: &str) -> Credentials {
 
 fn poll<T>(future: impl Future<Output = T>) -> Poll<T> {
     pin!(future).poll(&mut Context::from_waker(Waker::noop()))
+}
+
+impl Connection {
+    /// Authorizes a request that must not wait.
+    fn check(self: &Arc<Self>, credentials: Credentials, needed: Role) -> Result<Grant, Denial> {
+        let Poll::Ready(outcome) = poll(self.authorize(credentials, needed)) else { panic!("the request waits") };
+        outcome
+    }
 }
 
 /// Acts as the server for one new connection: closes those that the gate evicts, and adds the new one to `open`.
@@ -57,10 +67,10 @@ fn a_new_rule_closes_just_what_it_would_not_have_allowed() {
         let gate = Gate::with_limit(access("steer", "watch"), 8);
         let open = uses.clone().map(|(credentials, needed)| {
             let connection = connected(&gate, 1, &mut Vec::new());
-            (connection.authorize(credentials, needed).unwrap(), connection)
+            (connection.check(credentials, needed).unwrap(), connection)
         });
         let between_requests = connected(&gate, 1, &mut Vec::new());
-        drop(between_requests.authorize(showing("watch"), Role::Watch));
+        drop(between_requests.check(showing("watch"), Role::Watch));
         assert_eq!(gate.set_access(new), closed.iter().filter(|is_closed| **is_closed).count());
         assert_eq!(open.map(|(_, connection)| poll(connection.must_close()).is_ready()), closed);
         assert!(poll(between_requests.must_close()).is_pending());
@@ -71,10 +81,10 @@ fn a_new_rule_closes_just_what_it_would_not_have_allowed() {
 fn a_flood_displaces_neither_a_token_nor_another_host() {
     let (gate, mut flood) = (Gate::with_limit(access("steer", ""), 8), Vec::new());
     let [holder, slow] = [1, 2].map(|host| connected(&gate, host, &mut flood));
-    drop(holder.authorize(showing("steer"), Role::Watch).unwrap());
+    drop(holder.check(showing("steer"), Role::Watch).unwrap());
     for _ in 0..100 {
         assert!(connect(&gate, 1, &mut flood));
-        assert_eq!(flood.last().unwrap().authorize(showing("wrong"), Role::Watch).err(), Some(Denial::NoValidToken));
+        assert_eq!(flood.last().unwrap().check(showing("wrong"), Role::Watch).err(), Some(Denial::NoValidToken));
     }
     assert_eq!((gate.connections(), gate.rejected_count()), (8, 94));
     assert!(poll(holder.must_close()).is_pending() && poll(slow.must_close()).is_pending());
@@ -85,7 +95,7 @@ fn tokens_keep_their_places_only_while_they_are_valid() {
     let (gate, mut open) = (Gate::with_limit(access("old", ""), 4), Vec::new());
     for _ in 0..4 {
         assert!(connect(&gate, 1, &mut open));
-        drop(open.last().unwrap().authorize(showing("old"), Role::Watch).unwrap());
+        drop(open.last().unwrap().check(showing("old"), Role::Watch).unwrap());
     }
     assert!(!connect(&gate, 2, &mut open));
     gate.set_access(access("new", ""));
@@ -96,7 +106,7 @@ fn tokens_keep_their_places_only_while_they_are_valid() {
 fn with_no_token_set_streams_stay_and_leave_room() {
     let (gate, mut idle) = (Gate::with_limit(Access::default(), 4), Vec::new());
     let stream = || {
-        let grant = connected(&gate, 1, &mut Vec::new()).authorize(Credentials::default(), Role::Watch).unwrap();
+        let grant = connected(&gate, 1, &mut Vec::new()).check(Credentials::default(), Role::Watch).unwrap();
         grant.start_stream().map(|()| grant)
     };
     let streams = [(); 3].map(|()| stream().unwrap());
