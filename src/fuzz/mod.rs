@@ -5,6 +5,7 @@
 
 mod memory_file;
 mod pictures;
+mod rtsp_server;
 mod streams;
 #[cfg(test)]
 mod tests;
@@ -27,7 +28,7 @@ pub struct FuzzTarget {
 }
 
 /// Every fuzz target.
-pub const TARGETS: [FuzzTarget; 17] = [
+pub const TARGETS: [FuzzTarget; 18] = [
     FuzzTarget { name: "specs", seeds: "specs", check: texts::specs },
     FuzzTarget { name: "views", seeds: "views", check: pictures::views },
     FuzzTarget { name: "settings", seeds: "settings", check: texts::settings },
@@ -40,6 +41,7 @@ pub const TARGETS: [FuzzTarget; 17] = [
     FuzzTarget { name: "mp4", seeds: "mp4", check: video::file },
     FuzzTarget { name: "annex-b", seeds: "annex-b", check: video::file },
     FuzzTarget { name: "rtp", seeds: "rtp", check: video::rtp },
+    FuzzTarget { name: "rtsp", seeds: "rtsp", check: rtsp_server::requests },
     FuzzTarget { name: "nut", seeds: "nut", check: video::nut },
     FuzzTarget { name: "gdp", seeds: "gdp", check: video::gdp },
     FuzzTarget { name: "jpeg", seeds: "jpeg", check: pictures::jpeg },

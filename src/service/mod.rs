@@ -1,4 +1,4 @@
-//! Runs the service: opens what the settings name, starts the pipeline and the server, and answers signals.
+//! Runs the service: opens what the settings name, starts the pipeline and the servers, and answers signals.
 
 pub mod backend;
 pub mod console;
@@ -19,6 +19,7 @@ use crate::media::h264::encoder::EncoderChoice;
 use crate::pipeline::{Encoders, Pipeline, SharedState, Stats};
 use crate::server::access::Gate;
 use crate::server::http::{self, ServedState};
+use crate::server::rtsp::{self, Feeds};
 use crate::settings::Settings;
 use crate::settings::steering::Steering;
 
@@ -60,9 +61,16 @@ pub fn run(load: impl Fn() -> Result<Settings> + Send + Sync + 'static) -> Resul
         steering: steering.clone(),
         backend: backend_name,
         hardware: backend.describe(),
+        rtsp_address: Arc::default(),
+        rtsp_stats: Arc::default(),
     };
     let gate = Gate::new(settings.access.clone());
-    let _server = settings.listen.map(|address| http::start(address, gate.clone(), site)).transpose()?;
+    let start_rtsp = |address| {
+        let feeds = Feeds::new(pipeline.clone(), encoders.clone());
+        rtsp::start(address, site.rtsp_address.clone(), gate.clone(), feeds, site.rtsp_stats.clone())
+    };
+    let _rtsp_server = settings.rtsp_listen.map(start_rtsp).transpose()?;
+    let _http_server = settings.listen.map(|address| http::start(address, gate.clone(), site)).transpose()?;
     let mut reloader = Reloader::new(Arc::new(load), &settings, &steering, &gate);
     let (stats, mut notifier) = (&pipeline.stats, systemd::SystemdNotifier::ready());
     let jpeg_decoder = settings.jpeg_decoder;

@@ -1,7 +1,7 @@
 //! Packs H.264 (RFC 6184), AAC (RFC 3640) and G.711 (RFC 3551) into RTP, and writes RTCP sender reports (RFC 3550).
 //! Every packet is interleaved for an RTSP connection.
 
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::{BufMut, Bytes};
@@ -16,10 +16,15 @@ const DYNAMIC_SOUND_PAYLOAD_TYPE: u8 = 97;
 const MAX_PAYLOAD: usize = 1400;
 /// The NAL unit type of a fragmentation unit, which carries one piece of a NAL unit that is too large for a packet.
 const FU_A: u8 = 28;
+// These are the types of RTCP packet.
+const SENDER_REPORT: u8 = 200;
+const RECEIVER_REPORT: u8 = 201;
+const SOURCE_DESCRIPTION: u8 = 202;
+const GOODBYE: u8 = 203;
 /// NTP time counts from 1900, and Unix time from 1970.
 const SECONDS_1900_TO_1970: u64 = 2_208_988_800;
 
-/// The picture size the H.264 parameter sets and the sound's format, which a client must know before the first picture.
+/// The picture size, the H.264 parameter sets and the sound's format, which a client must know before the first picture.
 pub struct StreamParameters {
     size: Size,
     sps: Bytes,
@@ -42,14 +47,24 @@ impl StreamParameters {
     }
 
     /// Returns the session description (RFC 4566) for ANNOUNCE. It names the video track and the sound track.
-    pub fn sdp(&self, [control, sound_control]: [&str; 2]) -> String {
+    pub fn sdp(&self, controls: [&str; 2]) -> String {
+        self.describe("warpline", "", controls, "")
+    }
+
+    /// Returns the description for DESCRIBE, which also says that the stream is live and is played as a whole.
+    pub fn sdp_for_playing(&self, title: &str, controls: [&str; 2], fps: f64) -> String {
+        let rate = format!("a=framerate:{}\r\n", (fps * 100.0).round() / 100.0);
+        self.describe(title, "a=control:*\r\na=range:npt=0-\r\n", controls, &rate)
+    }
+
+    fn describe(&self, title: &str, of_session: &str, [control, sound_control]: [&str; 2], of_video: &str) -> String {
         let profile: String = self.sps.iter().skip(1).take(3).map(|byte| format!("{byte:02X}")).collect();
         let [sps, pps] = [&self.sps, &self.pps].map(|nal| BASE64_STANDARD.encode(nal));
         format!(
-            "v=0\r\no=- 0 0 IN IP4 127.0.0.1\r\ns=warpline\r\nc=IN IP4 0.0.0.0\r\nt=0 0\r\n\
+            "v=0\r\no=- 0 0 IN IP4 127.0.0.1\r\ns={title}\r\nc=IN IP4 0.0.0.0\r\nt=0 0\r\n{of_session}\
              m=video 0 RTP/AVP {VIDEO_PAYLOAD_TYPE}\r\na=rtpmap:{VIDEO_PAYLOAD_TYPE} H264/90000\r\n\
              a=fmtp:{VIDEO_PAYLOAD_TYPE} packetization-mode=1;sprop-parameter-sets={sps},{pps};profile-level-id={profile}\r\n\
-             a=control:{control}\r\n{}",
+             {of_video}a=control:{control}\r\n{}",
             self.sound.map(|format| format!("{}a=control:{sound_control}\r\n", sound_sdp(format))).unwrap_or_default()
         )
     }
@@ -77,6 +92,54 @@ fn sound_sdp(format: AudioFormat) -> String {
     format!("m=audio 0 RTP/AVP {kind}\r\na=rtpmap:{kind} {name}/{sample_rate}/{channels}\r\n{parameters}")
 }
 
+/// The payload of one video packet, which is a whole NAL unit or a piece of one.
+pub struct Fragment<'a> {
+    /// The NAL unit's header, or the two bytes that stand for it in a piece.
+    head: ([u8; 2], usize),
+    body: &'a [u8],
+    ends_picture: bool,
+}
+
+impl Fragment<'_> {
+    pub fn byte_len(&self) -> usize {
+        self.head.1 + self.body.len()
+    }
+}
+
+/// Cuts a picture into the payloads of its packets.
+pub fn fragments(unit: &AccessUnit) -> impl Iterator<Item = Fragment<'_>> {
+    let last = unit.nals.iter().rposition(|nal| !nal.is_empty());
+    let nals = unit.nals.iter().enumerate().filter_map(|(index, nal)| Some((index, nal.split_first()?)));
+    nals.flat_map(move |(nal_index, (&header, body))| {
+        let piece_len = if body.len() < MAX_PAYLOAD { MAX_PAYLOAD } else { MAX_PAYLOAD - 2 };
+        let count = body.len().div_ceil(piece_len).max(1);
+        (0..count).map(move |index| {
+            let (starts, ends) = (index == 0, index + 1 == count);
+            let of_piece = [header & 0xe0 | FU_A, u8::from(starts) << 7 | u8::from(ends) << 6 | header & 0x1f];
+            Fragment {
+                head: if count == 1 { ([header, 0], 1) } else { (of_piece, 2) },
+                body: &body[index * piece_len..body.len().min((index + 1) * piece_len)],
+                ends_picture: ends && Some(nal_index) == last,
+            }
+        })
+    })
+}
+
+/// Splits what a `Packetizer` has written into its packets, each with its channel.
+pub fn interleaved_packets(mut bytes: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
+    std::iter::from_fn(move || {
+        let (&[_, channel, high, low], rest) = bytes.split_first_chunk()?;
+        let packet;
+        (packet, bytes) = rest.split_at_checked(u16::from_be_bytes([high, low]).into())?;
+        Some((channel, packet))
+    })
+}
+
+/// Makes the name (CNAME) that the reports of one session's tracks share.
+pub fn random_name() -> String {
+    format!("warpline-{:016x}", fastrand::u64(..))
+}
+
 /// Turns one track's pictures or sound into RTP packets, each with the `$` prefix that interleaves it on an RTSP connection.
 pub struct Packetizer {
     /// The interleaved channel numbers for RTP and for RTCP.
@@ -101,23 +164,31 @@ impl Packetizer {
         Self { channels, payload_type, clock_rate, ssrc, sequence, timestamp_offset, packets: 0, octets: 0 }
     }
 
+    pub fn ssrc(&self) -> u32 {
+        self.ssrc
+    }
+
+    /// Returns the next packet's sequence number, and the RTP timestamp of a time on the pictures' clock.
+    pub fn position(&self, time: Duration) -> (u16, u32) {
+        (self.sequence, self.timestamp(time.as_secs_f64()))
+    }
+
+    /// Adds this many seconds to all later timestamps.
+    pub fn shift_clock(&mut self, seconds: f64) {
+        self.timestamp_offset = self.timestamp(seconds);
+    }
+
     /// Appends a picture's packets to `out`. The last one has the marker bit.
     pub fn write_picture(&mut self, unit: &AccessUnit, out: &mut Vec<u8>) {
-        let timestamp = self.timestamp(unit.meta.time.as_secs_f64());
-        let mut nals = unit.nals.iter().filter_map(|nal| nal.split_first()).peekable();
-        while let Some((&header, body)) = nals.next() {
-            let is_last = nals.peek().is_none();
-            if body.len() < MAX_PAYLOAD {
-                self.packet(timestamp, is_last, &[header], body, out);
-                continue;
-            }
-            let pieces = body.chunks(MAX_PAYLOAD - 2);
-            let count = pieces.len();
-            for (index, piece) in pieces.enumerate() {
-                let (starts, ends) = (index == 0, index + 1 == count);
-                let head = [header & 0xe0 | FU_A, u8::from(starts) << 7 | u8::from(ends) << 6 | header & 0x1f];
-                self.packet(timestamp, is_last && ends, &head, piece, out);
-            }
+        fragments(unit).for_each(|fragment| self.write_fragments(unit.meta.time, &[fragment], out));
+    }
+
+    /// Appends some of the packets of the picture at this time.
+    pub fn write_fragments(&mut self, time: Duration, fragments: &[Fragment], out: &mut Vec<u8>) {
+        let timestamp = self.timestamp(time.as_secs_f64());
+        out.reserve(fragments.iter().map(|fragment| 4 + 12 + fragment.byte_len()).sum());
+        for Fragment { head: (head, head_len), body, ends_picture } in fragments {
+            self.packet(timestamp, *ends_picture, &head[..*head_len], body, out);
         }
     }
 
@@ -140,17 +211,31 @@ impl Packetizer {
 
     /// Appends a sender report, which maps RTP timestamps to the wall-clock time of capture. It extrapolates from the
     /// `last` picture, so that the reports of both tracks agree.
-    pub fn write_sender_report(&self, last: &FrameMeta, out: &mut Vec<u8>) {
+    pub fn write_sender_report(&self, last: &FrameMeta, name: &str, out: &mut Vec<u8>) {
         let since = last.captured.monotonic.elapsed();
         let wall = last.captured.wall.duration_since(UNIX_EPOCH).unwrap_or_default() + since;
-        // The prefix announces 28 bytes. The RTCP header has version 2, type 200, and a length of 6 more words.
-        out.put_slice(&[b'$', self.channels[1], 0, 28, 0x80, 200, 0, 6]);
         let seconds = (wall.as_secs() + SECONDS_1900_TO_1970) as u32;
         let fraction = ((u64::from(wall.subsec_nanos()) << 32) / 1_000_000_000) as u32;
-        for word in
-            [self.ssrc, seconds, fraction, self.timestamp((last.time + since).as_secs_f64()), self.packets, self.octets]
-        {
-            out.put_u32(word);
+        let words = [seconds, fraction, self.timestamp((last.time + since).as_secs_f64()), self.packets, self.octets];
+        let report = words.map(u32::to_be_bytes);
+        self.compound(&[(SENDER_REPORT, report.as_flattened()), (SOURCE_DESCRIPTION, &cname_item(name))], out);
+    }
+
+    /// Appends the RTCP packet that ends the track.
+    pub fn write_goodbye(&self, name: &str, out: &mut Vec<u8>) {
+        self.compound(&[(RECEIVER_REPORT, &[]), (SOURCE_DESCRIPTION, &cname_item(name)), (GOODBYE, &[])], out);
+    }
+
+    /// Appends one compound RTCP packet. Each part is its type, and the whole words that follow our SSRC in it.
+    fn compound(&self, parts: &[(u8, &[u8])], out: &mut Vec<u8>) {
+        out.put_slice(&[b'$', self.channels[1]]);
+        out.put_u16(parts.iter().map(|(_, body)| 8 + body.len() as u16).sum());
+        for &(kind, body) in parts {
+            // The first byte has the version, and counts the sources that the part is about. Our reports are about none.
+            out.put_slice(&[0x80 | u8::from(matches!(kind, SOURCE_DESCRIPTION | GOODBYE)), kind]);
+            out.put_u16(1 + body.len() as u16 / 4);
+            out.put_u32(self.ssrc);
+            out.put_slice(body);
         }
     }
 
@@ -175,10 +260,15 @@ impl Packetizer {
     }
 }
 
+/// Returns a list of source descriptions that holds only the name. At least one zero ends it, on a whole word.
+fn cname_item(name: &str) -> Vec<u8> {
+    let mut item = [&[1, name.len() as u8], name.as_bytes()].concat();
+    item.resize((item.len() + 1).next_multiple_of(4), 0);
+    item
+}
+
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     #[test]
@@ -188,10 +278,7 @@ mod tests {
         let unit = AccessUnit { nals: [1, 1400, 1401, 2797, 2798].map(nal).to_vec(), is_key: true, meta };
         let (mut out, mut nals, mut marks) = (Vec::new(), Vec::<Vec<u8>>::new(), Vec::new());
         Packetizer::new([0, 1], None).write_picture(&unit, &mut out);
-        let mut rest = &out[..];
-        while let [b'$', 0, high, low, after @ ..] = rest {
-            let packet;
-            (packet, rest) = after.split_at(u16::from_be_bytes([*high, *low]).into());
+        for (_, packet) in interleaved_packets(&out) {
             assert!(packet.len() <= 12 + MAX_PAYLOAD);
             marks.push(packet[1] >> 7);
             match &packet[12..] {

@@ -9,7 +9,7 @@ use rtsp_types::headers::{self, HeaderName};
 use super::connection::{RtspConnection, RtspResponse};
 use crate::base::url::{Login, Url};
 use crate::media::audio::AudioPacket;
-use crate::media::h264::rtp::{Packetizer, StreamParameters};
+use crate::media::h264::rtp::{Packetizer, StreamParameters, random_name};
 use crate::media::h264::{AccessUnit, FrameMeta};
 
 /// The names of the video track and the sound track in the SDP. SETUP appends them to the stream's URI.
@@ -37,6 +37,8 @@ pub struct RtspSession {
     sequence: u64,
     /// The packetizer of the video, and that of the sound if there is any.
     tracks: Vec<Packetizer>,
+    /// The name that the reports of both tracks share.
+    name: String,
     last_picture: Option<FrameMeta>,
     /// Scratch space for the packets of one picture or one report.
     packets: Vec<u8>,
@@ -57,6 +59,7 @@ impl RtspSession {
             id: None,
             sequence: 0,
             tracks: Vec::new(),
+            name: random_name(),
             last_picture: None,
             packets: Vec::new(),
             next_keepalive: Instant::now(),
@@ -113,7 +116,7 @@ impl RtspSession {
         self.next_keepalive = Instant::now() + KEEPALIVE_INTERVAL;
         self.packets.clear();
         if let Some(last) = &self.last_picture {
-            self.tracks.iter().for_each(|track| track.write_sender_report(last, &mut self.packets));
+            self.tracks.iter().for_each(|track| track.write_sender_report(last, &self.name, &mut self.packets));
         }
         self.connection.send(&self.packets)?;
         // The usual keep-alive is GET_PARAMETER, but go2rtc does not answer that.

@@ -1,7 +1,7 @@
 //! Tracks open connections. It limits their number, and closes those that the access rule no longer allows.
 
 use std::net::IpAddr;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -28,6 +28,8 @@ pub struct Gate {
     /// A slot is free again only once its socket is closed, so the descriptors stay within the limit.
     slots: Arc<Semaphore>,
     limit: usize,
+    /// The slots that hold the UDP sockets of streams.
+    reserved: AtomicUsize,
     rejected: AtomicU64,
 }
 
@@ -41,7 +43,14 @@ impl Gate {
 
     pub(super) fn with_limit(access: Access, limit: usize) -> Arc<Self> {
         let (digest, state) = (DigestAuthority::new(), Mutex::new(GateState::new(access)));
-        Arc::new(Self { digest, state, slots: Arc::new(Semaphore::new(limit)), limit, rejected: AtomicU64::new(0) })
+        Arc::new(Self {
+            digest,
+            state,
+            slots: Arc::new(Semaphore::new(limit)),
+            limit,
+            reserved: AtomicUsize::new(0),
+            rejected: AtomicU64::new(0),
+        })
     }
 
     /// Gives a new connection a slot. If none is free, it evicts another connection and waits for that to close.
@@ -68,6 +77,11 @@ impl Gate {
         has_evicted
     }
 
+    /// Streams get only three quarters of the slots, so that a full server can still be steered and monitored.
+    fn room_for_streams(&self, state: &GateState) -> usize {
+        (self.limit * 3 / 4).saturating_sub(state.streams() + self.reserved.load(Ordering::Relaxed))
+    }
+
     /// Puts a new rule into effect. Requests and streams that it would not have allowed lose their connections.
     /// Returns how many did.
     pub fn set_access(&self, access: Access) -> usize {
@@ -75,7 +89,7 @@ impl Gate {
     }
 
     pub fn connections(&self) -> usize {
-        self.limit - self.slots.available_permits()
+        (self.limit - self.slots.available_permits()).saturating_sub(self.reserved.load(Ordering::Relaxed))
     }
 
     pub fn streams(&self) -> usize {
@@ -148,23 +162,43 @@ impl Drop for Connection {
 /// The permission for one request or stream.
 pub struct Grant {
     pub role: Role,
-    connection: Arc<Connection>,
+    pub connection: Arc<Connection>,
     id: u64,
 }
 
 impl Grant {
-    /// Counts this request as a stream. Streams get only three quarters of the slots, so that a full server can still
-    /// be steered and monitored.
+    /// Counts this request as a stream, if there is room for one.
     pub fn start_stream(&self) -> Result<()> {
         let gate = &self.connection.gate;
-        let (mut state, limit) = (lock(&gate.state), gate.limit * 3 / 4);
-        if state.streams() >= limit {
+        let mut state = lock(&gate.state);
+        if gate.room_for_streams(&state) == 0 {
             gate.rejected.fetch_add(1, Ordering::Relaxed);
-            return Err(Error::failed(format!("all {limit} streams are in use; try again later")));
+            return Err(Error::failed(format!("all {} streams are in use; try again later", state.streams())));
         }
         let requests = state.clients.get_mut(&self.connection.id).into_iter().flat_map(|client| &mut client.requests);
         requests.filter(|open| open.id == self.id).for_each(|open| open.is_stream = true);
         Ok(())
+    }
+
+    /// Takes a slot for each further socket that a stream needs, if there is room for them.
+    pub fn reserve_sockets(&self, count: usize) -> Option<SocketSlots> {
+        let gate = self.connection.gate.clone();
+        let has_room = gate.room_for_streams(&lock(&gate.state)) >= count;
+        let slots = gate.slots.clone().try_acquire_many_owned(count as u32).ok().filter(|_| has_room)?;
+        gate.reserved.fetch_add(count, Ordering::Relaxed);
+        Some(SocketSlots { gate, slots })
+    }
+}
+
+/// The slots of a stream's further sockets, which are free again when this is dropped.
+pub struct SocketSlots {
+    gate: Arc<Gate>,
+    slots: OwnedSemaphorePermit,
+}
+
+impl Drop for SocketSlots {
+    fn drop(&mut self) {
+        self.gate.reserved.fetch_sub(self.slots.num_permits(), Ordering::Relaxed);
     }
 }
 

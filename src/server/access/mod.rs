@@ -11,5 +11,6 @@ mod tests;
 mod throttle;
 
 pub use digest::{DigestScope, REALM};
-pub use gate::{Connection, Gate, Grant};
+pub use gate::{Connection, Gate, Grant, SocketSlots};
+pub use random::secret_bytes;
 pub use rule::{Credentials, Denial, Role};

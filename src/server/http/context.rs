@@ -1,6 +1,7 @@
 //! The state that every request handler can see.
 
-use std::sync::Arc;
+use std::net::SocketAddr;
+use std::sync::{Arc, OnceLock};
 
 use tokio::sync::Semaphore;
 
@@ -9,6 +10,7 @@ use super::traffic::Traffic;
 use crate::output::{DiskHealth, Publication};
 use crate::pipeline::{Encoders, SharedState};
 use crate::server::access::Gate;
+use crate::server::rtsp::RtspStats;
 use crate::settings::steering::Steering;
 
 /// The parts of the running service that the server shows and steers.
@@ -21,6 +23,9 @@ pub struct ServedState {
     /// The backend's name, and its description of the hardware.
     pub backend: &'static str,
     pub hardware: String,
+    /// The RTSP server's address, once it has its port.
+    pub rtsp_address: Arc<OnceLock<SocketAddr>>,
+    pub rtsp_stats: Arc<RtspStats>,
 }
 
 pub struct ServerContext {

@@ -15,6 +15,7 @@ use crate::os::board;
 use crate::os::root::Root;
 use crate::output::{DiskHealth, DiskStats, Publication};
 use crate::pipeline::Reading;
+use crate::server::rtsp::RtspStats;
 
 pub fn report(server: &ServerContext) -> Reply {
     let mut registry = Registry::with_prefix("warpline");
@@ -22,6 +23,7 @@ pub fn report(server: &ServerContext) -> Reply {
     add_gauges(&mut registry, server);
     add_readings(&mut registry, server);
     add_publications(&mut registry, server);
+    add_rtsp_server(&mut registry, &server.served.rtsp_stats);
     add_disks(&mut registry, &server.served.disks);
     add_times(&mut registry, server);
     add_board(&mut registry, &Root::live());
@@ -125,6 +127,24 @@ fn add_publications(registry: &mut Registry, server: &ServerContext) {
         let family = Family::<Labels, Counter>::default();
         counts.for_each(|(labels, count)| _ = family.get_or_create(&labels).inc_by(count));
         registry.register(name, help, family);
+    }
+}
+
+fn add_rtsp_server(registry: &mut Registry, stats: &RtspStats) {
+    let registry = registry.sub_registry_with_prefix("rtsp_server");
+    registry.register("sessions", "Open RTSP sessions", stats.sessions.clone());
+    registry.register("readers", "RTSP sessions that are playing", stats.readers.clone());
+    for (name, help, counter) in [
+        ("requests", "RTSP requests", &stats.requests),
+        ("denied", "RTSP requests refused for their login", &stats.denied),
+        ("stalled", "RTSP readers dropped for not reading", &stats.stalled),
+        ("timeouts", "RTSP sessions whose clients fell silent", &stats.timeouts),
+        ("sent_bytes", "Bytes written to RTSP clients", &stats.sent_bytes),
+        ("sent_pictures", "Pictures sent to RTSP readers", &stats.sent_pictures),
+        ("lost_pictures", "Pictures that an RTSP reader or its encoder was too slow for", &stats.lost_pictures),
+        ("unsent_packets", "UDP packets that could not be sent", &stats.unsent_packets),
+    ] {
+        registry.register(name, help, counter.clone());
     }
 }
 
