@@ -12,10 +12,11 @@
 #   --input SPEC          default: the sole camera; the demo only as --input demo
 #   --lens SPEC, --mount SPEC, --layout NAME
 #   --listen ADDRESS      default: 0.0.0.0:8080
+#   --rtsp-listen ADDRESS where RTSP is served, or off; a new device gets port 8554 on --listen's host
 #   --token-file FILE     default: the device's token, or a new one
 #
 # Over ssh:
-#   --with-mediamtx FILE  serve each view over RTSP; FILE is MediaMTX's release .tar.gz, or its program
+#   --with-mediamtx FILE  let MediaMTX serve RTSP instead; FILE is its release .tar.gz, or its program
 #   --status              report, and change nothing
 #   --rollback            go back to the version and settings before the last change
 #   --uninstall           remove the package and MediaMTX; settings and recordings stay

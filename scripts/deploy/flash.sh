@@ -95,6 +95,7 @@ check_first_user() {
 # top of any settings already in ROOT, including its token.
 gather_payload() {
     local wanted actual deb=$work/payload/warpline.deb settings=$work/payload/settings file
+    local packaged_settings=$work/unpacked/usr/share/warpline/warpline.toml
     have dpkg-deb || die "dpkg-deb is missing; install dpkg"
     wanted=$("$repo/scripts/deploy/rootfs.sh" architecture "$1")
     file=$(package_path "$wanted")
@@ -104,7 +105,7 @@ gather_payload() {
     actual=$(dpkg-deb -f "$deb" Architecture)
     [[ $actual == "$wanted" ]] || die "$file is for $actual, but $1 is for $wanted"
     mkdir "$settings"
-    cp "$work/unpacked/usr/share/warpline/warpline.toml" "$settings"
+    cp "$packaged_settings" "$settings"
     [[ -n $dry_run ]] || run_rootfs settings "$1" | tar -x -C "$settings"
     stage_settings "$settings"
 }
@@ -119,9 +120,15 @@ plan() {
 inject() { run_rootfs inject "$1" "$work/payload" "$user" "$hostname"; }
 
 how_to_reach() {
+    local settings=$work/payload/settings rtsp web
+    rtsp=$(rtsp_port_of "$(setting "$settings" rtsp_listen)") web=$(split_address "$(setting "$settings" listen)" 8080)
     say "once it has booted: ssh $user@192.168.55.1 over the USB cable, then see \`systemctl status warpline\`"
-    [[ ! -f $work/payload/settings/token ]] || say "the page's token is in $1/etc/warpline/token, and at that path on the board"
-    [[ $(toml_value "$work/payload/settings/warpline.toml" input) != "$no_camera" ]] ||
+    [[ ! -f $settings/token ]] || say "the page's token is in $1/etc/warpline/token, and at that path on the board"
+    if [[ -n $rtsp ]]; then
+        say "recorders use rtsp://HOST:$rtsp/VIEW or http://HOST:${web#* }/onvif/device_service, with any user name and the token as the password"
+        say "for one that takes at most 16 characters, make a --token-file with \`openssl rand -base64 12 | tr +/ Xx\`"
+    fi
+    [[ $(toml_value "$settings/warpline.toml" input) != "$no_camera" ]] ||
         say "no input was given, so the board waits until exactly one camera is connected, and takes it"
 }
 

@@ -16,12 +16,13 @@ print_plan() {
         install)
             echo "  check the architecture, glibc and free disk, and set the clock if it is badly wrong"
             echo "  copy, verify and install ${package:-a package built from this checkout}, unless it is there already"
-            for key in config calibration token_file input lens mount layout listen; do
+            for key in config calibration token_file input lens mount layout listen rtsp_listen; do
                 # The sed hides any password in a camera's URL or in a GStreamer pipeline.
                 [[ -z ${!key} ]] || echo "  take --${key//_/-} ${!key}" | sed -E 's,(://).*@,\1***@,; s/(gst:|\?).*/\1***/'
             done
             [[ -z $with_mediamtx ]] || echo "  install MediaMTX from $with_mediamtx, and serve each view on port 8554 behind a password"
             echo "  keep the other settings; where there is none, pick the sole camera, listen on 0.0.0.0:8080 and make a token"
+            [[ -n $with_mediamtx$rtsp_listen ]] || echo "  serve RTSP on port $rtsp_port, if this is a new deployment"
             ;;
     esac
     echo "  run check and doctor as the user warpline, and restart the service if anything changed"
@@ -38,7 +39,7 @@ pack() {
     rm -rf "$folder"
     # tar preserves this mode, which hides the tokens from the device's other users.
     mkdir -m 700 "$folder" "$folder"/{config,calibration}
-    cp "$repo"/scripts/deploy/device/* "$repo"/scripts/deploy/{settings,mediamtx}.sh "$folder"
+    cp "$repo"/scripts/deploy/device/* "$repo"/scripts/deploy/{settings,rtsp-listen,mediamtx}.sh "$folder"
     if [[ -n $with_mediamtx ]]; then
         [[ $(program_arch "$work/mediamtx") == "$1" ]] ||
             die "$with_mediamtx is for $(program_arch "$work/mediamtx"), and $host needs MediaMTX's linux_$1 release"
@@ -51,7 +52,7 @@ pack() {
     [[ -z $config ]] || copy_config "$folder/config"
     [[ -z $calibration ]] || cat "$calibration" >"$folder/calibration/${calibration##*/}"
     [[ -z $token_file ]] || cp "$work/token" "$folder/token"
-    for key in action config calibration token_file input lens mount layout listen with_mediamtx no_wait timeout; do
+    for key in action config calibration token_file input lens mount layout listen rtsp_listen with_mediamtx no_wait timeout; do
         printf '%s=%q\n' "$key" "${!key}"
     done >"$folder/request"
     # Without COPYFILE_DISABLE, the tar of macOS adds a file of attributes for each file.
@@ -81,23 +82,38 @@ on_device() {
     return "$code"
 }
 
+# `url_host ADDRESS` prints the host by which this machine reaches an address that the device
+# listens on.
+url_host() {
+    local name=${1//[][]/}
+    [[ $name != 0.0.0.0 && $name != :: ]] || name=$(host_address)
+    if [[ $name == *:* ]]; then echo "[$name]"; else echo "$name"; fi
+}
+
 # Turns the device's report into URLs. The report is a line "ADDRESS PORT TOKEN", and then a line
-# "rtsp LOGIN VIEW" for each stream.
+# "SERVER ADDRESS PORT PATH [LOGIN]" for each RTSP stream.
 print_url() {
-    local address port token kind login view
+    local address port token web server path login own=''
     read -r address port token <<<"$1"
     case $address in
         '') return ;;
-        any) address=$(host_address) ;;
-        127.* | localhost | ::1) say "it listens on loopback only, so first: ssh -L $port:localhost:$port $host" ;;
+        127.* | ::1) say "it listens on loopback only, so first: ssh -L $port:localhost:$port $host" ;;
     esac
-    [[ $address != *:* ]] || address="[$address]"
-    echo "http://$address:$port/${token:+?token=$token}"
-    address=$(host_address)
-    [[ $address != *:* ]] || address="[$address]"
-    while read -r kind login view; do
-        [[ $kind != rtsp ]] || echo "rtsp://$login@$address:8554/$view"
+    web=http://$(url_host "$address"):$port
+    echo "$web/${token:+?token=$token}"
+    while read -r server address port path login; do
+        [[ $server == warpline || $server == mediamtx ]] || continue
+        [[ $server != warpline ]] || own=1
+        echo "rtsp://${login:+$login@}$(url_host "$address"):$port/$path"
     done <<<"$1"
+    [[ -n $own ]] || return 0
+    echo "$web/onvif/device_service"
+    [[ -n $token ]] || return 0
+    say "a recorder logs in to RTSP and ONVIF with any user name, and the token as the password"
+    # Each escape in the URL stands for one character.
+    token=${token//\%??/x}
+    ((${#token} <= 16)) ||
+        say "if it takes at most 16 characters, run \`openssl rand -base64 12 | tr +/ Xx >token\`, and then this again with --token-file token"
 }
 
 # Carries out the action on $host, over one ssh connection.

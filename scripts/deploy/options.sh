@@ -3,7 +3,7 @@
 # its option was not given and has no default.
 
 action=install hosts=() dry_run=''
-package='' config='' calibration='' input='' lens='' mount='' layout='' listen='' token_file=''
+package='' config='' calibration='' input='' lens='' mount='' layout='' listen='' rtsp_listen='' token_file=''
 no_wait='' timeout=90 snapshots=. ssh_options=() password_file='' with_mediamtx=''
 l4t_dir='' rootfs_dir='' user='' hostname='' ssh_key='' board='' yes=''
 
@@ -12,6 +12,14 @@ usage_error() { say "$*; see --help"; exit 2; }
 set_action() {
     [[ $action == install || $action == "$1" ]] || usage_error "--$action and --$1 exclude each other"
     action=$1
+}
+
+# Nothing else checks the address before a flashed board boots with it.
+is_rtsp_address() {
+    local parts byte='(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])'
+    local valid="^(($byte\\.){3}$byte|\\[[0-9A-Fa-f.]*:[0-9A-Fa-f.]*:[0-9A-Fa-f:.]*\\]) [1-9][0-9]{0,4}\$"
+    parts=$(split_address "$1" 8554)
+    [[ $1 == [Oo][Ff][Ff] || ($parts =~ $valid && ${parts#* } -le 65535) ]]
 }
 
 # `set_option OPTION VALUE` validates the value and stores it.
@@ -23,6 +31,7 @@ set_option() {
             [[ -r $2 && ! -d $2 ]] || usage_error "$1: $2 is not a readable file" ;;
         --flash | --rootfs | --snapshots) [[ -d $2 ]] || usage_error "$1: $2 is not a folder" ;;
         --port | --timeout) [[ $2 =~ ^[1-9][0-9]{0,4}$ && $2 -le 65535 ]] || usage_error "$1 takes a number from 1 to 65535" ;;
+        --rtsp-listen) is_rtsp_address "$2" || usage_error "$1 takes an IP address and a port, such as 0.0.0.0:8554, or off" ;;
     esac
     local name=${1#--}
     case $1 in
@@ -41,8 +50,8 @@ parse_options() {
         option=${1%%=*}
         given+="$option "
         case $option in
-            --package | --config | --calibration | --input | --lens | --mount | --layout | --listen | --token-file | \
-                --timeout | --snapshots | --port | --ssh-option | --ssh-config | --password-file | --with-mediamtx | \
+            --package | --config | --calibration | --input | --lens | --mount | --layout | --listen | --rtsp-listen | \
+                --token-file | --timeout | --snapshots | --port | --ssh-option | --ssh-config | --password-file | --with-mediamtx | \
                 --flash | --rootfs | --user | --hostname | --ssh-key | --board)
                 if [[ $1 == *=* ]]; then set_option "$option" "${1#*=}"; else set_option "$1" "${2:-}"; shift; fi
                 ;;
@@ -67,7 +76,7 @@ parse_options() {
 # `check_options GIVEN` rejects options that conflict, and options that the action would ignore,
 # because the user expects them to have an effect.
 check_options() {
-    local option unused settings='package config calibration input lens mount layout listen token-file'
+    local option unused settings='package config calibration input lens mount layout listen rtsp-listen token-file'
     local flashing='user hostname ssh-key board yes'
     case $action in
         flash | rootfs)
@@ -84,6 +93,8 @@ check_options() {
     for option in $unused; do
         [[ $1 != *" --$option "* ]] || usage_error "--$option has no meaning for this $action"
     done
+    [[ -z $with_mediamtx || $(rtsp_port_of "$rtsp_listen") != 8554 ]] ||
+        usage_error "--with-mediamtx takes port 8554, so give --rtsp-listen another port"
     # If --lens names a local file, that file is sent to the device as the calibration.
     if [[ -f ${lens%%,*} && ${lens%%,*} == *[./]* ]]; then
         [[ -z $calibration || $calibration -ef ${lens%%,*} ]] || usage_error "--lens and --calibration name different files"

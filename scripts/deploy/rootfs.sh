@@ -158,6 +158,16 @@ name_board() {
     append /etc/hosts "127.0.1.1 $1"
 }
 
+# Recorders tell cameras apart by an identity that derives from the machine id, so boards that are
+# flashed from one tree must not share it. systemd fills an empty file at the first boot, from
+# D-Bus's copy if there is one.
+clear_machine_id() {
+    local copy
+    copy=$(host_path /var/lib/dbus)/machine-id
+    put /etc/machine-id 444 </dev/null
+    [[ ! -f $copy || -L $copy ]] || ln -sf /etc/machine-id "$copy"
+}
+
 # Disables NVIDIA's first-boot wizard. It is the default target, so a board with no screen would
 # wait in it for ever.
 skip_wizard() {
@@ -218,6 +228,7 @@ case $1 in
         add_user
         add_logins
         name_board "$5"
+        clear_machine_id
         skip_wizard
         add_warpline
         install_now

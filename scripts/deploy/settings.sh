@@ -1,6 +1,8 @@
 # shellcheck shell=bash disable=SC2154
 # Turns the options into the contents of /etc/warpline. Both the laptop and the device source this
 # file.
+# shellcheck source=scripts/deploy/rtsp-listen.sh
+source "$(dirname "${BASH_SOURCE[0]}")/rtsp-listen.sh"
 
 # `plain_text FILE` prints the file without the byte order mark and carriage returns that some
 # editors add.
@@ -48,22 +50,23 @@ set_key() {
     printf '%s\n' "$text" >"$1"
 }
 
-# `env_value DIR KEY` prints the value that DIR/warpline.env gives to WARPLINE_KEY.
+# `env_value DIR KEY [INSTANCE]` prints the value that DIR/warpline.env, or an instance's file, gives
+# to WARPLINE_KEY.
 env_value() {
-    [[ -s $1/warpline.env ]] || return 0
-    local gap='[[:space:]]*'
+    local file=$1/${3:-warpline}.env gap='[[:space:]]*'
+    [[ -s $file ]] || return 0
     # Deleting the zero bytes and the byte order mark turns ASCII text in UTF-16 into plain ASCII.
-    LC_ALL=C tr -d '\000\376\377' <"$1/warpline.env" | plain_text /dev/stdin |
+    LC_ALL=C tr -d '\000\376\377' <"$file" | plain_text /dev/stdin |
         { LC_ALL=C grep -ai "^$gap\(export[[:space:]]\)\{0,1\}${gap}WARPLINE_$2$gap=" || true; } |
         LC_ALL=C sed -e "s/^[^=]*=$gap//" -e "s/$gap\$//" -e "s/^[\"']\(.*\)[\"']\$/\1/" | tail -n 1
 }
 
-# `setting DIR KEY` prints the value that the service will see. warpline.env overrides
+# `setting DIR KEY [INSTANCE]` prints the value that the service will see. warpline.env overrides
 # warpline.toml.
 setting() {
     local value
-    value=$(env_value "$1" "$2")
-    if [[ -n $value ]]; then printf '%s\n' "$value"; else toml_value "$1/warpline.toml" "$2"; fi
+    value=$(env_value "$@")
+    if [[ -n $value ]]; then printf '%s\n' "$value"; else toml_value "$1/${3:-warpline}.toml" "$2"; fi
 }
 
 # Prints the input to use when none is given. device/service.sh and flash.sh override this default.
@@ -103,10 +106,14 @@ stage_token() {
 # `stage_settings DIR` applies the options on top of the settings in DIR, which may be empty. Every
 # file gets mode 0640, and the caller must make root:warpline their owner.
 stage_settings() {
-    local file=$1/warpline.toml key value former_input
+    local file=$1/warpline.toml key value former_input former_listen kept_rtsp
     mkdir -p "$1"
     [[ -f $file ]] || : >"$file"
-    former_input=$(toml_value "$file" input)
+    former_input=$(toml_value "$file" input) former_listen=$(setting "$1" listen)
+    kept_rtsp=$(toml_value "$file" rtsp_listen)
+    # Settings that name neither a camera nor an address have never been in use. Only they gain a
+    # port.
+    [[ -n $former_listen$(setting "$1" input) || (-n $kept_rtsp && $kept_rtsp != "127.0.0.1:$rtsp_port") ]] || kept_rtsp=new
     [[ -z $config ]] || copy_config "$1"
     if [[ -n $calibration ]]; then
         cat "$calibration" >"$1/${calibration##*/}"
@@ -127,6 +134,7 @@ stage_settings() {
         set_key "$file" input "$value"
     fi
     [[ -n $(setting "$1" listen) ]] || set_key "$file" listen 0.0.0.0:8080
+    stage_rtsp_listen "$1" "$kept_rtsp" "$former_listen"
     stage_token "$1"
     find "$1" -type f -exec chmod 640 {} +
 }

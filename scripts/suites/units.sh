@@ -22,7 +22,8 @@ unit_faults() {
         case $key=$value in
             Type=exec | Type=notify-reload | *@system-service* | SystemCallFilter=[!~]* | *_DIRECTORY*) echo "$key=$value fails on systemd 237" ;;
             SystemCallFilter=*@clock* | SystemCallFilter=*adjtime*) echo "$key hides whether the date is synchronized" ;;
-            RestrictAddressFamilies=*) [[ $value == AF_UNIX* ]] || echo "$key lacks AF_UNIX" ;;
+            RestrictAddressFamilies=*) [[ $value == 'AF_UNIX AF_INET AF_INET6 AF_NETLINK'* ]] || echo "$key lacks a family that the service uses" ;;
+            SystemCallFilter=*@network-io*) echo "$key takes away the sockets of RTSP and discovery" ;;
         esac
     done < <(grep '^[A-Za-z]' "$1")
 }
@@ -33,10 +34,10 @@ check_units() {
         output=$(unit_faults "$file")
         [[ -z $output ]] || die "$file: $output"
     done
-    printf '%s\n' ProtectClock=yes RestartSteps=3 SystemCallFilter={@system-service,~@clock} RestrictAddressFamilies=AF_INET >"$scratch/bad"
+    printf '%s\n' ProtectClock=yes RestartSteps=3 SystemCallFilter={@system-service,~@clock} 'RestrictAddressFamilies=AF_UNIX AF_INET' >"$scratch/bad"
     [[ $(unit_faults "$scratch/bad" | wc -l) == 5 ]] || die "the check of the directives passes a bad unit"
-    sed 's/ (%i)//; s/@%i//; s/%i/warpline/' systemd/warpline@.service | diff systemd/warpline.service - ||
-        die "the two units differ in more than their names"
+    sed '/^#/d; /^After=warpline.service$/d; s/ (%i)//; s/@%i//; s/%i/warpline/' systemd/warpline@.service |
+        diff <(sed '/^#/d' systemd/warpline.service) - || die "the two units differ in more than their names and their order"
 }
 
 # Builds the package around a stub program, and checks that it is reproducible and that systemd

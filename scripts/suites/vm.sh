@@ -67,7 +67,7 @@ suite_vm() {
     WARPLINE_BIN=$(realpath "${WARPLINE_BIN:-dist/warpline-aarch64}")
     export WARPLINE_BIN
 
-    IFS=, read -ra guests <<<"${VM_CASES:-deploy,camera service recording}"
+    IFS=, read -ra guests <<<"${VM_CASES:-deploy,camera service recording new-device}"
     for cases in "${guests[@]}"; do
         # shellcheck disable=SC2086
         run_cases $((port + ${#jobs[@]})) $cases &

@@ -50,6 +50,10 @@ gives 1 'holds no token' --token-file /dev/null a@b
 gives 2 'over ssh only' --rootfs . --with-mediamtx password
 gives 2 'no meaning' --status --with-mediamtx password a@b
 gives 1 'neither MediaMTX' --with-mediamtx password a@b
+gives 2 'another port' --with-mediamtx password --rtsp-listen 0.0.0.0 a@b
+gives 2 'no meaning' --rollback --rtsp-listen off a@b
+for address in on camera:8554 1.2.3:8554 1.2.3.256 :65536 :0 a:b; do gives 2 'an IP address' --rtsp-listen $address a@b; done
+for address in OFF 8555 :8555 localhost:8555 10.0.0.2 '[::]:8555' ::1; do gives 0 "take --rtsp-listen $address" --dry-run --rtsp-listen "$address" a@b; done
 cp /bin/true mediamtx
 tar -czf release.tar.gz password ./mediamtx
 head -c 2000 release.tar.gz >cut.tar.gz
@@ -74,7 +78,7 @@ mkdir site
 echo 'fitted' >site/fit.json
 printf '\xef\xbb\xbf "mount"  =\x27wall\x27 # was floor\r\nlens = "fit.json,camera=cam1"\r\n[views.a]\r\nlisten = 1' >site/site.toml
 stage --config site/site.toml --mount wall --input 'gst:a ! b name="x\y" & c'
-made=('token_file = "token"' 'listen = "0.0.0.0:8080"' 'input = "gst:a ! b name=\"x\\y\" & c"')
+made=('token_file = "token"' 'rtsp_listen = "0.0.0.0:8554"' 'listen = "0.0.0.0:8080"' 'input = "gst:a ! b name=\"x\\y\" & c"')
 holds "${made[@]}" " \"mount\"  ='wall' # was floor" 'lens = "fit.json,camera=cam1"' '[views.a]' 'listen = 1'
 cmp site/fit.json etc/fit.json
 grep -qxE '[0-9a-f]{32}' etc/token || die "no token was made"
@@ -91,7 +95,80 @@ echo 'WARPLINE_MOUNT=floor' >etc/warpline.env
 rm -r etc
 echo 'no_auth = true' >site/site.toml
 stage --config site/site.toml
-holds 'listen = "0.0.0.0:8080"' 'input = "/dev/video0"' 'no_auth = true'
+holds 'rtsp_listen = "0.0.0.0:8554"' 'listen = "0.0.0.0:8080"' 'input = "/dev/video0"' 'no_auth = true'
+
+# `serves ADDRESS OPTIONS...` applies the options, and expects that rtsp_listen, or none if it is
+# empty.
+serves() {
+    stage "${@:2}" || die "${*:2} is refused"
+    [[ $(sed -n 's/^rtsp_listen = "\(.*\)"$/\1/p' etc/warpline.toml) == "$1" ]] || die "${*:2} gives: $(<etc/warpline.toml)"
+}
+refuses() { ! stage "${@:2}" || die "${*:2} is accepted"; says "$1"; }
+# `anew [LINE...]` starts again from the packaged settings, or from the given lines.
+anew() {
+    rm -r etc && mkdir etc
+    if (($#)); then printf '%s\n' "$@"; else cat "$scripts/../packaging/warpline.toml"; fi >etc/warpline.toml
+}
+
+anew && serves 0.0.0.0:8554
+serves 0.0.0.0:8554 --config site/site.toml
+serves 127.0.0.1:8554 --listen 9000
+serves 10.0.0.2:9554 --rtsp-listen 10.0.0.2:9554
+serves 10.0.0.2:9554 --listen :8080
+serves off --rtsp-listen off
+serves off --config site/site.toml --listen 10.0.0.2
+for pair in '[::]:81 [::]' '::1 [::1]' '10.0.0.2 10.0.0.2' 'http://localhost:81/ 127.0.0.1'; do
+    anew && serves "${pair#* }:8554" --listen "${pair% *}"
+done
+echo 'rtsp_listen = "off"' >site/off.toml
+anew && serves off --config site/off.toml
+echo 'WARPLINE_RTSP_LISTEN=:8554' >etc/warpline.env
+refuses 'would override' --rtsp-listen off
+refuses 'is for MediaMTX' --with-mediamtx mediamtx
+
+# An upgrade adds no port.
+anew 'input = "demo"' && serves ''
+serves '' --config site/site.toml
+serves :8554 --rtsp-listen :8554
+
+# MediaMTX takes the port over, and then keeps it.
+serves '' --with-mediamtx mediamtx
+says 'own RTSP server is off'
+mediamtx=bin refuses 'is for MediaMTX' --rtsp-listen :8554
+mediamtx=bin serves :8555 --rtsp-listen :8555
+serves :8555 --with-mediamtx mediamtx
+anew && serves '' --with-mediamtx mediamtx
+
+# So do a second camera, and the owner's own RTSP server.
+anew && echo 'rtsp_listen = "0.0.0.0"' >etc/two.toml && serves ''
+says two.toml
+refuses two.toml --rtsp-listen :8554
+echo 'WARPLINE_RTSP_LISTEN=:8555' >etc/two.env
+serves :8554 --rtsp-listen :8554
+echo 'output = "rtsp://localhost:8554/{view}"' >site/own.toml
+anew && serves '' --config site/own.toml
+
+# A package from before the RTSP server would refuse the key.
+grep -v rtsp_listen "$scripts/../packaging/warpline.toml" >old.toml
+anew && serves 0.0.0.0:8554
+packaged_settings=old.toml serves ''
+packaged_settings=old.toml serves '' --rtsp-listen off
+packaged_settings=old.toml refuses 'has no RTSP server' --rtsp-listen :8554
+anew '' && packaged_settings=old.toml serves ''
+
+# `reports LINE...` prints the closing message for a device's report into the log.
+reports() {
+    bash -euc 'source "$0/lib/tools.sh"; source "$0/deploy/hosts.sh"; host=a@b; host_address() { echo fd00::2; }
+        print_url "$1"' "$scripts" "$(printf '%s\n' "$@")" >log 2>&1
+}
+reports '0.0.0.0 8080 0123456789abcdef0' 'warpline [::] 8554 door/sub' 'mediamtx 10.0.0.2 8555 door viewer:sesame'
+for text in 'http://[fd00::2]:8080/'{'?token=0123',onvif/device_service} 'rtsp://[fd00::2]:8554/door/sub' \
+    rtsp://viewer:sesame@10.0.0.2:8555/door 'any user name' 'at most 16'; do says "$text"; done
+reports '10.0.0.2 81 0123456789abcd%2B%2F' 'warpline 10.0.0.2 8554 door'
+! grep -q 'at most 16' log || die "a token of 16 characters counts as too long"
+reports '10.0.0.2 81 abc'
+[[ $(<log) == 'http://10.0.0.2:81/?token=abc' ]] || die "a device without RTSP prints more than its page"
+anew
 
 # `rtsp COMMAND...` runs a function of deploy/mediamtx.sh.
 rtsp() { bash -euc 'source "$0/lib/tools.sh"; source "$0/deploy/settings.sh"; source "$0/deploy/mediamtx.sh"; "$@"' "$scripts" "$@" 2>log; }

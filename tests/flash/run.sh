@@ -33,6 +33,8 @@ refused() {
 
 case_r32_with_a_key() {
     rm -r l4t && make_l4t R32
+    mkdir $root/var/lib/dbus
+    echo 0123456789abcdef0123456789abcdef | tee $root/etc/machine-id >$root/var/lib/dbus/machine-id
     flash --hostname gate-1
     same "$(cat calls)" $'apply_binaries.sh\nflash.sh jetson-xavier mmcblk0p1'
     has output "ERASES.*vendor's drivers"
@@ -45,12 +47,15 @@ case_r32_with_a_key() {
     same "$(stat -c '%a %u' board/home/ada/{.profile,.ssh,.ssh/authorized_keys} | xargs)" '644 1000 700 1000 600 1000'
     same "$(stat -c %a board/etc/{shadow,warpline/token} | xargs)" '640 640'
     has board/etc/warpline/warpline.toml '^input = ".*no-camera-chosen"'
+    has board/etc/warpline/warpline.toml '^rtsp_listen = "0.0.0.0:8554"'
+    has output 'rtsp://HOST:8554/VIEW or http://HOST:8080/onvif/device_service'
+    same "$(cat board/etc/machine-id; readlink board/var/lib/dbus/machine-id)" /etc/machine-id
 }
 
 case_r35_with_a_password_twice() {
     local before hash
     printf '\xef\xbb\xbfa b:c\r\n' >password
-    flash --password-file password --input csi://0
+    flash --password-file password --input csi://0 --rtsp-listen off
     has calls '^flash.sh jetson-agx-xavier-devkit mmcblk0p1$'
     has board/etc/group '^render:.*:ada$'
     has board/etc/warpline/warpline.toml '^input = "csi://0"'
@@ -60,6 +65,7 @@ case_r35_with_a_password_twice() {
     before=$(state $root)
     flash --password-file password --board jetson-agx-xavier-industrial
     same "$before" "$(state $root)"
+    has board/etc/warpline/warpline.toml '^rtsp_listen = "off"'
     same "$(tail -n +3 calls)" 'flash.sh jetson-agx-xavier-industrial mmcblk0p1'
 }
 

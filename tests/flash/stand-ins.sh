@@ -46,7 +46,7 @@ plug() { mkdir -p "usb/$1" "usb/$1:1.0" && echo "${2%:*}" >"usb/$1/idVendor" && 
 make_package() {
     mkdir -p deb/{DEBIAN,usr/share/warpline}
     printf '%s\n' 'Package: warpline' 'Version: 1' "Architecture: $2" 'Maintainer: tests' 'Description: stand-in' >deb/DEBIAN/control
-    echo '# input = "demo"' >deb/usr/share/warpline/warpline.toml
+    cat "$(dirname "${BASH_SOURCE[0]}")/../../packaging/warpline.toml" >deb/usr/share/warpline/warpline.toml
     put_script deb/DEBIAN/postinst <<<'grep -q ^warpline: /etc/group || echo warpline:x:900: >>/etc/group'
     put_script deb/usr/bin/warpline <<<'cat /cameras'
     dpkg-deb -Zgzip -b deb "$1" >/dev/null

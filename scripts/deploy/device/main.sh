@@ -9,7 +9,7 @@ set -euo pipefail
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C
 umask 022
 here=$(cd "$(dirname "$0")" && pwd)
-etc=/etc/warpline store=/var/lib/warpline-deploy
+etc=/etc/warpline store=/var/lib/warpline-deploy packaged_settings=/usr/share/warpline/warpline.toml
 # The device keeps the last package that it received, so that a slow connection carries it only
 # once.
 cached_package=/var/cache/warpline-deploy/last.deb

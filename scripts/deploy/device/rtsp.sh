@@ -88,9 +88,9 @@ check_mediamtx_alive() {
         service_failed "MediaMTX ended; it must be 1.11 or newer, and port 8554 must be free" "$mediamtx_unit"
 }
 
-# Prints "rtsp USER:PASSWORD VIEW" for each view. Call find_server first.
-print_rtsp_endpoints() {
+# Prints "mediamtx ADDRESS PORT VIEW USER:PASSWORD" for each view. Call find_server first.
+print_mediamtx_streams() {
     local view
     publishes || return 0
-    for view in $(view_names 2>/dev/null); do echo "rtsp $rtsp_user:$(url_encode "$(rtsp_password)") $view"; done
+    for view in $(view_names 2>/dev/null); do echo "mediamtx 0.0.0.0 $rtsp_port $view $rtsp_user:$(url_encode "$(rtsp_password)")"; done
 }

@@ -54,12 +54,7 @@ run_checks() {
 # Sets $address, $port and $token from the service's settings.
 find_server() {
     local file
-    address=$(setting "$etc" listen) port=8080
-    if [[ $address =~ ^[0-9]+$ ]]; then
-        port=$address address=127.0.0.1
-    elif [[ $address =~ ^(\[.*\]|[^:]*):([0-9]+)$ ]]; then
-        address=${BASH_REMATCH[1]:-0.0.0.0} port=${BASH_REMATCH[2]}
-    fi
+    read -r address port <<<"$(split_address "$(setting "$etc" listen)" 8080)"
     address=${address//[][]/}
     token=$(setting "$etc" token) file=$(setting "$etc" token_file)
     [[ -z $file ]] || token=$(cd "$etc" && plain_text "$file" | tr -d '[:space:]')
@@ -73,15 +68,23 @@ url_encode() {
     done
 }
 
+# Prints "warpline ADDRESS PORT PATH" for each stream of the service's own RTSP server. The service
+# runs on if that port is busy, and then lists no stream. Call find_server first.
+print_own_streams() {
+    local place
+    place=$(split_address "$(setting "$etc" rtsp_listen)" "$rtsp_port")
+    [[ -n $place ]] && fetch /api/views "$here/views" &>/dev/null || return 0
+    grep -oE '"rtsp(_sub)?": *"rtsp://[^"]*' "$here/views" | sed "s,.*://[^/]*/,warpline $place ," ||
+        say "warning: RTSP is not served, as a rule because port ${place#* } is busy; choose another with --rtsp-listen"
+}
+
 # Prints "ADDRESS PORT TOKEN" and then the RTSP lines, which the laptop turns into URLs.
 print_endpoints() {
     find_server
-    case $address in
-        '') return ;;
-        0.0.0.0 | ::) echo "any $port $(url_encode "$token")" ;;
-        *) echo "$address $port $(url_encode "$token")" ;;
-    esac
-    print_rtsp_endpoints
+    [[ -n $address ]] || return 0
+    echo "$address $port $(url_encode "$token")"
+    print_own_streams
+    print_mediamtx_streams
 }
 
 # `fetch PATH FILE` saves the body of a GET in FILE, and prints the headers in lower case. It uses

@@ -56,6 +56,12 @@ change_mediamtx() {
     fi
 }
 
+# A version from before the RTSP server has no privacy masks either, and ignores their files.
+warn_of_lost_masks() {
+    predates_rtsp && grep -qs '[0-9]' /var/lib/warpline/*.state.json.masks || return 0
+    say "warning: this version has no privacy masks, so its pictures show what they covered; an upgrade brings them back"
+}
+
 # Signals that the change is ready, and fails unless the laptop confirms it in time.
 await_confirmation() {
     local polls=$((timeout * 2))
@@ -80,6 +86,8 @@ transact() {
         change_settings
         stage_mediamtx "$wanted"
     fi
+    # MediaMTX leaves first, because the service may be about to take its port.
+    [[ -d $wanted ]] || change_mediamtx "$wanted"
     if [[ -n $changed || $(property warpline ActiveState) != active || $(property warpline UnitFileState) != enabled ]]; then
         restart_service
     elif mediamtx_matches "$wanted"; then
@@ -88,6 +96,7 @@ transact() {
     change_mediamtx "$wanted"
     await_service
     await_rtsp
+    warn_of_lost_masks
     await_confirmation
     if [[ -n $changed && -s $store/pending/version ]]; then
         close_backup previous

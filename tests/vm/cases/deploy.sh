@@ -151,6 +151,7 @@ mediamtx() {
     local with=(--package "$work/1.deb" --no-wait "$host" --with-mediamtx)
     guest cat /bin/true >"$work/mediamtx"
     fails "${with[@]}" "$work/mediamtx"
+    says "own RTSP server is off"
     says "MediaMTX ended"
     guest "$gone" || die "a broken MediaMTX stays"
     expect_unchanged "a broken MediaMTX"
@@ -160,6 +161,7 @@ mediamtx() {
     works "${with[@]}" "$real"
     says "nothing to change"
     works --rollback $host
+    says "rtsp://127.0.0.1:8554/door"
     guest "$gone && ! pgrep -x mediamtx" || die "MediaMTX outlives a rollback"
     expect_unchanged "a rollback of MediaMTX"
     # MediaMTX is installed again, so that the next step can test its removal.
@@ -169,22 +171,14 @@ mediamtx() {
 uninstall() {
     guest 'echo recording >/var/lib/warpline/clip.mjpeg'
     works --uninstall $host
-    guest '! test -e /usr/bin/warpline && ! pgrep -x "warpline|mediamtx" && ! grep -q 8554 /etc/warpline/warpline.toml && ! ls -d /var/tmp/warpline.* 2>/dev/null' || die "something stays"
+    guest '! test -e /usr/bin/warpline && ! pgrep -x "warpline|mediamtx" && ! grep -q rtsp:// /etc/warpline/warpline.toml && ! ls -d /var/tmp/warpline.* 2>/dev/null' || die "something stays"
     guest 'test -s /var/lib/warpline/clip.mjpeg -a -s /etc/warpline/token && grep -q door /etc/warpline/warpline.toml' ||
         die "settings or recordings are gone"
     fails --status $host
     says "not installed"
 }
 
-sole_camera() {
-    guest 'rm /etc/warpline/warpline.toml; mv /dev/video1 /dev/hidden1'
-    run_script --package "$work/1.deb" --config "$work/site.toml" --no-wait $host
-    guest 'mv /dev/hidden1 /dev/video1'
-    ((code == 0)) || die "a sole camera is not picked"
-    guest 'grep -q "^input = \"/dev/v" /etc/warpline/warpline.toml' || die "the camera is not in the settings"
-}
-
-for step in prepare no_camera_yet second_run bad_upgrades dropped_link power_cut upgrade_and_rollback mediamtx uninstall sole_camera; do
+for step in prepare no_camera_yet second_run bad_upgrades dropped_link power_cut upgrade_and_rollback mediamtx uninstall; do
     $step
     echo "deploy: $step passed at $SECONDS s"
 done

@@ -55,6 +55,7 @@ first_install() {
     if ! is ActiveState inactive || ! is UnitFileState disabled; then die "a first install starts or enables the service"; fi
     [[ $(stat -c '%U:%G %a' $settings) == 'root:warpline 640' ]] || die "the settings are not private"
     [[ " $(id -nG warpline) " == *" video "*"render "* ]] || die "the user lacks its groups"
+    grep -qx 'rtsp_listen = "127.0.0.1:8554"' $settings || die "the packaged settings serve no RTSP"
     systemd-analyze verify --man=no warpline.service warpline@two.service warpline-recovery.service
     configure
     systemctl enable -q --now warpline
@@ -221,6 +222,7 @@ xavier() {
 
 removal() {
     echo frames >/var/lib/warpline/recording.mjpeg
+    touch /var/lib/warpline/two.state.json.masks
     dpkg -r warpline >/dev/null
     ! pgrep -u warpline >/dev/null || die "the service outlives its package"
     [[ -e $settings && -z $(find /etc/systemd/system -name 'warpline*') ]] || die "removal takes the settings or leaves links"
