@@ -19,7 +19,7 @@ if command -v ffmpeg >/dev/null; then WARPLINE_TEST_REQUIRE+=,nvdec; else echo "
 
 # Together, these tests run the pipeline's kernels.
 racecheck_tests=(gpu::decode::tests::{the_habits,a_scan_that} gpu::tests::{jpegs_decode,many_jobs,levels_match,stats_count_what,small_views,views_that_share}
-    gpu::h264::tests::{every_shape,noise_flat,the_search})
+    gpu::tests::{labels_replace,masks_are_painted} gpu::h264::tests::{every_shape,noise_flat,the_search})
 
 photo() {
     ./warpline run --backend cuda -i "samples/$1" -o "$out/${1%.*}.jpg" "${@:2}"

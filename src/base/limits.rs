@@ -60,8 +60,6 @@ pub const MAX_CONTINUOUS_MOVE: Duration = Duration::from_secs(60);
 pub const MAX_PULL_POINTS: usize = 128;
 /// The longest that a subscription to ONVIF events lasts without being renewed.
 pub const MAX_PULL_POINT_LIFETIME: Duration = Duration::from_secs(3600);
-/// The longest that a pull of ONVIF events waits for one.
-pub const MAX_PULL_WAIT: Duration = Duration::from_secs(120);
 /// The longest access token for the server, in bytes.
 pub const MAX_TOKEN_BYTES: usize = 256;
 /// The largest calibration file, in bytes.

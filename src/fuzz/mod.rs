@@ -6,6 +6,7 @@
 mod memory_file;
 mod pictures;
 mod rtsp_server;
+mod soap;
 mod streams;
 #[cfg(test)]
 mod tests;
@@ -28,13 +29,14 @@ pub struct FuzzTarget {
 }
 
 /// Every fuzz target.
-pub const TARGETS: [FuzzTarget; 18] = [
+pub const TARGETS: [FuzzTarget; 19] = [
     FuzzTarget { name: "specs", seeds: "specs", check: texts::specs },
     FuzzTarget { name: "views", seeds: "views", check: pictures::views },
     FuzzTarget { name: "settings", seeds: "settings", check: texts::settings },
     FuzzTarget { name: "calibrations", seeds: "calibrations", check: texts::calibrations },
     FuzzTarget { name: "formulas", seeds: "formulas", check: texts::formulas },
     FuzzTarget { name: "state", seeds: "state", check: texts::state },
+    FuzzTarget { name: "soap", seeds: "soap", check: soap::request },
     FuzzTarget { name: "y4m", seeds: "y4m", check: streams::y4m },
     FuzzTarget { name: "mjpeg", seeds: "jpeg", check: streams::mjpeg },
     FuzzTarget { name: "flv", seeds: "flv", check: streams::flv },

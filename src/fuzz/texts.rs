@@ -19,7 +19,7 @@ use crate::optics::calibration::{LensSpec, inline_spec};
 use crate::optics::geometry::ray_at;
 use crate::optics::view::{Mount, View};
 use crate::output::Output;
-use crate::settings::steering::saved;
+use crate::settings::steering::{masks, saved};
 use crate::settings::{self, Layer, Origin};
 
 /// Returns the parsed value, if any. It asserts that a refusal is an invalid-input error, which gives exit status 2.
@@ -60,6 +60,7 @@ pub fn settings(bytes: &[u8]) -> bool {
     if first.access.token.is_none() && !written.contains("://") && !written.contains("***") {
         let again = load(written.as_bytes()).unwrap_or_else(|error| panic!("{error}\n{written}"));
         assert_eq!((again.views, again.mount, again.lens), (first.views, first.mount, first.lens), "{written}");
+        assert_eq!(again.masks, first.masks, "{written}");
         assert_eq!((again.fps, again.frames, again.listen), (first.fps, first.frames, first.listen), "{written}");
     }
     true
@@ -93,7 +94,12 @@ pub fn formulas(bytes: &[u8]) -> bool {
     integers.is_some() || pictures.iter().any(Option::is_some)
 }
 
+/// Reads the input as a state file, or as the file of masks that lies beside one.
 pub fn state(bytes: &[u8]) -> bool {
+    if let Ok(changes) = masks::parse(bytes) {
+        assert_eq!(masks::parse(masks::to_json(&changes).to_string().as_bytes()), Ok(changes));
+        return true;
+    }
     let Ok((first, extra)) = saved::parse(bytes) else { return false };
     let again = saved::parse(&saved::to_json(&first, &extra).unwrap());
     assert_eq!(again.map(|(saved, _)| saved), Ok(first));

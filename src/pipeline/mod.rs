@@ -40,7 +40,7 @@ pub use outputs::{Attachment, OutputSink};
 pub use render::ASSUMED_FRAME_SIZE;
 pub use shared::{MotionWatch, SharedState};
 pub use state::health::InputStatus;
-pub use state::movement::Movement;
+pub use state::movement::{Movement, Steered};
 pub use state::scene::{Scene, SceneSnapshot, Subject};
 pub use state::stats::Stats;
 pub use state::trial::Trial;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::deliver::{PictureRequest, RenderedView, Subscribers, Subscription};
 use super::state::health::InputHealth;
-use super::state::movement::Movement;
+use super::state::movement::{Movement, Steered};
 use super::state::scene::{Scene, SharedScene, Subject};
 use super::state::stats::Stats;
 use super::state::trial::TrialSlot;
@@ -110,7 +110,7 @@ impl SharedState {
 
     /// Sets the scene for the next frame, and ends the subscribers of views that are gone. Views that have changed go
     /// to their new aim by `movement`. So does the one that is `steered`, even if its target is the same as before.
-    pub fn set_scene(&self, scene: Scene, movement: Movement, steered: Option<&str>) {
+    pub fn set_scene(&self, scene: Scene, movement: Movement, steered: Option<Steered>) {
         let snapshot = self.scene.set(scene, movement, steered);
         self.subscribers.for_each(|subscriber| {
             if !snapshot.has(&subscriber.request.subject) {

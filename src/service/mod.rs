@@ -19,6 +19,7 @@ use crate::media::h264::encoder::EncoderChoice;
 use crate::pipeline::{Encoders, Pipeline, SharedState, Stats};
 use crate::server::access::Gate;
 use crate::server::http::{self, ServedState};
+use crate::server::onvif::Endpoint;
 use crate::server::rtsp::{self, Feeds};
 use crate::settings::Settings;
 use crate::settings::steering::Steering;
@@ -61,6 +62,7 @@ pub fn run(load: impl Fn() -> Result<Settings> + Send + Sync + 'static) -> Resul
         steering: steering.clone(),
         backend: backend_name,
         hardware: backend.describe(),
+        endpoints: Endpoint::all(&settings),
         rtsp_address: Arc::default(),
         rtsp_stats: Arc::default(),
     };
@@ -70,7 +72,7 @@ pub fn run(load: impl Fn() -> Result<Settings> + Send + Sync + 'static) -> Resul
         rtsp::start(address, site.rtsp_address.clone(), gate.clone(), feeds, site.rtsp_stats.clone())
     };
     let _rtsp_server = settings.rtsp_listen.map(start_rtsp).transpose()?;
-    let _http_server = settings.listen.map(|address| http::start(address, gate.clone(), site)).transpose()?;
+    let _http_server = (!site.endpoints.is_empty()).then(|| http::start(gate.clone(), site)).transpose()?;
     let mut reloader = Reloader::new(Arc::new(load), &settings, &steering, &gate);
     let (stats, mut notifier) = (&pipeline.stats, systemd::SystemdNotifier::ready());
     let jpeg_decoder = settings.jpeg_decoder;

@@ -126,6 +126,13 @@ fn settings(table: &LimitTable) {
     file("A setting's value", 900_000, &|count| format!("input = '{}'", ",".repeat(count)));
     file("A settings file", 9 << 20, &|count| "#".repeat(count));
     file("A token", 5000, &|count| format!("token = '{}'", "a".repeat(count)));
+    file("Characters in a label", 900_000, &|count| format!("[views.a]\nlabel = '{}'", "a".repeat(count)));
+    file("Privacy masks", 9000, &|count| {
+        numbered(count, |at| format!("masks.m{at}.points = [[0, 0], [1, 0], [0, 1]]\n"))
+    });
+    file("Corners of a mask", 9000, &|count| {
+        format!("masks.a.points = [[0, 0], [1, 0], {}]", "[0, 1],".repeat(count - 2))
+    });
     let (rig, max) = (Rig::new(), table.max("Keys in a spec or view"));
     for (start, end) in [("view = '", ","), ("[views.a]\n", "\n"), ("[views.a.param]\n", "\n")] {
         let keys = numbered(50_000, |at| format!("k{at}=1{end}"));
@@ -191,6 +198,13 @@ fn requests(table: &LimitTable) {
     let max = table.max("A request's body");
     assert_eq!(ask("PATCH", "/a", "A: a", &format!("{{{}}}", " ".repeat(max - 2))), 200);
     assert_eq!([max + 1, 1 << 40].map(|len| ask("PATCH", "/a", &format!("Content-Length: {len}"), "")), [413; 2]);
+    let max = table.max("Tags and attributes in an ONVIF request");
+    let call = |count: usize| {
+        let request = "<GetScopes xmlns='http://www.onvif.org/ver10/device/wsdl'/>";
+        let text = format!("<Envelope><Body>{request}{}</Body></Envelope>", "<a/>".repeat(count - 6));
+        served.request("POST", "/onvif/device_service", &[], &text).status
+    };
+    assert_eq!([max, max + 1, 15_000].map(call), [200, 400, 400]);
     let max = table.max("Presets of a view");
     let saved = (0..=max).map(|at| ask("PUT", &format!("/a/presets/{at}"), "A: a", ""));
     assert_eq!(saved.take_while(|status| *status < 300).count(), max);
@@ -233,6 +247,15 @@ fn every_stated_limit_holds_under_a_cap_on_memory_and_time() {
         stated.map(|what| table.max(what) as u64),
         [constants::MAX_REQUEST_TIME, constants::MAX_STALL].map(|time| time.as_secs())
     );
+    // The tests in `tests/recorder` go past these.
+    assert_eq!(table.max("Pull points"), constants::MAX_PULL_POINTS);
+    for (what, time) in [
+        ("Seconds between a login's clock and ours", constants::MAX_CLOCK_SKEW),
+        ("Seconds of a continuous move", constants::MAX_CONTINUOUS_MOVE),
+        ("Seconds of a subscription", constants::MAX_PULL_POINT_LIFETIME),
+    ] {
+        assert_eq!(table.max(what) as u64, time.as_secs());
+    }
     assert_eq!(table.0.into_inner(), []);
 }
 

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use super::label::Label;
 use crate::base::address::{HTTP_PORT, listen_address};
 use crate::base::error::{Error, Result};
 use crate::base::spec::{SWITCH, choose, duration};
@@ -11,6 +12,8 @@ use crate::media::h264::encoder;
 
 /// Release efc3bff knows none of these keys. None of them depends on the projection.
 pub const CAMERA_KEYS: [&str; 5] = ["sub", "bitrate", "label", "tour", "onvif_listen"];
+/// `label=on` stands for this.
+const DEFAULT_LABEL: &str = "{view} {time}";
 /// `tour=on` stays at each preset for this long.
 const DEFAULT_DWELL: Duration = Duration::from_secs(10);
 
@@ -28,6 +31,15 @@ pub(super) fn sub(text: &str) -> Result<Option<Size>> {
         Err(_) => error,
     })?;
     encoder::check_any_size(size).map(|()| Some(size))
+}
+
+/// Parses a label. A word for on or off is a switch, but a digit is the number of a camera.
+pub(super) fn label(text: &str) -> Result<Option<Label>> {
+    match choose("value", text, &SWITCH).ok().filter(|_| !["0", "1"].contains(&text)) {
+        Some(true) => Label::parse(DEFAULT_LABEL).map(Some),
+        None if !text.is_empty() => Label::parse(text).map(Some),
+        _ => Ok(None),
+    }
 }
 
 /// Parses how long a tour stays at each preset. A number is always seconds, even if it is 1.

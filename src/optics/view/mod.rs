@@ -94,7 +94,7 @@ impl View {
             measure: spec.choice("measure", &SWITCH)?.unwrap_or(false),
             sub: spec.read("sub", camera_keys::sub)?.flatten(),
             bitrate: spec.read("bitrate", encoder::bitrate)?.flatten(),
-            label: spec.read("label", |text| (!text.is_empty()).then(|| Label::parse(text)).transpose())?.flatten(),
+            label: spec.read("label", camera_keys::label)?.flatten(),
             tour: spec.read("tour", camera_keys::tour)?.flatten(),
             onvif_listen: spec.read("onvif_listen", camera_keys::onvif_listen)?.flatten(),
         };

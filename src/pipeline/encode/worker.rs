@@ -1,4 +1,4 @@
-//! Feeds one view's pictures to an encoder, and starts another when the size, the rate or the bitrate changes or it fails.
+//! Feeds one view's pictures to an encoder, and starts another when the size, the rates or the masks change, or it fails.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -44,7 +44,7 @@ pub struct EncodeWorker {
     default_bitrate: Option<u32>,
     /// The bitrate that the present encoder was started with.
     bitrate: Option<u32>,
-    /// The latest change to the masks that a keyframe has been asked for.
+    /// The latest change to the masks that the encoder has been restarted for.
     masks_changed: Option<Instant>,
     /// The number of units that the stream had published when the present encoder started.
     published_before: u64,
@@ -163,20 +163,20 @@ impl EncodeWorker {
         let snapshot = self.shared.scene.snapshot();
         let bitrate = stated_bitrate(&snapshot.scene, &self.stream.subject, self.default_bitrate);
         let has_new_bitrate = std::mem::replace(&mut self.bitrate, bitrate) != bitrate;
-        if self.encoder.as_ref().is_some_and(|encoder| has_new_bitrate || !encoder.suits(&meta)) {
+        // An encoder carries detail over from earlier pictures, which may include what a new mask hides.
+        let is_newly_masked =
+            snapshot.masks_changed != self.masks_changed && snapshot.masks_changed <= Some(frame.captured.monotonic);
+        if is_newly_masked {
+            self.masks_changed = snapshot.masks_changed;
+        }
+        if self.encoder.as_ref().is_some_and(|encoder| has_new_bitrate || is_newly_masked || !encoder.suits(&meta)) {
             self.finish_encoder(timeout)?;
         }
         let mut encoder = match self.encoder.take() {
             Some(encoder) => encoder,
             None => self.start_encoder(picture.size, frame.fps)?,
         };
-        // A predicted picture could keep a faint copy of what a new mask hides.
-        let is_newly_masked =
-            snapshot.masks_changed != self.masks_changed && snapshot.masks_changed <= Some(frame.captured.monotonic);
-        if is_newly_masked {
-            self.masks_changed = snapshot.masks_changed;
-        }
-        if self.is_keyframe_due(time, *signal) || is_newly_masked {
+        if self.is_keyframe_due(time, *signal) {
             encoder.request_keyframe();
         }
         if let Err(error) =

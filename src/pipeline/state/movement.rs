@@ -22,6 +22,13 @@ impl Movement {
     }
 }
 
+/// The view that a command is for, and the moment whose aim the command has built on.
+#[derive(Clone, Copy)]
+pub struct Steered<'a> {
+    pub view: &'a str,
+    pub at: Instant,
+}
+
 /// A movement that has begun.
 #[derive(Clone)]
 pub struct Transition {

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use super::movement::{Movement, Transition};
+use super::movement::{Movement, Steered, Transition};
 use crate::backend::{BoundFormula, Effects};
 use crate::base::sync::lock;
 use crate::formula::Formula;
@@ -153,10 +153,12 @@ impl SceneSnapshot {
 
     /// Returns the snapshot that follows this one. A view keeps moving as it did, unless it has changed or is the
     /// one that is `steered`.
-    fn followed_by(&self, scene: Scene, movement: Movement, steered: Option<&str>) -> Self {
-        let start = Instant::now();
+    fn followed_by(&self, scene: Scene, movement: Movement, steered: Option<Steered>) -> Self {
+        let start = steered.map_or_else(Instant::now, |steered| steered.at);
         let transition = |view: &View| match self.scene.view(&view.name)? {
-            former if former == view && steered != Some(&view.name) => self.transition(&view.name).cloned(),
+            former if former == view && steered.is_none_or(|steered| steered.view != view.name) => {
+                self.transition(&view.name).cloned()
+            }
             _ if movement == Movement::JUMP => None,
             former => Some(Transition { from: self.view_at(former, start).into_owned(), start, movement }),
         };
@@ -195,7 +197,7 @@ impl SharedScene {
         &self,
         scene: Scene,
         movement: Movement,
-        steered: Option<&str>,
+        steered: Option<Steered>,
     ) -> Arc<SceneSnapshot> {
         let mut current = lock(&self.0);
         *current = Arc::new(current.followed_by(scene, movement, steered));

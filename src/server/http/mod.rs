@@ -2,10 +2,12 @@
 
 mod access;
 mod api;
+mod body;
 mod chunk;
 mod context;
 mod listener;
 mod metrics;
+mod onvif;
 mod pictures;
 mod query;
 mod reply;
@@ -16,8 +18,8 @@ mod status;
 mod traffic;
 mod video;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use context::ServedState;
 use tokio::sync::Semaphore;
@@ -26,12 +28,37 @@ use self::context::ServerContext;
 use self::traffic::Traffic;
 use crate::base::error::Result;
 use crate::server::access::Gate;
+use crate::server::onvif::discovery;
 use crate::server::thread::{BLOCKING_THREADS, ServerThread};
 
-/// Starts the server. An address that is in use, or not there yet, is tried again in the background.
-pub fn start(address: SocketAddr, gate: Arc<Gate>, served: ServedState) -> Result<ServerThread> {
-    let (traffic, send_budget) = (Arc::new(Traffic::new()), Arc::default());
-    let change_permits = Semaphore::new(BLOCKING_THREADS / 2);
-    let server = Arc::new(ServerContext { served, gate: gate.clone(), traffic, send_budget, change_permits });
-    ServerThread::start("HTTP", gate, || listener::listen(address, server))
+/// Expired subscriptions to events are removed this often, which ends the measuring that they asked for.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(2);
+
+/// Starts the server on every endpoint. An address that is in use, or not there yet, is tried again in the background.
+pub fn start(gate: Arc<Gate>, served: ServedState) -> Result<ServerThread> {
+    let (traffic, (send_budget, replays, subscriptions)) = (Arc::new(Traffic::new()), Default::default());
+    let (change_permits, mut endpoints) = (Semaphore::new(BLOCKING_THREADS / 2), served.endpoints.clone());
+    let server = Arc::new(ServerContext {
+        served,
+        gate: gate.clone(),
+        traffic,
+        send_budget,
+        change_permits,
+        replays,
+        subscriptions,
+    });
+    ServerThread::start("HTTP", gate, || {
+        endpoints.iter().try_for_each(|endpoint| listener::listen(endpoint.clone(), server.clone()))?;
+        endpoints.retain(|endpoint| endpoint.is_discoverable);
+        if !endpoints.is_empty() {
+            tokio::spawn(discovery::serve(endpoints));
+        }
+        tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(SWEEP_INTERVAL).await;
+                server.subscriptions.remove_expired();
+            }
+        });
+        Ok(())
+    })
 }

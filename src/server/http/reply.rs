@@ -12,6 +12,8 @@ use serde_json::{Value, json};
 use super::chunk::BodyChunk;
 use crate::server::access::REALM;
 
+pub const BASIC_CHALLENGE: &str = "Basic realm=\"warpline\"";
+
 pub type Reply = Response<UnsyncBoxBody<BodyChunk, Infallible>>;
 pub type Outcome<T = Reply> = Result<T, Refusal>;
 
@@ -26,15 +28,20 @@ impl Refusal {
 
     pub fn into_reply(self) -> Reply {
         let mut reply = json(&json!({"error": self.1}));
-        match self.0 {
-            StatusCode::UNAUTHORIZED => set(&mut reply, "www-authenticate", &format!("Basic realm=\"{REALM}\"")),
-            StatusCode::METHOD_NOT_ALLOWED => set(&mut reply, "allow", "GET, HEAD"),
-            StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => set(&mut reply, "retry-after", "5"),
-            _ => {}
-        }
-        *reply.status_mut() = self.0;
+        set_status(&mut reply, self.0);
         reply
     }
+}
+
+/// Sets a status, and the headers that go with it.
+pub fn set_status(reply: &mut Reply, status: StatusCode) {
+    match status {
+        StatusCode::UNAUTHORIZED => set(reply, "www-authenticate", &format!("Basic realm=\"{REALM}\"")),
+        StatusCode::METHOD_NOT_ALLOWED => set(reply, "allow", "GET, HEAD"),
+        StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => set(reply, "retry-after", "5"),
+        _ => {}
+    }
+    *reply.status_mut() = status;
 }
 
 pub fn whole(content_type: &str, body: impl Into<Bytes>) -> Reply {

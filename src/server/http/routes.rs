@@ -3,35 +3,27 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
-use hyper::body::{Body, Incoming};
+use hyper::body::Incoming;
 use hyper::http::request::Parts;
 use hyper::{Method, Request, StatusCode};
 use serde_json::json;
 
-use super::context::ServerContext;
+use super::api::Links;
+use super::context::{HttpClient, ServerContext};
 use super::pictures::{self, Framing};
 use super::query::Query;
 use super::reply::{self, Outcome, Refusal, Reply};
 use super::socket::ClientSocket;
-use super::{access, api, metrics, status, video};
-use crate::base::limits::{MAX_BODY_BYTES, MAX_REQUEST_TIME};
+use super::{access, api, body, metrics, onvif, status, video};
 use crate::base::spec::unknown;
 use crate::pipeline::Subject;
-use crate::server::access::{Connection, Grant, Role};
+use crate::server::access::{Grant, Role};
+use crate::server::onvif::subject_of;
 use crate::server::page;
 use crate::settings::rate;
 
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob: data:; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'self'";
-
-/// The connection that a request came on.
-#[derive(Clone)]
-pub struct HttpClient {
-    /// The access rule's record of the connection.
-    pub connection: Arc<Connection>,
-    pub socket: Arc<ClientSocket>,
-}
 
 pub async fn answer(server: Arc<ServerContext>, client: HttpClient, request: Request<Incoming>) -> Reply {
     server.traffic.requests.inc();
@@ -54,13 +46,23 @@ async fn guard(server: &Arc<ServerContext>, client: &HttpClient, request: Reques
     if head.uri.path() == "/healthz" && is_read_only(&head) {
         return Ok(status::health(server));
     }
+    let is_onvif = head.uri.path().starts_with(onvif::PREFIX);
+    if is_onvif && head.method == Method::POST {
+        return Ok(onvif::answer(server, client, &head, body, query.token.as_deref()).await);
+    }
     let needed = if is_read_only(&head) { Role::Watch } else { Role::Steer };
     let credentials = access::credentials(&server.gate, &head, query.token.as_deref());
     let grant = match client.connection.authorize(credentials, needed).await {
         Ok(grant) => grant,
-        Err(denial) => return Ok(access::refuse(&server.gate, denial)),
+        Err(denial) => {
+            let mut reply = access::refuse(&server.gate, denial);
+            if is_onvif {
+                onvif::offer_digest(server, &mut reply, denial);
+            }
+            return Ok(reply);
+        }
     };
-    let reply = route(server, &client.socket, &grant, &head, &query, body).await?;
+    let reply = route(server, client, &grant, &head, &query, body).await?;
     // The body owns the grant, so that a stream is held to the rule for as long as it runs.
     Ok(reply::holding(reply, grant))
 }
@@ -71,7 +73,7 @@ fn is_read_only(head: &Parts) -> bool {
 
 async fn route(
     server: &Arc<ServerContext>,
-    socket: &Arc<ClientSocket>,
+    client: &HttpClient,
     grant: &Grant,
     head: &Parts,
     query: &Query,
@@ -79,12 +81,23 @@ async fn route(
 ) -> Outcome {
     let (path, is_read_only) = (head.uri.path(), is_read_only(head));
     let segments: Vec<&str> = path.split('/').filter(|segment| !segment.is_empty()).collect();
-    let picture = async |subject, form: &str| picture(server, socket, grant, subject, form, head, query).await;
+    let picture = async |subject, form: &str| picture(server, &client.socket, grant, subject, form, head, query).await;
     match (segments.as_slice(), query.action.as_deref()) {
         (["api", "access"], _) if is_read_only => Ok(reply::json(&json!({"steer": grant.role == Role::Steer}))),
-        (["api", rest @ ..], _) => api(server, head.method.clone(), rest.join("/"), read(body).await?).await,
+        (["api", rest @ ..], _) => {
+            let links = Links { addresses: client.addresses(server, head), endpoints: server.served.endpoints.clone() };
+            api(server, links, head.method.clone(), rest.join("/"), body::read(body).await?).await
+        }
         _ if !is_read_only => Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "only /api/ takes changes")),
         (["views", name, form], _) => picture(view(server, Some(name))?, form).await,
+        (["views", name, "sub", form], _) => picture(sub_stream(server, name)?, form).await,
+        (["onvif", "snapshot", file], _) => match subject_of(file.strip_suffix(".jpg").unwrap_or(file)) {
+            Subject::Sub(name) => picture(sub_stream(server, &name)?, "snapshot.jpg").await,
+            whole => picture(view(server, whole.view())?, "snapshot.jpg").await,
+        },
+        (["onvif", ..], _) => {
+            Err(Refusal::new(StatusCode::NOT_FOUND, "this address is for a recorder, which sends it SOAP by POST"))
+        }
         (["source", form], _) => picture(Subject::Preview, form).await,
         (["stream"], _) | ([], Some("stream" | "stream_0")) => picture(view(server, None)?, "stream").await,
         (["snapshot" | "snapshot.jpg"], _) | ([], Some("snapshot" | "snapshot_0")) => {
@@ -136,12 +149,22 @@ fn view(server: &ServerContext, name: Option<&str>) -> Outcome<Subject> {
     Ok(Subject::View(found.to_owned()))
 }
 
+fn sub_stream(server: &ServerContext, name: &str) -> Outcome<Subject> {
+    view(server, Some(name))?;
+    let missing = || Refusal::new(StatusCode::NOT_FOUND, format!("view {name} has no sub-stream; give it sub=640x360"));
+    Some(Subject::Sub(name.to_owned()))
+        .filter(|sub| server.served.pipeline.scene.snapshot().has(sub))
+        .ok_or_else(missing)
+}
+
 /// `path` is what follows `/api/`.
-async fn api(server: &Arc<ServerContext>, method: Method, path: String, body: Bytes) -> Outcome {
+async fn api(server: &Arc<ServerContext>, links: Links, method: Method, path: String, body: Bytes) -> Outcome {
     let is_change = !matches!(method, Method::GET | Method::HEAD);
     let _permit = if is_change { server.change_permits.acquire().await.ok() } else { None };
-    blocking(server, move |server| api::handle(&server.served.steering, &server.served.encoders, &method, &path, &body))
-        .await
+    blocking(server, move |server| {
+        api::handle(&server.served.steering, &server.served.encoders, &links, &method, &path, &body)
+    })
+    .await
 }
 
 fn page(head: &Parts, query: &Query) -> Outcome {
@@ -164,17 +187,4 @@ async fn blocking(server: &Arc<ServerContext>, work: impl FnOnce(&ServerContext)
     let server = server.clone();
     let done = tokio::task::spawn_blocking(move || work(&server)).await;
     done.map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))
-}
-
-async fn read(body: Incoming) -> Outcome<Bytes> {
-    let too_large = || Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, format!("a body may have {MAX_BODY_BYTES} bytes"));
-    if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
-        return Err(too_large());
-    }
-    match tokio::time::timeout(MAX_REQUEST_TIME, Limited::new(body, MAX_BODY_BYTES).collect()).await {
-        Ok(Ok(collected)) => Ok(collected.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-        Ok(Err(error)) => Err(Refusal::new(StatusCode::BAD_REQUEST, error)),
-        Err(_) => Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, format!("a body may take {MAX_REQUEST_TIME:?}"))),
-    }
 }

@@ -20,7 +20,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-pub use ptz::{PtzMove, PtzStatus};
+pub use ptz::{PtzMove, PtzStatus, resting_view};
 pub use saved::Pairs;
 pub use state::ChangeError;
 
@@ -31,7 +31,7 @@ use crate::base::spec::{Spec, unknown};
 use crate::base::sync::lock;
 use crate::optics::mask::{Mask, check_mask_list};
 use crate::optics::view::View;
-use crate::pipeline::{Movement, Scene, SharedState};
+use crate::pipeline::{Movement, Scene, SharedState, Steered};
 use crate::settings::Settings;
 
 /// How long a reload or a stop waits for its write. That suits a healthy disk, and the caller's thread must feed the
@@ -139,7 +139,7 @@ impl Steering {
             let (view, scene, now) =
                 (state.views[state.index_of(name)?].clone(), self.pipeline.scene.snapshot(), Instant::now());
             let home = state.home_preset(name).cloned().unwrap_or_else(|| HOME_PRESET.to_owned());
-            state.save_preset(&ptz::resting_view(&scene, &view, now), preset.into().unwrap_or(&home))?;
+            state.save_preset(&resting_view(&scene, &view, now), preset.into().unwrap_or(&home))?;
             state.tours.pause(&view, now);
             Ok(())
         })
@@ -201,7 +201,7 @@ impl Steering {
         let SteeringState { views, tours, save_schedule, .. } = &mut *state;
         tours.pause(&views[index], now + movement.duration());
         save_schedule.moved(now + movement.duration());
-        self.publish(&state, movement, Some(name));
+        self.publish(&state, movement, Some(Steered { view: name, at: now }));
         Ok(())
     }
 
@@ -241,7 +241,7 @@ impl Steering {
     ) -> Result<(), ChangeError> {
         self.change(glide, |state| {
             let (index, now) = (state.index_of(name)?, Instant::now());
-            let resting = ptz::resting_view(&self.pipeline.scene.snapshot(), &state.views[index], now);
+            let resting = resting_view(&self.pipeline.scene.snapshot(), &state.views[index], now);
             let former = std::mem::replace(&mut state.views[index], resting);
             change(state).inspect_err(|_| state.views[index] = former.clone())?;
             if aim_of(&state.views[index]) != aim_of(&former) {
@@ -252,7 +252,7 @@ impl Steering {
     }
 
     /// Hands the current views and masks to the pipeline.
-    fn publish(&self, state: &SteeringState, movement: Movement, steered: Option<&str>) {
+    fn publish(&self, state: &SteeringState, movement: Movement, steered: Option<Steered>) {
         let scene =
             Scene { views: state.running_views().collect(), masks: state.masks.clone(), ..state.settings.scene() };
         self.pipeline.set_scene(scene, movement, steered);
@@ -281,7 +281,7 @@ impl Steering {
     /// Saves a recorder's last moves before the service ends. A view that is still moving is saved where it is.
     pub fn finish(&self) {
         let (mut state, scene) = (self.lock(), self.pipeline.scene.snapshot());
-        state.views.iter_mut().for_each(|view| *view = ptz::resting_view(&scene, view, Instant::now()));
+        state.views.iter_mut().for_each(|view| *view = resting_view(&scene, view, Instant::now()));
         let revision = if state.save_schedule.take_unsaved() { self.submit(&state) } else { None };
         drop(state);
         self.wait_briefly(revision);

@@ -107,7 +107,9 @@ pub fn apply(
         PtzMove::Stop { pan_tilt, zoom } => match scene.movement(&view.name, now) {
             Some(Movement::Continuous(velocity, left)) => {
                 let (pan, tilt) = if pan_tilt { (0.0, 0.0) } else { (velocity.pan, velocity.tilt) };
-                run(Ptz { pan, tilt, zoom: if zoom { 0.0 } else { velocity.zoom } }, left)
+                // Home Assistant ends its zooms with a Stop that names only pan and tilt.
+                let ends_zoom = zoom || (pan_tilt && (velocity.pan, velocity.tilt) == (0.0, 0.0));
+                run(Ptz { pan, tilt, zoom: if ends_zoom { 0.0 } else { velocity.zoom } }, left)
             }
             Some(rest) if !(pan_tilt && zoom) => {
                 let View { fov, vfov, .. } = *if zoom { &present } else { &view };

@@ -4,21 +4,23 @@ use std::time::Instant;
 
 use serde_json::{Map, Value, json};
 
+use super::links::Links;
 use crate::optics::calibration::inline_spec;
 use crate::optics::geometry::{Mapping, Point};
 use crate::optics::view::PARAMETER_PREFIX;
 use crate::settings::masks_to_toml;
-use crate::settings::steering::{PtzStatus, Steering};
+use crate::settings::steering::{PtzStatus, Steering, resting_view};
 
 /// An outline has this many points along each edge of its view.
 const EDGE_STEPS: u32 = 32;
 
-pub fn views(steering: &Steering) -> Vec<Value> {
+pub fn views(steering: &Steering, links: &Links) -> Vec<Value> {
     let (snapshot, camera) = (steering.snapshot(), steering.pipeline.health.status().camera);
     let (mut described, scene, time) = (Vec::new(), steering.pipeline.scene.snapshot(), Instant::now());
     for (view, presets, fixed) in snapshot.views {
         let now = scene.view_at(&view, time);
-        let mapping = camera.as_ref().map(|camera| view.mapping(snapshot.settings.mount, camera));
+        let resting = resting_view(&scene, &view, time);
+        let mapping = camera.as_ref().map(|camera| resting.mapping(snapshot.settings.mount, camera));
         let size = view.size.or(mapping.map(|mapping| mapping.size));
         // A `map` takes the place of the projection, from which the outline comes.
         let mapping = mapping.filter(|_| view.formulas.map.is_none());
@@ -28,6 +30,7 @@ pub fn views(steering: &Steering) -> Vec<Value> {
             ("height", json!(size.map(|size| size.height))),
             ("presets", json!(presets)),
             ("fixed", json!(fixed)),
+            ("addresses", links.of(&view)),
             ("moving", json!(PtzStatus::of(&now, &view).is_moving())),
             ("now", json!({"yaw": now.yaw, "pitch": now.pitch, "roll": now.roll, "fov": now.fov, "shift": now.shift})),
             ("outline", json!(mapping.as_ref().map(outline).unwrap_or_default())),

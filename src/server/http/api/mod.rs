@@ -1,11 +1,13 @@
 //! Serves `/api/`, which lists and steers views and masks. It cannot reach inputs, outputs or commands.
 
 mod describe;
+mod links;
 mod masks;
 
 use std::time::Duration;
 
 use hyper::{Method, StatusCode};
+pub use links::Links;
 use serde_json::{Map, Value, json};
 
 use super::reply::{self, Reply};
@@ -26,7 +28,14 @@ const SIDES: [&str; 2] = ["width", "height"];
 const READINGS: [&str; 2] = ["brightness", "motion"];
 
 /// Answers a request for `path`, which is what follows `/api/`. This call may wait for the disk.
-pub fn handle(steering: &Steering, encoders: &Encoders, method: &Method, path: &str, body: &[u8]) -> Reply {
+pub fn handle(
+    steering: &Steering,
+    encoders: &Encoders,
+    links: &Links,
+    method: &Method,
+    path: &str,
+    body: &[u8],
+) -> Reply {
     let decoded: Vec<String> = path.trim_matches('/').split('/').map(decode).collect();
     let parts: Vec<&str> = decoded.iter().map(String::as_str).collect();
     let method = if method == Method::HEAD { "GET" } else { method.as_str() };
@@ -44,7 +53,7 @@ pub fn handle(steering: &Steering, encoders: &Encoders, method: &Method, path: &
         reply::set(&mut response, "allow", allowed);
         return response;
     }
-    let (status, error) = match act(steering, encoders, method, &parts, body) {
+    let (status, error) = match act(steering, encoders, links, method, &parts, body) {
         Ok(value) if (method, parts.len()) == ("POST", 1) && value.is_object() => {
             return respond(StatusCode::CREATED, &value);
         }
@@ -59,13 +68,14 @@ pub fn handle(steering: &Steering, encoders: &Encoders, method: &Method, path: &
 fn act(
     steering: &Steering,
     encoders: &Encoders,
+    links: &Links,
     method: &str,
     parts: &[&str],
     body: &[u8],
 ) -> Result<Value, ChangeError> {
-    let all = || Value::Array(describe::views(steering));
+    let all = || Value::Array(describe::views(steering, links));
     let one = |name: &str| {
-        let views = describe::views(steering);
+        let views = describe::views(steering, links);
         let missing =
             || ChangeError::Missing(unknown("view", name, views.iter().filter_map(|view| view["name"].as_str())));
         views.iter().find(|view| view["name"] == name).cloned().ok_or_else(missing)

@@ -1,0 +1,192 @@
+//! The PTZ service's moves, status and presets. A preset's token is its name, so presets are the same as the page's.
+
+use std::time::Instant;
+
+use super::context::{Answer, Context};
+use super::ptz_configuration::{
+    DEFAULT_TIMEOUT, PAN_TILT_SPACES, POSITION, TRANSLATION, TRANSLATION_IN_PICTURE, VELOCITY, ZOOM_SPACES,
+    steerable_view,
+};
+use super::soap::Fault;
+use super::time;
+use super::xml::{Element, Xml, xml};
+use crate::base::limits::MAX_CONTINUOUS_MOVE;
+use crate::base::spec::number;
+use crate::optics::view::{Ptz, View};
+use crate::settings::steering::{PtzMove, PtzStatus};
+
+/// Clients work in single precision, so a value may pass the end of its range by this much.
+const ROUNDING: f64 = 1e-5;
+
+/// The argument of a move: a position, a translation or a velocity. Either part may be left out.
+struct MoveArgument {
+    pan_tilt: Option<[f64; 2]>,
+    zoom: Option<f64>,
+    is_in_picture: bool,
+}
+
+impl MoveArgument {
+    /// Reads an argument whose zoom runs from `min_zoom` to 1. A value out of range gives a fault with this `code`.
+    fn read(request: &Element, argument: &'static str, min_zoom: f64, code: &'static str) -> Result<Self, Fault> {
+        let vector = request.find(argument).ok_or_else(|| Fault::missing(argument))?;
+        let [pan_tilt, zoom] = ["PanTilt", "Zoom"].map(|name| vector.find(name).filter(|part| has_values(part)));
+        // Clients copy a position into a translation with its space, so the generic spaces stand for each other.
+        let space = pan_tilt.and_then(|part| part.attribute("space")).filter(|space| !space.is_empty());
+        let name = space.map_or(POSITION, |space| space.rsplit('/').next().unwrap_or(space));
+        let is_in_picture = name == TRANSLATION_IN_PICTURE && argument == "Translation";
+        if !is_in_picture && ![POSITION, TRANSLATION, VELOCITY].contains(&name) {
+            let reason = format!("{argument}: `{name:.80}` is not among the spaces that GetConfigurationOptions lists");
+            return Err(Fault::invalid("SpaceNotSupported", reason));
+        }
+        let axis = |part: &Element, name, min: f64| match coordinate(part, name).map_err(Fault::about(argument))? {
+            value if (min - ROUNDING..=1.0 + ROUNDING).contains(&value) => Ok(value.clamp(min, 1.0)),
+            value => Err(Fault::invalid(code, format!("{argument}: {} takes {min} to 1, not {value:?}", part.name))),
+        };
+        Ok(Self {
+            pan_tilt: pan_tilt
+                .map(|part| Ok::<_, Fault>([axis(part, "x", -1.0)?, axis(part, "y", -1.0)?]))
+                .transpose()?,
+            zoom: zoom.map(|part| axis(part, "x", min_zoom)).transpose()?,
+            is_in_picture,
+        })
+    }
+
+    fn or_zero(&self) -> Ptz {
+        let [pan, tilt] = self.pan_tilt.unwrap_or_default();
+        Ptz { pan, tilt, zoom: self.zoom.unwrap_or_default() }
+    }
+}
+
+fn has_values(part: &Element) -> bool {
+    part.attribute("x").or(part.attribute("y")).is_some()
+}
+
+fn coordinate(part: &Element, name: &str) -> crate::base::error::Result<f64> {
+    part.attribute(name).map_or(Ok(0.0), number)
+}
+
+/// Returns the highest speed that a request gives any axis. Without one, or with only zeros, the speed is full.
+fn speed(request: &Element) -> Result<f64, Fault> {
+    let mut highest = 0.0_f64;
+    for part in request.find("Speed").iter().flat_map(|speed| &speed.children) {
+        for name in ["x", "y"] {
+            highest = highest.max(coordinate(part, name).map_err(Fault::about("Speed"))?.abs());
+        }
+    }
+    Ok(if highest > 0.0 { highest } else { 1.0 })
+}
+
+fn view(context: &Context) -> Result<View, Fault> {
+    steerable_view(context, "ProfileToken", "NoProfile")
+}
+
+fn start(context: &Context, command: &PtzMove) -> Answer {
+    context.steering.move_view(&view(context)?.name, command)?;
+    Ok(Xml::default())
+}
+
+pub fn absolute_move(context: &Context) -> Answer {
+    let MoveArgument { pan_tilt, zoom, .. } = MoveArgument::read(&context.request, "Position", 0.0, "InvalidPosition")?;
+    start(context, &PtzMove::Absolute { pan_tilt, zoom, speed: speed(&context.request)? })
+}
+
+pub fn relative_move(context: &Context) -> Answer {
+    let vector = MoveArgument::read(&context.request, "Translation", -1.0, "InvalidTranslation")?;
+    let (step, speed) = (vector.or_zero(), speed(&context.request)?);
+    start(context, &PtzMove::Relative { step, is_in_picture: vector.is_in_picture, speed })
+}
+
+pub fn continuous_move(context: &Context) -> Answer {
+    let velocity = MoveArgument::read(&context.request, "Velocity", -1.0, "InvalidVelocity")?.or_zero();
+    let timeout = context.request.value("Timeout").map(time::duration).transpose().map_err(Fault::about("Timeout"))?;
+    // Some clients write 0 for no time-out.
+    let timeout = timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT).min(MAX_CONTINUOUS_MOVE);
+    start(context, &PtzMove::Continuous { velocity, timeout })
+}
+
+pub fn stop(context: &Context) -> Answer {
+    let [pan_tilt, zoom] = ["PanTilt", "Zoom"].map(|axis| context.request.flag(axis).unwrap_or(true));
+    start(context, &PtzMove::Stop { pan_tilt, zoom })
+}
+
+pub fn go_home(context: &Context) -> Answer {
+    start(context, &PtzMove::Home { speed: speed(&context.request)? })
+}
+
+pub fn set_home(context: &Context) -> Answer {
+    context.steering.save_preset(&view(context)?.name, None)?;
+    Ok(Xml::default())
+}
+
+fn position(view: &View) -> Xml {
+    let Ptz { pan, tilt, zoom } = view.ptz_position();
+    xml!(
+        "<tt:PanTilt x=\"{0}\" y=\"{1}\" space=\"{3}{5}\"/><tt:Zoom x=\"{2}\" space=\"{4}{5}\"/>",
+        pan as f32,
+        tilt as f32,
+        zoom as f32,
+        PAN_TILT_SPACES,
+        ZOOM_SPACES,
+        POSITION
+    )
+}
+
+pub fn status(context: &Context) -> Answer {
+    let (named, scene) = (view(context)?, context.steering.pipeline.scene.snapshot());
+    // The target and the movement must come from one snapshot.
+    let target = scene.scene.view(&named.name).unwrap_or(&named);
+    let now = scene.view_at(target, Instant::now());
+    let (moves, word) = (PtzStatus::of(&now, target), |is_moving| if is_moving { "MOVING" } else { "IDLE" });
+    Ok(xml!(
+        "<tptz:PTZStatus><tt:Position>{}</tt:Position>\
+         <tt:MoveStatus><tt:PanTilt>{}</tt:PanTilt><tt:Zoom>{}</tt:Zoom></tt:MoveStatus>\
+         <tt:UtcTime>{}</tt:UtcTime></tptz:PTZStatus>",
+        position(&now),
+        word(moves.is_turning),
+        word(moves.is_zooming),
+        time::written(time::now())
+    ))
+}
+
+pub fn presets(context: &Context) -> Answer {
+    let preset = |(name, aim): (String, View)| {
+        xml!(
+            "<tptz:Preset token=\"{0}\"><tt:Name>{0}</tt:Name><tt:PTZPosition>{1}</tt:PTZPosition></tptz:Preset>",
+            name,
+            position(&aim)
+        )
+    };
+    Ok(context.steering.presets(&view(context)?.name)?.into_iter().map(preset).collect())
+}
+
+/// Returns the argument `PresetToken` untrimmed, since a preset's name may begin or end with a space.
+fn preset_token(context: &Context) -> Option<&str> {
+    context.request.value("PresetToken").and(context.request.find("PresetToken")).map(|token| token.text.as_str())
+}
+
+/// Stores a preset under the token that the recorder gives, which it will use again, or else under the name that it
+/// gives, or else under the first free number.
+pub fn set_preset(context: &Context) -> Answer {
+    let view = view(context)?;
+    let name = match preset_token(context).or(context.request.value("PresetName")) {
+        Some(name) => name.to_owned(),
+        None => {
+            let taken = context.steering.presets(&view.name)?;
+            let is_free = |name: &String| taken.iter().all(|(other, _)| other != name);
+            (1_usize..).map(|number| number.to_string()).find(is_free).unwrap_or_default()
+        }
+    };
+    context.steering.save_preset(&view.name, name.as_str())?;
+    Ok(xml!("<tptz:PresetToken>{}</tptz:PresetToken>", name))
+}
+
+pub fn remove_preset(context: &Context) -> Answer {
+    let name = preset_token(context).ok_or_else(|| Fault::missing("PresetToken"))?;
+    context.steering.remove_preset(&view(context)?.name, name)?;
+    Ok(Xml::default())
+}
+
+pub fn go_to_preset(context: &Context) -> Answer {
+    let name = preset_token(context).ok_or_else(|| Fault::missing("PresetToken"))?.to_owned();
+    start(context, &PtzMove::Preset { name, speed: speed(&context.request)? })
+}
