@@ -43,6 +43,9 @@ struct ComponentParams {
 
 enum Conversion : u32 { CONVERT_NOTHING, CONVERT_MATRIX, CONVERT_LEVELS };
 
+// The steps that may follow the sampling. Most launches have none, and so pay for one test and not for two.
+enum Finish : u32 { FINISH_CONVERSION = 1, FINISH_LABELS = 2 };
+
 // Says how a view's samples are converted once they have been taken; see convert.cuh.
 struct ColourParams {
     u32 conversion;
@@ -51,7 +54,8 @@ struct ColourParams {
     // With levels, this transform leads from RGB to the output. It has 16 fractional bits.
     int from_rgb[3][4];
     u32 levels[64];
-    u32 padding;
+    // The `Finish` bits of the steps that some view of the launch needs.
+    u32 finish;
 };
 
 struct SourceParams {
@@ -125,6 +129,15 @@ struct ViewParams {
     u32 has_short_runs;
 };
 
+// A label covers whole tiles in its view's top left corner. A view without one has a size of 0.
+struct LabelParams {
+    // One byte for each pixel, row by row, from 0 for black to 255 for white.
+    const u8* ink;
+    u16 size[2];
+    // A pixel's luma, or its red, green and blue, is `black` + ink * `gain` / 256.
+    u16 black, gain;
+};
+
 struct alignas(16) JpegTables {
     // The Huffman codes for luma and for chroma. AC codes are at 16 * size + run, and DC codes at DC_CODES + size. From
     // the top, an entry holds the code, room for the value's bits, and five bits of total length.
@@ -161,6 +174,7 @@ struct BatchParams {
     JpegParams jpeg;
     Tickets tickets;
     ViewParams views[BATCH_VIEWS];
+    LabelParams labels[BATCH_VIEWS];
 };
 
 // The frame is divided into square cells, 2^CELL_BITS pixels a side. The pyramid is built only in those that a view reads.

@@ -108,6 +108,15 @@ KERNEL(warp_rgb, THREADS, 4)(const BatchParams batch) {
         }
     }
     sync_block();
+    if (const LabelParams& label = batch.labels[run.view]; colour.finish & FINISH_LABELS && meets_label(label, tiles)) {
+#pragma nounroll
+        for (int block = thread_index_here(); block < 3 * LUMA_THREADS; block += THREADS) {
+            BlockPosition place = place_of(block % LUMA_THREADS);
+            if (const Tile& tile = tiles[place.tile]; place.tile < run.tiles && is_under_label(label, tile))
+                copy_label_block(label, tile.origin[0] + place.x, tile.origin[1] + place.y, blocks, block);
+        }
+        sync_block();
+    }
     write_plane<3 * TILE, TILE>(run, length, tiles, view.output, 3 * view.size[0], view.size[1],
                                 [&](int tile, u32 byte, int y) { return sample(tile, byte % 3, byte / 3, y); });
 }

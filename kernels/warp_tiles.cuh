@@ -4,6 +4,7 @@
 #include "convert.cuh"
 #include "exact_tiles.cuh"
 #include "filters.cuh"
+#include "label.cuh"
 
 // Blends half a column of a partial tile with the samples that were `below` it, by the lens's share in each.
 template <int PLANES>
@@ -93,8 +94,8 @@ DEVICE void warp_columns(const BatchParams& batch, const Run& run, const Tile (&
         with_column(thread_index_here() % 32, pass, [&](const Tile& tile, C column) INLINED { warp_column(batch, batch.views[run.view], tile, column); });
 }
 
-// Warps a run of up to `length` tiles into 4:2:0 blocks in the output's colours. Every thread of the block must call this.
-// If `length` is RUN_TILES, each of the first team may afterwards read the blocks that its own warp owns.
+// Warps a run of up to `length` tiles into 4:2:0 blocks in the output's colours, with the view's label. Every thread of the
+// block must call this. If `length` is RUN_TILES, each of the first team may afterwards read the blocks that its own warp owns.
 template <class Blocks>
 DEVICE void warp_run(const BatchParams& batch, const Run& run, int length, Nodes (&nodes)[RUN_TILES], Tile (&tiles)[RUN_TILES], Blocks& blocks) {
     for_each_lens(batch, run, nodes, tiles, [&]() INLINED {
@@ -107,9 +108,11 @@ DEVICE void warp_run(const BatchParams& batch, const Run& run, int length, Nodes
             return blocks.sample(component ? chroma_block(tile, component - 1) : luma_block(tile, x, y), x % 8, y % 8);
         });
     });
-    if (likely(batch.source.colour.conversion == CONVERT_NOTHING)) return teams() == 1 ? sync_warp() : sync_block();
+    const ColourParams& colour = batch.source.colour;
+    auto is_labelled = [&] { return colour.finish & FINISH_LABELS && meets_label(batch.labels[run.view], tiles); };
+    if (likely(!colour.finish) || (colour.finish == FINISH_LABELS && !is_labelled())) return teams() == 1 ? sync_warp() : sync_block();
     // The nodes are no longer needed, so they make room for the table.
-    const i16* table = load_levels(batch.source.colour, nodes);
-    convert_run(batch.source.colour, table, length, blocks);
+    if (colour.finish & FINISH_CONVERSION) convert_run(colour, load_levels(colour, nodes), length, blocks);
+    if (!likely(!is_labelled())) draw_label(batch.labels[run.view], run, tiles, blocks);
     sync_block();
 }

@@ -45,12 +45,13 @@ def unlisted_works() -> list[Work]:
     rust = ["Copyright The Rust Project Developers", "Copyright 2014 Alex Crichton"]
     rust += ["Copyright 2019 The Crossbeam Project Developers"]
     parts = "addr2line, adler2, cfg-if, gimli, hashbrown, libc, miniz_oxide, object and rustc-demangle"
-    noto = "Copyright 2022 The Noto Project Authors (https://github.com/notofonts/latin-greek-cyrillic)"
+    noto = ["Copyright 2015 Google LLC. All Rights Reserved."]
+    noto += ["Copyright 2022 The Noto Project Authors (https://github.com/notofonts/latin-greek-cyrillic)"]
     works = [
         Work(f"Rust's standard library, with {parts}", APACHE, rust),
         Work("compiler-builtins, in Rust's standard library", "MIT", rust[:1]),
         Work("The Unicode tables in Rust's standard library", "Unicode-3.0", []),
-        Work("The font Noto Sans Mono, as drawn by noto-sans-mono-bitmap", "OFL-1.1", [noto]),
+        Work("The font Noto Sans Mono, in outlines and as drawn by noto-sans-mono-bitmap", "OFL-1.1", noto),
     ]
     for work in works[1:]:
         work.terms = (TEXTS / f"{work.licence}.txt").read_text(encoding="utf-8")

@@ -48,7 +48,7 @@ unsafe impl GlobalAlloc for Counting {
 /// A scenario that processes the given number of frames, and returns the number of allocations.
 type Case = fn(&Run, u64) -> u64;
 
-const CASES: [(&str, Case); 10] = [
+const CASES: [(&str, Case); 12] = [
     ("demo_to_stdout", |run, frames| run.write("-i demo,size=32x32 --view size=16x16 -o -", frames)),
     ("y4m_to_files", |run, frames| {
         let views = "--view size=16x16 --view size=16x16,yaw=20";
@@ -60,6 +60,15 @@ const CASES: [(&str, Case); 10] = [
     ("formulas", |run, frames| {
         run.write("-i clip.y4m --view size=16x16,map=source(y,x),color=param\tk=2;k*r -o -", frames)
     }),
+    ("masks_and_labels", |run, frames| {
+        // At one frame a second, each frame has a new time.
+        let views = "--view size=208x16,label={time} --view size=32x32,label={view},levels=auto";
+        run.write(
+            &format!("-c masks.toml -i slow.y4m {views} -o -,view=view1 -o /dev/null,format=y4m,view=view2"),
+            frames,
+        )
+    }),
+    ("masked_still", |run, frames| run.write("-c masks.toml -i still.jpg --view size=16x16 -o -", frames)),
     ("video_to_files", |run, frames| run.write("-i clip.y4m --view size=32x32 -o out.mp4 -o out.ts", frames)),
     ("two_videos_to_files", |run, frames| {
         run.write("-i clip.y4m --view size=16x16 --view size=16x16,yaw=20 -o {view}.ts", frames)
@@ -145,7 +154,9 @@ fn check(backend: &str, name: &str, case: Case) {
     let folder = tempfile::tempdir().unwrap();
     // The clips are so short that looping is measured too, and their rows need padding.
     Run { folder: folder.path(), backend: "cpu" }
-        .write("-i demo,size=32x32 --view size=40x40 -o clip.y4m -o clip.mjpeg", 3);
+        .write("-i demo,size=32x32 --view size=40x40 -o clip.y4m -o clip.mjpeg -o still.jpg", 3);
+    Run { folder: folder.path(), backend: "cpu" }.write("-i demo,size=32x32,fps=1 --view size=40x40 -o slow.y4m", 3);
+    std::fs::write(folder.path().join("masks.toml"), "masks.a.points = [[0, 0], [1, 0], [0, 1]]").unwrap();
     let run = Run { folder: folder.path(), backend };
     let is_steady = |_| {
         let (short, start) = (case(&run, FEW_FRAMES), Instant::now());

@@ -5,17 +5,21 @@
 //! with any `Mapping::wrapped_source`. It is clamped and rounded, and then `colour` converts it. A 4:2:0 chroma sample is
 //! taken in the middle of the pixels that share it, with its taps twice as far apart. A JPEG is the encoding of those
 //! 4:2:0 samples.
+//!
+//! Before a backend reads a frame for any purpose, it paints the frame's `masks`, or fails. A `label` comes last.
 
 pub mod colour;
 pub mod cpu;
 pub mod gpu;
+pub mod label;
 pub mod stats;
 
 use std::any::Any;
 use std::sync::Arc;
 
+use crate::backend::label::{LabelImage, Labels};
 use crate::backend::stats::{Decay, LevelsTable, MotionState, ViewStats};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_FORMULA_PARAMETERS;
 use crate::base::spec::{choose, name_of};
 use crate::formula::{Formula, ValueKind, input};
@@ -105,6 +109,7 @@ pub struct Effects {
     pub levels: Option<LevelsTable>,
     /// If this colour formula does not read the view's pixels, the frame is not sampled at all.
     pub color: Option<BoundFormula>,
+    pub label: Option<Arc<LabelImage>>,
 }
 
 /// A backend has buffers for this many pictures of each job: those that the caller still holds, and the next one.
@@ -181,9 +186,20 @@ pub trait Backend: Send {
     /// what the view did get is not kept from the others.
     fn release_spare_memory(&mut self) {}
 
-    /// Appends one picture for each job, in order. The frame's pixels are left as they were; the
-    /// borrow is exclusive because on a Jetson the CPU must not touch them meanwhile.
+    /// Appends one picture for each job, in order. The frame's pixels are left as they were, except under its masks.
+    /// The borrow is exclusive because on a Jetson the CPU must not touch them meanwhile.
     fn render(&mut self, frame: &mut Frame, jobs: &[Job], pictures: &mut Vec<Picture>) -> Result<()>;
+
+    /// Works like `render`, and puts each job's label on its picture.
+    fn render_labelled(
+        &mut self,
+        _frame: &mut Frame,
+        _jobs: &[Job],
+        _labels: &Labels,
+        _pictures: &mut Vec<Picture>,
+    ) -> Result<()> {
+        Err(Error::failed(format!("the {} backend cannot draw labels", self.name())))
+    }
 
     /// Renders one job that has a `map`, levels or a `color`.
     fn render_with_effects(&mut self, frame: &mut Frame, job: &Job, effects: &Effects) -> Result<Picture>;

@@ -2,6 +2,7 @@
 
 pub mod conformance;
 pub mod lenses;
+pub mod masks;
 mod oracles;
 #[allow(dead_code, reason = "the command-line tests use the rest")]
 pub mod outside;

@@ -20,6 +20,7 @@
 #include "h264/nal_unit.cu"
 #include "h264/slice_data.cu"
 #include "jpeg_encode.cu"
+#include "mask.cu"
 #include "pyramid.cu"
 #include "raw.cu"
 #include "stats.cu"
@@ -107,6 +108,7 @@ void resolve(ViewParams& view, Redirect redirect) {
 void resolve(BatchParams& batch, u32, Redirect redirect) {
     resolve(batch.source, redirect);
     for (ViewParams& view : batch.views) resolve(view, redirect);
+    for (LabelParams& label : batch.labels) redirect(label.ink, (size_t)label.size[0] * label.size[1]);
     redirect(batch.jpeg.tables, sizeof(JpegTables));
     redirect(batch.tickets.counter, sizeof(u32));
     redirect(batch.jpeg.progress, batch.tickets.runs * sizeof(u64));
@@ -125,6 +127,11 @@ void resolve(ArrayLaunch& launch, u32 blocks, Redirect redirect) {
 void resolve(PyramidParams& launch, u32, Redirect redirect) {
     for (int component = 0; component < 3; component++) resolve(launch.from[component], redirect), resolve(launch.to[component], redirect);
     redirect(launch.wanted, sizeof(u32) * cells_along(launch.frame_size[0]) * cells_along(launch.frame_size[1]));
+}
+
+void resolve(MaskParams& launch, u32, Redirect redirect) {
+    redirect(launch.frame, launch.frame_bytes);
+    redirect(launch.spans, launch.count * sizeof(ByteSpan));
 }
 
 void resolve(StatsParams& launch, u32, Redirect redirect) {
@@ -214,6 +221,7 @@ const Kernel KERNELS[] = {
     {"pyramid_plan", pyramid_plan},
     {"pyramid_halve", pyramid_halve},
     {"pyramid_copy", pyramid_copy},
+    {"fill_masks", fill_masks, 32 * mask::WARPS},
     {"find_blocks", find_blocks, decode::GROUP},
     {"decode_blocks", decode_blocks, decode::BLOCKS_IN_GROUP},
     {"h264_deblock", h264_deblock, 32 * h264::WARPS},

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::formula_map::FormulaMapCache;
 use super::formula_pixels;
-use super::renderer::CpuRenderer;
+use super::renderer::{CpuRenderer, Extras};
 use crate::backend::{Effects, FormulaOutput, Job};
 use crate::base::error::Result;
 use crate::media::frame::{Buffer, Frame, Layout, PixelFormat};
@@ -21,14 +21,15 @@ pub fn render(
 ) -> Result<Picture> {
     let size = job.mapping.size;
     let map = effects.map.as_ref().map(|bound| maps.get(renderer.level, bound, &job.mapping)).transpose()?;
+    let label = effects.label.as_deref();
     if effects.color.is_none() && job.encoding != Encoding::Rgb {
-        return renderer.draw(frame, job, &[], map, effects.levels.as_ref());
+        return renderer.draw(frame, job, &[], Extras { map, levels: effects.levels.as_ref(), label });
     }
     let rgb = Job { encoding: Encoding::Rgb, ..*job };
     let mut layout = rgb.encoding.layout(size);
     let mut painted = Buffer::default();
     if effects.color.as_ref().is_none_or(|color| color.formula.reads_pixels()) {
-        painted = renderer.draw(frame, &rgb, &[], map, None)?.into_buffer();
+        painted = renderer.draw(frame, &rgb, &[], Extras { map, ..Extras::default() })?.into_buffer();
         if let Some(table) = &effects.levels {
             let look_up =
                 |samples: &mut [u8]| samples.iter_mut().for_each(|sample| *sample = table[usize::from(*sample)]);
@@ -42,6 +43,9 @@ pub fn render(
         formula_pixels::picture(renderer.level, color, output, size, &warped, &mut painted);
     }
     if job.encoding == Encoding::Rgb {
+        if let Some(label) = label {
+            label.draw_on_rgb(&mut painted[..layout.byte_len()], size.width);
+        }
         return Ok(Picture::new(size, job.encoding, painted, layout.byte_len()));
     }
     // Drawing the intermediate picture one to one converts it to the job's encoding.
@@ -49,7 +53,6 @@ pub fn render(
         &Frame::new(layout, painted),
         &Job { mapping: Mapping::whole_frame(size, size), ..*job },
         &[],
-        None,
-        None,
+        Extras { label, ..Extras::default() },
     )
 }

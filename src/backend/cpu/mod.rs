@@ -9,6 +9,7 @@
 //!   blends at a lens's edge, and `convert` applies levels or a change of matrix.
 //! - `encode` runs the strips in parallel and assembles the picture. `renderer` holds the caches between frames.
 //! - `effects` adds formulas (`formula_map`, `paint`) and levels, and `stats` measures a view.
+//! - `mask` paints the privacy masks before all that, and `label` gives the tiles that a label covers.
 //! - `arrays` and `map` serve the array API, and have nothing to do with views.
 
 pub mod arrays;
@@ -22,7 +23,9 @@ mod filter;
 mod fixed;
 mod formula_map;
 mod formula_pixels;
+mod label;
 pub mod map;
+mod mask;
 mod patch;
 mod pyramid;
 mod renderer;
@@ -45,8 +48,9 @@ mod window;
 use std::sync::Arc;
 
 use self::formula_map::FormulaMapCache;
-use self::renderer::CpuRenderer;
+use self::renderer::{CpuRenderer, Extras};
 use self::threads::Threads;
+use crate::backend::label::Labels;
 use crate::backend::stats::{Decay, MotionState, ViewStats};
 use crate::backend::{Backend, BoundFormula, Effects, FormulaOutput, Job};
 use crate::base::error::Result;
@@ -104,10 +108,23 @@ impl Backend for CpuBackend {
     }
 
     fn render(&mut self, frame: &mut Frame, jobs: &[Job], pictures: &mut Vec<Picture>) -> Result<()> {
+        self.render_labelled(frame, jobs, &[], pictures)
+    }
+
+    fn render_labelled(
+        &mut self,
+        frame: &mut Frame,
+        jobs: &[Job],
+        labels: &Labels,
+        pictures: &mut Vec<Picture>,
+    ) -> Result<()> {
         let renderer = &mut self.renderer;
         let rendered = self.threads.run(|| {
-            jobs.iter()
-                .try_for_each(|job| renderer.draw(frame, job, jobs, None, None).map(|picture| pictures.push(picture)))
+            mask::paint(frame)?;
+            jobs.iter().enumerate().try_for_each(|(index, job)| {
+                let extras = Extras { label: labels.get(index).and_then(Option::as_deref), ..Extras::default() };
+                renderer.draw(frame, job, jobs, extras).map(|picture| pictures.push(picture))
+            })
         });
         renderer.end_frame(jobs);
         rendered
@@ -115,7 +132,10 @@ impl Backend for CpuBackend {
 
     fn render_with_effects(&mut self, frame: &mut Frame, job: &Job, effects: &Effects) -> Result<Picture> {
         let Self { threads, renderer, formula_maps } = self;
-        let picture = threads.run(|| effects::render(renderer, formula_maps, frame, job, effects));
+        let picture = threads.run(|| {
+            mask::paint(frame)?;
+            effects::render(renderer, formula_maps, frame, job, effects)
+        });
         renderer.end_frame(&[*job]);
         picture
     }
@@ -131,8 +151,9 @@ impl Backend for CpuBackend {
         let (Self { threads, renderer, formula_maps }, job) =
             (self, Job { mapping: *mapping, encoding: Encoding::Rgb });
         let stats = threads.run(|| {
+            mask::paint(frame)?;
             let map = map.map(|bound| formula_maps.get(renderer.level, bound, mapping)).transpose()?;
-            let picture = renderer.draw(frame, &job, &[], map, None)?;
+            let picture = renderer.draw(frame, &job, &[], Extras { map, ..Extras::default() })?;
             stats::collect_stats(picture.bytes(), mapping, map.map(|map| &*map.coordinates), state, decay)
         });
         renderer.end_frame(&[job]);

@@ -6,6 +6,7 @@ use super::cache::{PicturePools, TileMapCache};
 use super::convert::TileConversion;
 use super::encode::{self, JpegWriter};
 use super::formula_map::FormulaMap;
+use super::label::LabelTiles;
 use super::pyramid::CpuPyramid;
 use super::source::SourceFrame;
 use super::strip::StripRenderer;
@@ -13,11 +14,22 @@ use super::tile_sampler::ViewSource;
 use super::wide::WideSampler;
 use crate::backend::Job;
 use crate::backend::colour::ColourConversion;
+use crate::backend::label::{Ink, LabelImage};
 use crate::backend::stats::LevelsTable;
 use crate::base::error::{Error, Result};
 use crate::base::simd::Level;
 use crate::media::frame::Frame;
 use crate::media::picture::{Encoding, Picture};
+
+/// What a view may have besides its geometry.
+#[derive(Clone, Copy, Default)]
+pub struct Extras<'a> {
+    /// These positions replace those of the view's geometry.
+    pub map: Option<&'a FormulaMap>,
+    /// Only a 4:2:0 job takes levels.
+    pub levels: Option<&'a LevelsTable>,
+    pub label: Option<&'a LabelImage>,
+}
 
 /// The tile maps and buffers that are reused from one picture to the next.
 pub struct CpuRenderer {
@@ -36,28 +48,25 @@ impl CpuRenderer {
     }
 
     /// Renders `job`. `jobs` lists all of this frame's jobs, whose tile maps must stay in the cache.
-    /// If there is a `formula_map`, its positions replace those of the view's geometry. Only a 4:2:0 job takes
-    /// `levels`.
-    pub fn draw(
-        &mut self,
-        frame: &Frame,
-        job: &Job,
-        jobs: &[Job],
-        formula_map: Option<&FormulaMap>,
-        levels: Option<&LevelsTable>,
-    ) -> Result<Picture> {
-        let (colour, conversion) =
-            ColourConversion::plan(frame.layout.colour, job.encoding.layout(job.mapping.size).colour, levels);
+    pub fn draw(&mut self, frame: &Frame, job: &Job, jobs: &[Job], extras: Extras) -> Result<Picture> {
+        let output = job.encoding.layout(job.mapping.size).colour;
+        let (colour, conversion) = ColourConversion::plan(frame.layout.colour, output, extras.levels);
         let mut source = SourceFrame::new(frame, colour)?;
-        let (map, coordinates) = match formula_map {
+        let (map, coordinates) = match extras.map {
             Some(map) => (&map.tiles, Some(&*map.coordinates)),
             None => (self.tile_maps.get(&job.mapping, jobs)?, None),
         };
         source.add_levels(self.pyramid.build(self.level, frame, &map.wanted)?);
         self.wide.resize_with(rayon::current_num_threads(), Mutex::default);
         let view = ViewSource { source, map, coordinates };
-        let strips =
-            StripRenderer { level: self.level, view, conversion: TileConversion::new(conversion), wide: &self.wide };
+        let label = extras.label.map(|image| LabelTiles { image, ink: Ink::for_output(output) });
+        let strips = StripRenderer {
+            level: self.level,
+            view,
+            conversion: TileConversion::new(conversion),
+            label,
+            wide: &self.wide,
+        };
         match job.encoding {
             Encoding::Jpeg { quality } => self.jpeg.write(&strips, quality, &mut self.pools),
             Encoding::Yuv420 => encode::yuv420(&strips, &mut self.pools),

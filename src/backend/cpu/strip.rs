@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 
 use super::convert::TileConversion;
+use super::label::LabelTiles;
 use super::patch::TILE;
 use super::strip_output::StripOutput;
 use super::tile::Tile;
@@ -16,13 +17,16 @@ pub struct StripRenderer<'a> {
     pub level: Level,
     pub view: ViewSource<'a>,
     pub conversion: Option<TileConversion>,
+    pub label: Option<LabelTiles<'a>>,
     /// One for each thread.
     pub wide: &'a [Mutex<WideSampler>],
 }
 
 impl StripRenderer<'_> {
-    pub fn draw(&self, strip: usize, target: StripOutput) {
-        self.level.run(DrawStrip { renderer: self, strip, target });
+    pub fn draw(&self, strip: usize, mut target: StripOutput) {
+        let columns = self.view.map.row(0, strip).len();
+        let first_column = self.label.as_ref().map_or(0, |label| label.put(strip, columns, &mut target));
+        self.level.run(DrawStrip { renderer: self, strip, first_column, target });
     }
 }
 
@@ -30,6 +34,8 @@ impl StripRenderer<'_> {
 struct DrawStrip<'a, 'b, 'c> {
     renderer: &'a StripRenderer<'a>,
     strip: usize,
+    /// The tiles before this one lie under the label.
+    first_column: usize,
     target: StripOutput<'b, 'c>,
 }
 
@@ -48,7 +54,7 @@ impl Task for DrawStrip<'_, '_, '_> {
         let (tiles, mut lenses) = (renderer.view.map.row(0, self.strip), renderer.view.map.lenses());
         let (Some(front), rear) = (lenses.next(), lenses.next()) else { return };
         let rear = rear.map(|lens| (lens, renderer.view.map.row(1, self.strip)));
-        for (column, tile) in tiles.iter().enumerate() {
+        for (column, tile) in tiles.iter().enumerate().skip(self.first_column) {
             // Reading the frame has pushed the tile map out of the processor's cache, so it is prefetched too.
             let upcoming = tiles.as_ptr().wrapping_add(column + 8).cast::<u8>();
             prefetch(upcoming);

@@ -30,6 +30,7 @@ conformance_tests!(
     backends();
     a_map_of_positions_or_rays_gives_the_view_that_it_describes,
     a_colour_formula_matches_the_reference,
+    formulas_come_after_the_masks_and_before_the_label,
     levels_and_stats_come_between_a_map_and_a_colour
 );
 

@@ -7,9 +7,11 @@ use super::driver::{Device, DeviceMemory, HostMemory};
 use super::effects::GpuEffectsScratch;
 use super::encoders::CudaEncoders;
 use super::h264::BatchEncoder;
+use super::label_copies::LabelCopies;
 use super::nvdec::NvdecDecoders;
-use super::renderer::{GpuRenderer, Pyramids, Route};
+use super::renderer::{Finish, GpuRenderer, Pyramids, Route};
 use super::{MemoryKind, decode, memory_trial};
+use crate::backend::label::Labels;
 use crate::backend::stats::{Decay, MotionState, ViewStats};
 use crate::backend::{Backend, BoundFormula, Effects, FormulaCompiler, Job, JpegDecoder};
 use crate::base::error::{Error, ErrorKind, Result};
@@ -136,7 +138,9 @@ impl GpuBackend {
         jobs: &[Job],
         pictures: &mut Vec<Picture>,
     ) -> Result<()> {
-        self.renderer.render(route, frame, jobs, None, pictures).map_err(|error| self.renderer.after_failure(error))
+        self.renderer
+            .render(route, frame, jobs, Finish::default(), pictures)
+            .map_err(|error| self.renderer.after_failure(error))
     }
 
     /// Runs a colour formula and leaves its picture in `scratch`, so that a benchmark can time the formula alone.
@@ -185,13 +189,26 @@ impl Backend for GpuBackend {
         self.effects_scratch = GpuEffectsScratch::default();
         self.renderer.pyramids = Pyramids::default();
         self.renderer.sampled.0 = None;
+        self.renderer.labels = LabelCopies::default();
         self.renderer.outputs.release_idle();
         self.renderer.jpeg_scratch.shrink();
     }
 
     fn render(&mut self, frame: &mut Frame, jobs: &[Job], pictures: &mut Vec<Picture>) -> Result<()> {
+        self.render_labelled(frame, jobs, &[], pictures)
+    }
+
+    fn render_labelled(
+        &mut self,
+        frame: &mut Frame,
+        jobs: &[Job],
+        labels: &Labels,
+        pictures: &mut Vec<Picture>,
+    ) -> Result<()> {
         self.time_memory_once(frame)?;
-        self.render_by(&mut Route::Geometry, frame, jobs, pictures)
+        let rendered =
+            self.renderer.render(&mut Route::Geometry, frame, jobs, Finish { levels: None, labels }, pictures);
+        rendered.map_err(|error| self.renderer.after_failure(error))
     }
 
     fn render_with_effects(&mut self, frame: &mut Frame, job: &Job, effects: &Effects) -> Result<Picture> {

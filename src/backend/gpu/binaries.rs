@@ -121,6 +121,7 @@ mod tests {
                 ("warp_jpeg", size_of::<super::super::params::BatchParams>()),
                 ("pyramid_halve", size_of::<super::super::pyramid_kernels::PyramidParams>()),
                 ("view_stats", size_of::<super::super::stats_kernel::StatsParams>()),
+                ("fill_masks", size_of::<super::super::mask_painter::MaskParams>()),
                 ("h264_decide", size_of::<super::super::h264::PictureBatch>()),
             ] {
                 assert!(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::driver::{Device, DeviceMemory, Stream};
 use crate::base::error::Result;
-use crate::media::frame::{Allocator, Heap, Memory};
+use crate::media::frame::{Allocator, Heap, Memory, Plane};
 
 pub struct DeviceFrame {
     pub memory: DeviceMemory,
@@ -56,6 +56,17 @@ impl Memory for DeviceFrame {
             let span = work.lend_shared(&self.memory);
             work.download(span, bytes)
         })
+    }
+
+    fn try_clone(&self) -> Result<Box<dyn Memory>> {
+        let len = self.memory.len();
+        let (mut memory, row) =
+            (DeviceMemory::new(&self.device, len, "a copy of a frame")?, Plane { offset: 0, stride: len });
+        Stream::new(&self.device)?.run(|work| {
+            let (from, to) = (work.lend_shared(&self.memory), work.lend_device(&mut memory));
+            work.copy_rows((from, row), (to, row), (len, 1))
+        })?;
+        Ok(Box::new(Self { memory, fetched: None, device: self.device.clone() }))
     }
 }
 

@@ -6,8 +6,9 @@ use super::formula_kernel::FormulaTarget;
 use super::growing_buffer::GrowingBuffer;
 use super::params::COORDINATE_BYTES;
 use super::pyramid::PyramidInput;
-use super::renderer::{GpuRenderer, Route};
+use super::renderer::{Finish, GpuRenderer, Route};
 use super::view_batch::ViewBatch;
+use crate::backend::label::LabelImage;
 use crate::backend::stats::LevelsTable;
 use crate::backend::{BoundFormula, Effects, FormulaOutput, Job};
 use crate::base::error::Result;
@@ -35,7 +36,7 @@ pub struct GpuEffectsScratch {
 }
 
 impl GpuRenderer {
-    /// Applies the map formula, the warp, the levels and the colour formula in that order, then encodes the result.
+    /// Applies the map formula, the warp, the levels, the colour formula and the label, then encodes the result.
     pub fn render_with_effects(
         &mut self,
         scratch: &mut GpuEffectsScratch,
@@ -48,18 +49,19 @@ impl GpuRenderer {
             Some(map) => Route::Coordinates(self.run_map_formula(&mut scratch.map, map, &job.mapping)?),
             None => Route::Geometry,
         };
-        let Some(color) = &effects.color else { return self.render_one(route, frame, job, effects.levels.as_ref()) };
+        let finish = Finish { levels: effects.levels.as_ref(), labels: std::slice::from_ref(&effects.label) };
+        let Some(color) = &effects.color else { return self.render_one(route, frame, job, finish) };
         if color.formula.reads_pixels() {
             let warped = scratch.warped.at_least(&device, 3 * size.pixels(), "a view's pixels")?;
-            self.warp_rgb(route, frame, &job.mapping, effects.levels.as_ref(), warped)?;
+            self.warp_rgb(route, frame, &job.mapping, finish.levels, warped)?;
         }
         let layout = self.run_color_formula(scratch, color, size, job.encoding)?;
         let painted = scratch.painted.at_least(&device, layout.byte_len(), "a formula's picture")?;
         if job.encoding == Encoding::Rgb {
-            return self.download(painted, job);
+            return self.download(painted, job, effects.label.as_deref());
         }
         let unchanged = Job { mapping: Mapping::whole_frame(size, size), ..*job };
-        self.render_one(Route::DevicePicture(painted, layout), frame, &unchanged, None)
+        self.render_one(Route::DevicePicture(painted, layout), frame, &unchanged, Finish { levels: None, ..finish })
     }
 
     /// Returns the positions that a map formula gives. Rays are projected through the lens to get positions.
@@ -134,8 +136,8 @@ impl GpuRenderer {
         Ok(layout)
     }
 
-    /// Copies a picture that needs no encoding from device memory into an output buffer.
-    fn download(&mut self, memory: &mut DeviceMemory, job: &Job) -> Result<Picture> {
+    /// Copies an RGB picture from device memory into an output buffer, and labels it there.
+    fn download(&mut self, memory: &mut DeviceMemory, job: &Job, label: Option<&LabelImage>) -> Result<Picture> {
         self.outputs.begin_render();
         let (mut buffer, len) = (self.outputs.take(job)?, job.encoding.layout(job.mapping.size).byte_len());
         let bytes = &mut buffer[..len];
@@ -143,6 +145,9 @@ impl GpuRenderer {
             let span = work.lend_device(memory);
             work.download(span, bytes)
         })?;
+        if let Some(label) = label {
+            label.draw_on_rgb(&mut buffer[..len], job.mapping.size.width);
+        }
         self.outputs.note_success(job);
         Ok(Picture::new(job.mapping.size, job.encoding, buffer, len))
     }

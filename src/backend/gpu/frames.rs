@@ -1,4 +1,5 @@
 //! Puts a frame where kernels can read it: they read it in place if possible, and otherwise it is copied once.
+//! Every kernel gets its frame from here, so this is also where the privacy masks are painted.
 
 use std::any::Any;
 use std::sync::{Arc, Mutex};
@@ -7,6 +8,7 @@ use super::MemoryKind;
 use super::device_frame::DeviceFrame;
 use super::driver::{Device, GpuWork, HostMemory, LentFrame, Sharing};
 use super::growing_buffer::GrowingBuffer;
+use super::mask_painter::MaskPainter;
 use crate::base::error::{Error, Result};
 use crate::base::sync::lock;
 use crate::media::frame::{Allocator, ContentId, Frame, Memory};
@@ -58,12 +60,13 @@ pub struct FrameUploader {
     /// The latest frames that were copied to the device, reused in turn.
     copies: Vec<DeviceCopy>,
     oldest: usize,
+    masks: MaskPainter,
 }
 
 impl FrameUploader {
-    pub fn new(device: &Arc<Device>, kind: MemoryKind, resident: usize) -> Self {
+    pub fn new(device: &Arc<Device>, kind: MemoryKind, resident: usize, masks: MaskPainter) -> Self {
         let copies = (0..resident.max(1)).map(|_| DeviceCopy::default()).collect();
-        Self { device: device.clone(), kind: Arc::new(Mutex::new(kind)), copies, oldest: 0 }
+        Self { device: device.clone(), kind: Arc::new(Mutex::new(kind)), copies, oldest: 0, masks }
     }
 
     pub fn kind(&self) -> MemoryKind {
@@ -82,35 +85,44 @@ impl FrameUploader {
     /// Marks every copy as stale. Call this after a failure, since an upload may not have finished.
     pub fn invalidate(&mut self) {
         self.copies.iter_mut().for_each(|copy| copy.content = None);
+        self.masks.invalidate();
     }
 
-    /// Lends the frame to `work`, and queues an upload if the GPU cannot read it where it is.
+    /// Lends the frame to `work`. It queues an upload if the GPU cannot read the frame where it is, and then the
+    /// painting of any masks.
     pub fn lend<'w>(&'w mut self, work: &mut GpuWork<'w, '_>, frame: &'w mut Frame) -> Result<LentFrame<'w>> {
         let (layout, len) = (frame.layout, frame.layout.byte_len());
         let held = frame.buffer.len();
         let too_short =
             || Error::failed(format!("a {} frame needs {len} bytes, but its buffer has {held}", layout.size));
-        if frame.buffer.memory_as::<DeviceFrame>().is_some() {
-            let decoded: &mut DeviceFrame = frame.buffer.memory_as().ok_or_else(too_short)?;
-            return work.lend_copy(&mut decoded.memory, &layout, None);
-        }
         // Managed memory is never copied: while attached to the host it is closed to the driver too.
-        let in_place = frame.buffer.memory_as::<HostMemory>().is_some_and(|memory| {
+        let in_place = frame.buffer.memory_ref::<HostMemory>().is_some_and(|memory| {
             memory.belongs_to(&self.device)
                 && (self.kind() != MemoryKind::Device || memory.sharing() == Sharing::Managed)
         });
-        if in_place {
-            return work.lend_frame(frame.buffer.memory_as().ok_or_else(too_short)?, &layout);
+        let lent = if in_place {
+            work.lend_frame(frame.buffer.memory_as().ok_or_else(too_short)?, &layout)?
+        } else if frame.buffer.is_on_device() {
+            let decoded: &mut DeviceFrame = frame.buffer.memory_as().ok_or_else(too_short)?;
+            work.lend_copy(&mut decoded.memory, &layout, None)?
+        } else {
+            let known = self.copies.iter().position(|copy| copy.content == Some(frame.content));
+            let index = known.unwrap_or(self.oldest);
+            if known.is_none() {
+                self.oldest = (index + 1) % self.copies.len();
+                self.masks.forget_frame();
+            }
+            let copy = &mut self.copies[index];
+            let memory = copy.memory.at_least(&self.device, len, "the GPU's copy of a frame")?;
+            let bytes = frame.buffer.get(..len).ok_or_else(too_short)?;
+            copy.content = Some(frame.content);
+            work.lend_copy(memory, &layout, known.is_none().then_some(bytes))?
+        };
+        if let Some(masks) = &frame.masks {
+            self.masks
+                .paint(work, &lent, frame.content, masks)
+                .map_err(|error| error.about("cannot apply the masks"))?;
         }
-        let known = self.copies.iter().position(|copy| copy.content == Some(frame.content));
-        let index = known.unwrap_or(self.oldest);
-        if known.is_none() {
-            self.oldest = (index + 1) % self.copies.len();
-        }
-        let copy = &mut self.copies[index];
-        let memory = copy.memory.at_least(&self.device, len, "the GPU's copy of a frame")?;
-        let bytes = frame.buffer.get(..len).ok_or_else(too_short)?;
-        copy.content = Some(frame.content);
-        work.lend_copy(memory, &layout, known.is_none().then_some(bytes))
+        Ok(lent)
     }
 }

@@ -43,7 +43,7 @@ impl<'work> LentPyramid<'work> {
             depth: planned.map_or(0, |view| view.depth),
             coordinates,
             has_short_runs: coordinates.is_none() && small_views.has_short_runs(mapping),
-            sampled: None,
+            ..ViewOptions::default()
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::MemoryKind;
 use super::driver::HostMemory;
-use super::renderer::{GpuRenderer, Route};
+use super::renderer::{Finish, GpuRenderer, Route};
 use crate::backend::Job;
 use crate::base::error::{Error, Result};
 use crate::media::frame::{Buffer, Frame, Layout, Memory, PixelFormat, Pool, Size};
@@ -33,8 +33,13 @@ pub fn frames_arrive_intact(renderer: &mut GpuRenderer) -> Result<()> {
         slot[..samples.len()].copy_from_slice(&samples);
         let mut pictures = Vec::new();
         for buffer in [slot, samples.into()] {
-            let rendered =
-                renderer.render(&mut Route::Geometry, &mut Frame::new(layout, buffer), &jobs, None, &mut pictures);
+            let rendered = renderer.render(
+                &mut Route::Geometry,
+                &mut Frame::new(layout, buffer),
+                &jobs,
+                Finish::default(),
+                &mut pictures,
+            );
             // After a failed wait the GPU may still be reading the buffer, so this waits again before it is freed.
             rendered.inspect_err(|_| _ = renderer.stream.run(|_| Ok(())))?;
         }
@@ -77,7 +82,7 @@ fn time_frame(renderer: &mut GpuRenderer, kind: MemoryKind, layout: Layout) -> R
         let start = Instant::now();
         buffer.fill(round);
         let mut frame = Frame::new(layout, std::mem::take(&mut buffer));
-        let rendered = renderer.render(&mut Route::Geometry, &mut frame, &jobs, None, &mut Vec::new());
+        let rendered = renderer.render(&mut Route::Geometry, &mut frame, &jobs, Finish::default(), &mut Vec::new());
         rendered.map_err(|error| renderer.after_failure(error))?;
         buffer = frame.buffer;
         Ok(shortest.min(start.elapsed()))

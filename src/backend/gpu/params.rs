@@ -92,8 +92,12 @@ struct ColourParams {
     matrix: [[f32; 4]; 3],
     from_rgb: [[i32; 4]; 3],
     levels: LevelsTable,
-    padding: u32,
+    finish: u32,
 }
+
+/// The bits of `ColourParams::finish`.
+const FINISH_CONVERSION: u32 = 1;
+const FINISH_LABELS: u32 = 2;
 
 /// Returns the rows of a transform, scaled so that its results run from 0 to 1.
 pub fn unit_rows(transform: ColourTransform) -> [[f32; 4]; 3] {
@@ -108,7 +112,7 @@ impl ColourParams {
                 Self { matrix: unit_rows(ColourTransform::between(Colour::Rgb, Colour::Rgb)), ..Self::zeroed() }
             }
             ColourConversion::Matrix(transform) => {
-                Self { conversion: 1, matrix: unit_rows(transform), ..Self::zeroed() }
+                Self { conversion: 1, matrix: unit_rows(transform), finish: FINISH_CONVERSION, ..Self::zeroed() }
             }
             ColourConversion::Levels { to_rgb, table, from_rgb } => {
                 let fixed =
@@ -118,7 +122,7 @@ impl ColourParams {
                     matrix: unit_rows(to_rgb),
                     from_rgb: from_rgb.rows.map(fixed),
                     levels: *table,
-                    padding: 0,
+                    finish: FINISH_CONVERSION,
                 }
             }
         }
@@ -288,6 +292,15 @@ impl ViewParams {
     }
 }
 
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct LabelParams {
+    pub ink: u64,
+    pub size: [u16; 2],
+    pub black: u16,
+    pub gain: u16,
+}
+
 /// The Huffman codes and quantisation multipliers for one JPEG quality.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -336,4 +349,17 @@ pub struct BatchParams {
     pub jpeg: JpegParams,
     pub tickets: Tickets,
     pub views: [ViewParams; BATCH_VIEWS],
+    labels: [LabelParams; BATCH_VIEWS],
+}
+
+impl BatchParams {
+    /// Describes views without labels, and leaves what only some kernels need at zero.
+    pub fn new(source: SourceParams, lens: LensParams, views: [ViewParams; BATCH_VIEWS]) -> Self {
+        Self { source, lens, views, ..Self::zeroed() }
+    }
+
+    pub fn set_labels(&mut self, labels: [LabelParams; BATCH_VIEWS]) {
+        self.labels = labels;
+        self.source.colour.finish |= FINISH_LABELS;
+    }
 }

@@ -10,12 +10,15 @@ use super::frames::FrameUploader;
 use super::growing_buffer::GrowingBuffer;
 use super::jpeg_scratch::JpegScratch;
 use super::kernels::Kernels;
+use super::label_copies::LabelCopies;
+use super::mask_painter::MaskPainter;
 use super::memory_kind::MemoryKind;
 use super::outputs::OutputPools;
 use super::params::{BATCH_VIEWS, COORDINATE_BYTES, block_bytes};
 use super::pyramid::{Pyramid, PyramidInput};
 use super::view_batch::{ViewBatch, ViewOptions};
 use crate::backend::Job;
+use crate::backend::label::Labels;
 use crate::backend::stats::LevelsTable;
 use crate::base::error::{Error, Result};
 use crate::media::frame::{Buffer, Colour, ContentId, Frame, Layout};
@@ -33,6 +36,13 @@ pub enum Route<'a> {
     DevicePicture(&'a mut DeviceMemory, Layout),
     /// The frame already is the finished 4:2:0 picture, and is only compressed to JPEG.
     Planes,
+}
+
+/// What is done to the views' samples once they have been taken, in this order.
+#[derive(Clone, Copy, Default)]
+pub struct Finish<'a> {
+    pub levels: Option<&'a LevelsTable>,
+    pub labels: &'a Labels,
 }
 
 /// The pyramids of the pictures that views are taken from.
@@ -55,6 +65,7 @@ pub struct GpuRenderer {
     pub jpeg_scratch: JpegScratch,
     pub frames: FrameUploader,
     pub pyramids: Pyramids,
+    pub labels: LabelCopies,
     pub outputs: OutputPools,
     /// The samples of the JPEG views that have short runs.
     pub sampled: GrowingBuffer,
@@ -72,8 +83,9 @@ impl GpuRenderer {
         let mut stream = Stream::new(device)?;
         Ok(Self {
             jpeg_scratch: JpegScratch::new(device, &mut stream)?,
-            frames: FrameUploader::new(device, memory, resident_frames),
+            frames: FrameUploader::new(device, memory, resident_frames, MaskPainter::new(device, &kernels.module)?),
             pyramids: Pyramids::default(),
+            labels: LabelCopies::default(),
             outputs: OutputPools::new(device),
             sampled: GrowingBuffer::default(),
             formulas: FormulaCache::new(device),
@@ -96,23 +108,24 @@ impl GpuRenderer {
         Ok(memory)
     }
 
-    /// Appends one picture for each job, in order, with the samples that `route` gives and any `levels` applied.
+    /// Appends one picture for each job, in order, with the samples that `route` gives.
     pub fn render(
         &mut self,
         route: &mut Route,
         frame: &mut Frame,
         jobs: &[Job],
-        levels: Option<&LevelsTable>,
+        finish: Finish,
         pictures: &mut Vec<Picture>,
     ) -> Result<()> {
         self.outputs.begin_render();
+        self.labels.update(&self.device, &mut self.stream, finish.labels)?;
         // The kernel reports the length of a JPEG that did not fit its buffer, so a second attempt has room.
         for _ in 0..2 {
             self.buffers.clear();
             for job in jobs {
                 self.buffers.push(self.outputs.take(job)?);
             }
-            self.launch_all(route, frame, jobs, levels).inspect_err(|_| self.forget_frames())?;
+            self.launch_all(route, frame, jobs, finish).inspect_err(|_| self.forget_frames())?;
             self.buffers.iter().for_each(|buffer| end_padding::prefetch_start(buffer));
             let mut all_fit = true;
             for (index, (job, buffer)) in jobs.iter().zip(&self.buffers).enumerate() {
@@ -140,15 +153,9 @@ impl GpuRenderer {
     }
 
     /// Renders a single job.
-    pub fn render_one(
-        &mut self,
-        mut route: Route,
-        frame: &mut Frame,
-        job: &Job,
-        levels: Option<&LevelsTable>,
-    ) -> Result<Picture> {
+    pub fn render_one(&mut self, mut route: Route, frame: &mut Frame, job: &Job, finish: Finish) -> Result<Picture> {
         let mut pictures = std::mem::take(&mut self.pictures);
-        self.render(&mut route, frame, &[*job], levels, &mut pictures)?;
+        self.render(&mut route, frame, &[*job], finish, &mut pictures)?;
         self.pictures = pictures;
         self.pictures
             .pop()
@@ -174,9 +181,20 @@ impl GpuRenderer {
         route: &mut Route,
         frame: &mut Frame,
         jobs: &[Job],
-        levels: Option<&LevelsTable>,
+        Finish { levels, labels }: Finish,
     ) -> Result<()> {
-        let Self { device, stream, kernels, jpeg_scratch, frames, pyramids, sampled, buffers, .. } = self;
+        let Self {
+            device,
+            stream,
+            kernels,
+            jpeg_scratch,
+            frames,
+            pyramids,
+            labels: label_copies,
+            sampled,
+            buffers,
+            ..
+        } = self;
         let (as_planes, mut content, mut pyramid) =
             (matches!(route, Route::Planes), frame.content, &mut pyramids.frame);
         stream.run(|work| {
@@ -209,7 +227,7 @@ impl GpuRenderer {
             let sampled_bytes = sampled_jobs.map(|job| block_bytes(job.mapping.size)).sum();
             let mut room = work.lend_device(sampled.at_least(device, sampled_bytes, "a view's samples")?);
             let mut scratch = jpeg_scratch.lend(work, jobs)?;
-            let mut outputs = buffers.iter_mut();
+            let (mut outputs, mut labels) = (buffers.iter_mut(), labels.iter());
             let mut first_job = 0;
             let colour = |job: &Job| job.encoding.layout(job.mapping.size).colour;
             let groups = jobs
@@ -221,6 +239,9 @@ impl GpuRenderer {
                 let (mut views, mut sampled_first) = (ViewBatch::new(mapping), None);
                 for (job, output) in batch.iter().zip(&mut outputs) {
                     let mut options = options_of(job);
+                    if let Some(Some(label)) = labels.next() {
+                        options.label = Some((label_copies.lend(work, label)?, colour(job)));
+                    }
                     if is_jpeg(job) && options.has_short_runs {
                         sampled_first.get_or_insert_with(|| ViewBatch::new(mapping)).push(
                             &job.mapping,

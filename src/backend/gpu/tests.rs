@@ -5,16 +5,19 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::binaries::{GENERIC_PTX, candidates};
+use super::device_frame::{DeviceFrame, DeviceFrameAllocator};
 use super::driver::{Device, HostMemory, Sharing};
 use super::params::COORDINATE_BYTES;
 use super::view_batch::{ViewBatch, ViewOptions};
 use super::{GpuBackend, GpuOptions, MemoryKind, Route};
 use crate::backend::cpu::CpuBackend;
 use crate::backend::{Backend, Effects, Job};
-use crate::media::frame::{Frame, Layout, Memory, PixelFormat, Pool, Size};
+use crate::media::frame::{Allocator, Frame, Layout, Memory, PixelFormat, Pool, Size};
 use crate::media::picture::{Encoding, Picture};
 use crate::optics::geometry::{Lens, LensModel, Mapping};
-use crate::testing::conformance::{conformance_tests, fisheye, misaligned_layout, render, view};
+use crate::testing::conformance::{
+    conformance_tests, fisheye, frames_with_secrets, label_for, masks_for, misaligned_layout, render, view,
+};
 use crate::testing::lenses::{dual, random_mapping};
 use crate::testing::outside::need;
 use crate::testing::pictures::{noise, paint, psnr, scene};
@@ -272,6 +275,28 @@ fn every_memory_kind_and_image_gives_the_same_picture() {
 }
 
 #[test]
+fn masks_are_painted_in_every_kind_of_memory_and_a_copy_leaves_the_original_whole() {
+    let Some(mut best) = gpu() else { return };
+    let (device, layout) = (best.renderer.device.clone(), Layout::aligned(PixelFormat::Nv12, Size::new(400, 60)));
+    let job = Job { mapping: Mapping::whole_frame(layout.size, Size::new(100, 15)), encoding: Encoding::Yuv420 };
+    let picture = |gpu: &mut GpuBackend, frame: &mut Frame| render(gpu, frame, &[job])[0].bytes().to_vec();
+    let [mut on_heap, _] = frames_with_secrets(layout, &best);
+    let (masked, whole) = (picture(&mut best, &mut on_heap), picture(&mut best, &mut scene(layout, 1)));
+    for kind in MemoryKind::ALL.into_iter().filter(|kind| kind.check(&device.properties).is_ok()) {
+        let mut gpu = GpuBackend::open(&GpuOptions { memory: Some(kind), ..GpuOptions::default() }).unwrap();
+        let [_, mut pooled] = frames_with_secrets(layout, &gpu);
+        assert!(picture(&mut gpu, &mut pooled) == masked, "{kind}");
+    }
+    let allocator = DeviceFrameAllocator { device, purpose: "a test" };
+    let mut decoded = Frame::new(layout, allocator.allocate(layout.byte_len()).unwrap().into());
+    decoded.buffer.memory_as::<DeviceFrame>().unwrap().upload(&scene(layout, 1).buffer).unwrap();
+    let mut copy = decoded.try_clone().unwrap();
+    copy.cover(masks_for(layout));
+    assert!(picture(&mut best, &mut copy) == masked && picture(&mut best, &mut decoded) == whole);
+    assert!(masked != whole && copy.buffer.is_empty() && decoded.buffer.is_empty(), "a frame has come to the host");
+}
+
+#[test]
 fn a_buffer_that_is_too_short_is_refused() {
     let Some(mut gpu) = gpu() else { return };
     let (mut frame, job) = as_planes(Frame::new(JPEG.layout(FRAME), vec![0; 100].into()), JPEG);
@@ -291,6 +316,8 @@ fn a_view_in_device_memory_has_the_bytes_of_nv12_by_every_route() {
         gpu.render(&mut frame, &jobs, &mut pictures).unwrap();
         gpu.render_by(&mut Route::Coordinates(&mut positions), &mut frame, &jobs, &mut pictures).unwrap();
         pictures.extend(jobs.map(|job| gpu.render_with_effects(&mut frame, &job, &levels).unwrap()));
+        let label = Some(label_for("1", size));
+        gpu.render_labelled(&mut frame, &jobs, &[label.clone(), label], &mut pictures).unwrap();
         for [on_host, on_device] in pictures.as_chunks_mut().0 {
             assert!(on_device.is_on_device() && on_device.bytes().is_empty());
             on_device.buffer.fetch().unwrap();

@@ -36,6 +36,13 @@ pub trait Memory: Any + Send + Sync {
         bytes.iter_mut().zip(self.bytes()).for_each(|(to, from)| *to = *from);
         Ok(())
     }
+
+    /// Returns a copy, which lies in GPU memory if the original does.
+    fn try_clone(&self) -> Result<Box<dyn Memory>> {
+        let mut copy = try_vec(0_u8, self.capacity())?;
+        self.read_into(&mut copy)?;
+        Ok(Box::new(copy))
+    }
 }
 
 impl Memory for Vec<u8> {
@@ -99,6 +106,11 @@ impl Buffer {
     /// Copies the first bytes into `bytes`, even from the GPU.
     pub fn read_into(&self, bytes: &mut [u8]) -> Result<()> {
         self.memory.read_into(bytes)
+    }
+
+    /// Copies the bytes into a buffer that belongs to no pool.
+    pub fn try_clone(&self) -> Result<Self> {
+        self.memory.try_clone().map(Self::from)
     }
 }
 

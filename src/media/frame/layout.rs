@@ -56,7 +56,7 @@ impl PixelFormat {
     }
 
     /// Returns the number of pixels across and down that share one chroma sample.
-    fn subsampling(self) -> [u32; 2] {
+    pub fn subsampling(self) -> [u32; 2] {
         match self {
             Self::Yuv420 | Self::Nv12 => [2, 2],
             Self::Yuv422 | Self::Yuyv | Self::Uyvy => [2, 1],

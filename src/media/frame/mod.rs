@@ -3,17 +3,24 @@
 mod allocation;
 mod buffer;
 mod colour;
+mod content;
 mod layout;
+mod masked_bytes;
+mod polygon;
 mod size;
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 pub use allocation::{ensure_capacity, is_available, out_of_memory, try_resize, try_vec};
 pub use buffer::{Allocator, Buffer, Heap, Memory, Pool};
 pub use colour::{Colour, ColourOverride, ColourTransform, Matrix, Range};
+pub use content::ContentId;
 pub use layout::{Component, Layout, PixelFormat, Plane, Siting};
+pub use masked_bytes::{ByteSpan, MASK_GREY, MaskedBytes};
 pub use size::Size;
+
+use crate::base::error::Result;
 
 /// The time at which a frame was captured, on two clocks: the monotonic one for latencies, and the wall clock for
 /// dates.
@@ -29,18 +36,6 @@ impl Timestamp {
     }
 }
 
-/// Identifies one picture's pixels, so that a backend uploads a repeated still only once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ContentId(u64);
-
-impl ContentId {
-    /// Returns an identifier that no other picture has had.
-    pub fn fresh() -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
-        Self(NEXT.fetch_add(1, Ordering::Relaxed))
-    }
-}
-
 /// Uncompressed pixels, in the format in which they arrived.
 pub struct Frame {
     pub layout: Layout,
@@ -53,10 +48,22 @@ pub struct Frame {
     pub time: Option<f64>,
     /// A pixel's width divided by its height, as the source states it.
     pub pixel_aspect: f64,
+    /// The privacy masks, which a backend paints over the pixels before it reads any. `cover` sets them.
+    pub masks: Option<Arc<MaskedBytes>>,
 }
 
 impl Frame {
     pub fn new(layout: Layout, buffer: Buffer) -> Self {
-        Self { layout, buffer, content: ContentId::fresh(), captured: None, time: None, pixel_aspect: 1.0 }
+        Self { layout, buffer, content: ContentId::fresh(), captured: None, time: None, pixel_aspect: 1.0, masks: None }
+    }
+
+    /// Makes the backends hide these bytes. They may paint them in the frame's own buffer, which cannot be undone.
+    pub fn cover(&mut self, masks: Arc<MaskedBytes>) {
+        (self.masks, self.content) = (Some(masks), ContentId::fresh());
+    }
+
+    /// Copies the frame. One that lies in GPU memory stays there.
+    pub fn try_clone(&self) -> Result<Self> {
+        Ok(Self { buffer: self.buffer.try_clone()?, masks: self.masks.clone(), ..*self })
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::picture_pool::PicturePool;
+use crate::backend::label::LabelImage;
 use crate::backend::{Backend, Effects, Job};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::media::frame::Frame;
@@ -15,8 +16,9 @@ pub struct RenderBatch {
     jobs: Vec<(Job, Effects)>,
     /// Each subscriber is listed with the index of its job.
     subscribers: Vec<(PictureSubscriber, usize)>,
-    /// The jobs that have no effects, which the backend can render in one call.
+    /// The jobs that have no effects but a label, which the backend can render in one call.
     plain_jobs: Vec<Job>,
+    plain_labels: Vec<Option<Arc<LabelImage>>>,
     plain_pictures: Vec<Picture>,
     /// There is one result for each job.
     results: Vec<Result<Arc<Picture>>>,
@@ -34,11 +36,19 @@ impl RenderBatch {
 
     /// Renders every job, and returns how many pictures were made. It fails only if the backend is lost for good.
     pub fn render(&mut self, backend: &mut dyn Backend, frame: &mut Frame, pool: &mut PicturePool) -> Result<u64> {
-        let is_plain = |effects: &Effects| *effects == Effects::default();
-        self.plain_jobs.extend(self.jobs.iter().filter(|(_, effects)| is_plain(effects)).map(|(job, _)| *job));
+        let is_plain =
+            |effects: &Effects| matches!(effects, Effects { map: None, levels: None, color: None, label: _ });
+        for (job, effects) in self.jobs.iter().filter(|(_, effects)| is_plain(effects)) {
+            self.plain_jobs.push(*job);
+            self.plain_labels.push(effects.label.clone());
+        }
         let mut plain_error = None;
         if !self.plain_jobs.is_empty() {
-            let rendered = backend.render(frame, &self.plain_jobs, &mut self.plain_pictures);
+            let rendered = match self.plain_labels.iter().any(Option::is_some) {
+                true => backend.render_labelled(frame, &self.plain_jobs, &self.plain_labels, &mut self.plain_pictures),
+                false => backend.render(frame, &self.plain_jobs, &mut self.plain_pictures),
+            };
+            self.plain_labels.clear();
             plain_error = rendered.inspect_err(|_| self.plain_pictures.clear()).isolate_view_error(backend)?.err();
         }
         // If several jobs have failed together, each is rendered again on its own to find the one that is to blame.
@@ -50,7 +60,11 @@ impl RenderBatch {
             let picture = match &sole_error {
                 _ if !is_plain(&effects) => backend.render_with_effects(frame, &job, &effects),
                 Some(error) => Err(error.clone()),
-                None => plain_pictures.next().map_or_else(|| render_one(backend, frame, job), Ok),
+                None => match plain_pictures.next() {
+                    Some(picture) => Ok(picture),
+                    None if effects.label.is_some() => backend.render_with_effects(frame, &job, &effects),
+                    None => render_one(backend, frame, job),
+                },
             };
             self.results.push(picture.and_then(|picture| pool.share(picture)).isolate_view_error(backend)?);
         }

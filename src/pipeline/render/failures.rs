@@ -23,6 +23,7 @@ const LOG_INTERVAL: Duration = Duration::from_secs(600);
 /// that a view works again.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RenderStep {
+    Mask,
     Compile,
     Measure,
     Draw,
@@ -69,7 +70,8 @@ impl ViewFailures {
         };
         backoff.fail();
         if logged_at.is_none_or(|at| at.elapsed() > LOG_INTERVAL) {
-            log::error!("{error}. No other view is affected");
+            let reach = if step == RenderStep::Mask { "No picture goes out" } else { "No other view is affected" };
+            log::error!("{error}. {reach}");
             logged_at = Some(Instant::now());
         }
         self.failures.push(ViewFailure { view: view.cloned(), step, error: error.clone(), backoff, logged_at });
@@ -92,6 +94,12 @@ impl ViewFailures {
     pub fn forget_changed(&mut self, scene: &Scene) {
         let is_unchanged = |failed: &View| scene.views.iter().any(|view| fails_alike(failed, view));
         self.failures.retain(|failure| failure.view.as_ref().is_none_or(is_unchanged));
+        self.publish();
+    }
+
+    /// Forgets every failure, after a change that may have mended any view.
+    pub fn forget_all(&mut self) {
+        self.failures.clear();
         self.publish();
     }
 

@@ -1,15 +1,17 @@
 //! Stage 3: renders the views that subscribers are due, and delivers the pictures.
 //!
-//! `renderer` is the loop. For each frame it takes one snapshot of the scene, measures views in `view_stats`,
-//! collects the jobs in a `batch`, and shares the results through the `picture_pool`. A view that cannot be
-//! rendered is noted in `failures`, and the others go on.
+//! `renderer` is the loop. For each frame it takes one snapshot of the scene, puts its `masks` on the frame,
+//! measures views in `view_stats`, collects the jobs in a `batch` with their `labels`, and shares the results through
+//! the `picture_pool`. A view that cannot be rendered is noted in `failures`, and the others go on.
 
 mod backpressure;
 mod batch;
 mod failures;
 mod formulas;
+mod labels;
 mod large_views;
 mod lens;
+mod masks;
 mod no_signal;
 mod picture_pool;
 mod renderer;

@@ -7,13 +7,15 @@ use super::backpressure::Backpressure;
 use super::batch::{RenderBatch, ViewResult};
 use super::failures::{RenderStep, ViewFailures};
 use super::formulas::{CompiledFormulas, FormulaStatus};
+use super::labels::ViewLabels;
 use super::large_views::LargeViews;
 use super::lens::LensPlacement;
+use super::masks::FrameMasks;
 use super::no_signal::NoSignal;
 use super::picture_pool::PicturePool;
 use super::trial;
 use super::view_stats::{MeasuredArea, ViewHistories};
-use crate::backend::{Backend, Job};
+use crate::backend::{Backend, Effects, Job};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::sync::{Flag, lock};
 use crate::media::codec::BatchHint;
@@ -62,6 +64,7 @@ pub struct Renderer {
     failures: ViewFailures,
     large_views: LargeViews,
     histories: ViewHistories,
+    labels: ViewLabels,
     batch: RenderBatch,
     pool: PicturePool,
     no_signal: NoSignal,
@@ -82,6 +85,7 @@ impl Renderer {
             formulas,
             large_views: LargeViews::default(),
             histories: ViewHistories::default(),
+            labels: ViewLabels::new(flow),
             batch: RenderBatch::default(),
             pool: PicturePool::default(),
             no_signal: NoSignal::default(),
@@ -91,6 +95,7 @@ impl Renderer {
     pub fn run(mut self, mut frames: DecodeQueue, stop: &Flag) -> Result<()> {
         // A still picture is captured and decoded once, and kept here for its repeats.
         let (mut still, mut backpressure) = (None, Backpressure::new(self.flow.live));
+        let mut masks = FrameMasks::default();
         while !stop.is_raised() && !frames.has_ended() {
             self.shared.stats.render_rounds.add(1);
             if !backpressure.wait_for_room(&self.shared) {
@@ -107,7 +112,7 @@ impl Renderer {
             self.frame_size = frame.as_ref().map(|frame| frame.layout.size);
             if let Some(frame) = &mut frame {
                 self.wait_for_formulas_of_job(&subscribers, stop);
-                self.render_frame(frame, info, &mut subscribers)?;
+                self.render_frame(frame, frames.repeats(), &mut masks, info, &mut subscribers)?;
             }
             frames.recycle(subscribers);
             self.shared
@@ -132,7 +137,11 @@ impl Renderer {
         if !Arc::ptr_eq(&snapshot, &self.snapshot) {
             self.formulas.follow(&snapshot.scene);
             self.failures.forget_changed(&snapshot.scene);
+            if snapshot.masks_changed != self.snapshot.masks_changed {
+                self.failures.forget_all();
+            }
             self.large_views.forget_changed(&snapshot.scene);
+            self.labels.forget_changed(&snapshot);
             self.snapshot = snapshot;
         }
         // A refused formula or a lack of memory is reported at once, even if nobody watches its view.
@@ -191,12 +200,23 @@ impl Renderer {
     fn render_frame(
         &mut self,
         frame: &mut Frame,
+        is_kept: bool,
+        masks: &mut FrameMasks,
         info: FrameInfo,
         subscribers: &mut Vec<PictureSubscriber>,
     ) -> Result<()> {
         let (snapshot, start) = (self.snapshot.clone(), Instant::now());
         let Some(camera) = self.lens.place(&snapshot.scene.lens, frame, &self.shared.health)? else { return Ok(()) };
         let context = FrameContext { snapshot: &snapshot, camera, info, start };
+        self.labels.start_frame(info);
+        let frame =
+            match masks.apply(&snapshot.scene.masks, frame, is_kept).isolate_view_error(self.backend.as_mut())? {
+                Ok(frame) => frame,
+                Err(error) => {
+                    self.withhold_frame(&error.about("cannot apply the masks"), subscribers);
+                    return Ok(());
+                }
+            };
         self.measure_views(&context, frame, subscribers)?;
         self.collect_jobs(&context, subscribers)?;
         let pictures = self.batch.render(self.backend.as_mut(), frame, &mut self.pool)?;
@@ -207,6 +227,16 @@ impl Renderer {
         }
         self.deliver(&context);
         Ok(())
+    }
+
+    /// Fails every view that somebody is due, and measures none.
+    fn withhold_frame(&mut self, error: &Error, due: &[PictureSubscriber]) {
+        for subscriber in due {
+            let error = self.failures.record(self.snapshot.view(&subscriber.request.subject), RenderStep::Mask, error);
+            report_failure(subscriber, &error, true, self.flow, &self.shared);
+        }
+        self.histories.start_frame(|_| false);
+        self.histories.publish(&self.shared.views);
     }
 
     /// Collects statistics of each view that is measured, and of each with auto levels that somebody is due.
@@ -225,7 +255,8 @@ impl Renderer {
             let is_needed = is_measured(view) || (view.levels && subscribers_of(view).0);
             if is_needed && matches!(self.readiness(Some(view))?, Readiness::Ready) {
                 let (mapping, effects) = snapshot.plan_view(view, camera, *start, *info);
-                let area = MeasuredArea::new(mapping, effects.map, self.shared.stats.reconnects.get());
+                let area =
+                    MeasuredArea::new(mapping, effects.map, self.shared.stats.reconnects.get(), snapshot.masks_changed);
                 let backend = self.backend.as_mut();
                 let measured = self.histories.measure(&view.name, area, is_measured(view), backend, frame, *info);
                 match measured.isolate_view_error(backend)? {
@@ -266,7 +297,16 @@ impl Renderer {
                         Encoding::Jpeg { .. } => Encoding::Jpeg { quality: snapshot.scene.quality },
                         raw => raw,
                     };
-                    self.batch.add(subscriber, Job { mapping, encoding }, effects);
+                    let label = view.and_then(|view| view.label.as_ref());
+                    match label.map(|label| self.labels.image(&request.subject, label, mapping.size)).transpose() {
+                        Ok(label) => {
+                            self.batch.add(subscriber, Job { mapping, encoding }, Effects { label, ..effects })
+                        }
+                        Err(error) => {
+                            let error = self.failures.record(view, RenderStep::Draw, &error.about("label"));
+                            report_failure(&subscriber, &error, true, self.flow, &self.shared);
+                        }
+                    }
                 }
             }
         }

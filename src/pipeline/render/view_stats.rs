@@ -23,12 +23,14 @@ pub struct MeasuredArea {
     mapping: Mapping,
     map: Option<BoundFormula>,
     reconnects: u64,
+    masks_changed: Option<Instant>,
 }
 
 impl MeasuredArea {
-    pub fn new(mapping: Mapping, map: Option<BoundFormula>, reconnects: u64) -> Self {
+    pub fn new(mapping: Mapping, map: Option<BoundFormula>, reconnects: u64, masks_changed: Option<Instant>) -> Self {
         // A map is written in the view's own pixels, so its view cannot be measured at a smaller size.
-        Self { mapping: if map.is_some() { mapping } else { downscale_for_stats(&mapping) }, map, reconnects }
+        let mapping = if map.is_some() { mapping } else { downscale_for_stats(&mapping) };
+        Self { mapping, map, reconnects, masks_changed }
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use super::labels::{assert_labelled, label_for};
+use super::masks::frames_with_secrets;
 use super::{ENCODINGS, FRAME, compare, fisheye, render, view};
 use crate::backend::stats::{Decay, MotionState};
 use crate::backend::{Backend, BoundFormula, Effects, Job};
@@ -87,10 +89,24 @@ pub fn levels_and_stats_come_between_a_map_and_a_colour(backend: &mut dyn Backen
         map: bind_formula("source(x - 10, y)", Context::MAP, &job.mapping),
         levels: Some(std::array::from_fn(|sample| (2 * sample).min(255) as u8)),
         color: bind_formula("1 - pixel", Context::COLOR, &job.mapping),
+        label: None,
     };
     let picture = backend.render_with_effects(&mut frame, &job, &effects).unwrap();
     assert_eq!([picture.bytes()[3 * 9], picture.bytes()[3 * 10]], [255, 153]);
     let (map, mut motion_state) = (effects.map.as_ref(), MotionState::default());
     let stats = backend.collect_stats(&mut frame, &job.mapping, map, &mut motion_state, Decay::RESET).unwrap();
     assert!(stats.lumas.seen() == 30 * 16 && (stats.brightness() - 0.2).abs() < 0.002, "{stats:?}");
+}
+
+pub fn formulas_come_after_the_masks_and_before_the_label(backend: &mut dyn Backend) {
+    let (layout, size) = (Layout::aligned(PixelFormat::Nv12, Size::new(96, 64)), Size::new(90, 50));
+    let (mapping, label) = (Mapping::whole_frame(layout.size, size), label_for("door", size));
+    let map = Effects { map: bind_formula("source(sw - x, y)", Context::MAP, &mapping), ..Effects::default() };
+    let color = Effects { color: bind_formula("1 - pixel", Context::COLOR, &mapping), ..Effects::default() };
+    for (effects, encoding) in [map, color].iter().flat_map(|effects| ENCODINGS.map(|encoding| (effects, encoding))) {
+        let ([mut first, mut second], job) = (frames_with_secrets(layout, backend), Job { mapping, encoding });
+        let plain = backend.render_with_effects(&mut first, &job, effects).unwrap();
+        let labelled = Effects { label: Some(label.clone()), ..effects.clone() };
+        assert_labelled(&backend.render_with_effects(&mut second, &job, &labelled).unwrap(), &plain, &label);
+    }
 }

@@ -5,6 +5,8 @@
 
 mod filters;
 pub mod formulas;
+mod labels;
+mod masks;
 mod peers;
 mod shrinking;
 mod stats;
@@ -15,6 +17,8 @@ use std::time::Duration;
 use fastrand::Rng;
 pub use filters::*;
 pub use formulas::*;
+pub use labels::*;
+pub use masks::*;
 pub use peers::*;
 pub use shrinking::*;
 pub use stats::*;
@@ -53,6 +57,11 @@ macro_rules! conformance_tests {
             levels_put_no_bright_fringe_round_a_colourful_stripe,
             stats_count_what_the_lens_sees_and_nothing_else,
             a_moved_thing_is_motion_and_noise_is_not,
+            masked_frames_give_the_pictures_of_frames_that_were_grey_there,
+            every_way_to_read_a_frame_applies_its_masks,
+            masks_that_do_not_fit_give_no_picture,
+            labels_replace_their_corner_in_every_encoding,
+            a_label_follows_its_text_and_comes_after_the_levels,
             many_jobs_come_back_in_order,
             jobs_and_frames_may_change_between_calls,
             noise_at_quality_100_is_whole,

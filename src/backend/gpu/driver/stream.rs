@@ -90,7 +90,7 @@ pub struct GpuWork<'work, 'env: 'work> {
     _env: PhantomData<&'env mut &'env ()>,
 }
 
-/// A frame that kernels may read.
+/// A frame that kernels may read, and paint masks into.
 #[derive(Clone, Copy)]
 pub struct LentFrame<'work> {
     // The fields are private, because launches rely on the layout lying within the lent memory.
@@ -133,7 +133,7 @@ impl<'work> GpuWork<'work, '_> {
         Ok(Span::new(memory.address, memory.len))
     }
 
-    /// Lends a frame for the GPU to read where it lies.
+    /// Lends a frame to the GPU where it lies.
     pub fn lend_frame(&mut self, memory: &'work mut HostMemory, layout: &Layout) -> Result<LentFrame<'work>> {
         let span = Span::new(memory.address, memory.len);
         let address = span.address_for(layout.byte_len(), "the frame")?;
