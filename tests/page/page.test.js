@@ -3,26 +3,19 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { PLAIN_HOST, eventually, launch, liveCanvas, near, open, pagePoint, proxy, serve, sourcePixel } from './rig.js';
+import {
+  PHONE, PLAIN_HOST, button, drag, eventually, launch, liveCanvas, near, open, pagePoint, proxy, serve, sourcePixel, touchSteps, views,
+} from './rig.js';
 
 let rig;
 before(async () => (rig = await launch()));
 after(() => rig.close());
 
-const views = (...specs) => specs.flatMap((spec) => ['--view', spec.includes('size=') ? spec : `${spec},size=160x96`]);
 const ramp = (mount = 'wall') => ['-i', rig.ramp, '--lens', 'equidistant,fov=200', '--mount', mount];
-const button = (page, name) => page.getByRole('button', { name, exact: true });
 
 async function start(t, flags, options) {
   const service = await serve(t, flags);
   return [service, await open(t, rig.browser, service.url, options)];
-}
-
-async function drag(page, canvas, from, to) {
-  await page.mouse.move(...(await pagePoint(canvas, from)));
-  await page.mouse.down();
-  await page.mouse.move(...(await pagePoint(canvas, to)), { steps: 4 });
-  await page.mouse.up();
 }
 
 /** The views to drag, by mount. */
@@ -126,10 +119,7 @@ test('ten views all keep moving, and a hidden tab asks for nothing', async (t) =
   const specs = Array.from({ length: 10 }, (_, at) => `yaw=${at},size=96x48`);
   const [service, page] = await start(t, [...ramp(), ...views(...specs)], { viewport: { width: 1280, height: 1000 } });
   for (const [yaw, red] of [[50, 192], [-50, 64]]) {
-    for (const { name } of await service.views()) {
-      const headers = { 'Content-Type': 'application/json' };
-      await fetch(`${service.url}api/views/${name}`, { method: 'PATCH', headers, body: JSON.stringify({ yaw }) });
-    }
+    for (const { name } of await service.views()) await service.api('PATCH', `views/${name}`, { yaw });
     for (const { name } of await service.views()) {
       await eventually(async () => near(await sourcePixel(page.locator(`figure[data-view=${name}] canvas`), [0.5, 0.5]), [red, 128], 4));
     }
@@ -152,22 +142,13 @@ test('ten views all keep moving, and a hidden tab asks for nothing', async (t) =
 });
 
 test('on a phone, it fits, and fingers select, drag and pinch', async (t) => {
-  const phone = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };
-  const [service, page] = await start(t, [...ramp(), ...views('name=door', `name=${'n'.repeat(64)}`, 'name=desk')], phone);
+  const [service, page] = await start(t, [...ramp(), ...views('name=door', `name=${'n'.repeat(64)}`, 'name=desk')], PHONE);
   await (await liveCanvas(page, 'desk')).tap();
   await page.locator('figure.selected[data-view=desk]').waitFor();
   assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
 
   const canvas = await liveCanvas(page, 'desk');
-  const session = await page.context().newCDPSession(page);
-  async function touch(...steps) {
-    for (const [step, fingers] of steps.entries()) {
-      const places = await Promise.all(fingers.map((across) => pagePoint(canvas, [across, 0.5])));
-      const touchPoints = places.map(([x, y], id) => ({ x, y, id }));
-      await session.send('Input.dispatchTouchEvent', { type: step ? 'touchMove' : 'touchStart', touchPoints });
-    }
-    await session.send('Input.dispatchTouchEvent', { type: 'touchEnd', touchPoints: [] });
-  }
+  const touch = (...steps) => touchSteps(page, canvas, steps.map((fingers) => fingers.map((across) => [across, 0.5])));
   await touch([0.75], [0.6], [0.5]);
   await eventually(async () => near((await service.view('desk')).yaw, 26.57, 0.5));
   await touch([0.4, 0.6], [0.35, 0.65], [0.3, 0.7]);
@@ -211,6 +192,8 @@ test('a watch token shows the views and no controls', async (t) => {
   assert.deepEqual([...methods], ['GET']);
   assert.ok(await page.getByText('Watch only').isVisible());
   assert.ok(await page.locator('#open-add').isHidden());
+  assert.ok(await page.locator('#open-masks').isHidden());
+  assert.ok(await page.getByLabel('Sub-stream', { exact: true }).isDisabled());
   assert.ok(await page.getByRole('spinbutton', { name: 'Yaw' }).isDisabled());
 });
 

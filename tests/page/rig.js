@@ -17,6 +17,10 @@ export const TIMEOUT_MS = 30000;
  * LAN.
  */
 export const PLAIN_HOST = 'camera.test';
+export const PHONE = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };
+
+export const views = (...specs) => specs.flatMap((spec) => ['--view', spec.includes('size=') ? spec : `${spec},size=160x96`]);
+export const button = (page, name) => page.getByRole('button', { name, exact: true });
 
 export async function launch() {
   const browser = await chromium.launch({
@@ -77,10 +81,13 @@ export async function serve(t, flags, variables = {}) {
     async stop() {
       if (child.kill('SIGKILL')) await once(child, 'exit');
     },
-    async views() {
-      const headers = variables.WARPLINE_TOKEN ? { Authorization: `Bearer ${variables.WARPLINE_TOKEN}` } : {};
-      return (await fetch(`${service.url}api/views`, { headers })).json();
+    /** Calls the API as another client would, and returns the JSON of its answer. */
+    async api(method, path, body) {
+      const headers = { 'Content-Type': 'application/json', ...(variables.WARPLINE_TOKEN && { Authorization: `Bearer ${variables.WARPLINE_TOKEN}` }) };
+      const response = await fetch(`${service.url}api/${path}`, { method, headers, body: body && JSON.stringify(body) });
+      return response.ok ? response.json() : assert.fail(await response.text());
     },
+    views: () => service.api('GET', 'views'),
     view: async (name) => (await service.views()).find((view) => view.name === name),
   };
   t.after(() => service.stop());
@@ -131,6 +138,24 @@ export async function liveCanvas(page, name) {
 export async function pagePoint(element, [across, down]) {
   const { x, y, width, height } = await element.boundingBox();
   return [x + across * width, y + down * height];
+}
+
+export async function drag(page, canvas, from, to) {
+  await page.mouse.move(...(await pagePoint(canvas, from)));
+  await page.mouse.down();
+  await page.mouse.move(...(await pagePoint(canvas, to)), { steps: 4 });
+  await page.mouse.up();
+}
+
+/** Puts fingers on an element, moves them and lifts them. Each step lists the point of each finger. */
+export async function touchSteps(page, element, steps) {
+  const session = await page.context().newCDPSession(page);
+  const places = await Promise.all(steps.map((fingers) => Promise.all(fingers.map((point) => pagePoint(element, point)))));
+  for (const [step, fingers] of places.entries()) {
+    const touchPoints = fingers.map(([x, y], id) => ({ x, y, id }));
+    await session.send('Input.dispatchTouchEvent', { type: step ? 'touchMove' : 'touchStart', touchPoints });
+  }
+  await session.send('Input.dispatchTouchEvent', { type: 'touchEnd', touchPoints: [] });
 }
 
 /** Returns the [x, y] in the 256x256 ramp image that a point of a canvas shows. */

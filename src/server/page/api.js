@@ -56,4 +56,5 @@ export async function fetchBitmap(path) {
 
 export const viewPath = (name) => `api/views/${encodeURIComponent(name)}`;
 export const presetPath = (name, preset) => `${viewPath(name)}/presets/${encodeURIComponent(preset)}`;
+export const maskPath = (name) => `api/masks/${encodeURIComponent(name)}`;
 export const errorMessage = (error) => (error instanceof ApiError ? error.message : 'The service does not answer.');

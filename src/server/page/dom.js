@@ -8,6 +8,26 @@ export function createElement(tag, properties = {}, ...children) {
   return element;
 }
 
+export function svgElement(tag, attributes, ...children) {
+  const element = document.createElementNS('http://www.w3.org/2000/svg', tag);
+  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
+  element.append(...children);
+  return element;
+}
+
+/** Converts a position in the window to fractions of an element's width and height. */
+export function pointIn(element, [x, y]) {
+  const box = element.getBoundingClientRect();
+  return [(x - box.left) / box.width, (y - box.top) / box.height];
+}
+
+/** Returns how far a wheel event scrolls, in pixels, within limits that keep one event from zooming wildly. */
+export function wheelPixels(event) {
+  // Browsers report a trackpad's pinch as small wheel steps with Ctrl held.
+  const pixels = event.deltaY * (event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 33) * (event.ctrlKey ? 6 : 1);
+  return Math.max(-240, Math.min(pixels, 240));
+}
+
 /**
  * Sets an element's text only if it differs, so that the user's selection survives and a screen reader does not repeat
  * it.

@@ -1,7 +1,8 @@
 // Turns mouse, touch and keyboard input on a view's picture into changes of its aim.
 
 import { keysForDrag, keysForNudge, keysForZoom, rayAt, wrapAngle } from './aim.js';
-import { goToPreset, select, steer, store, viewNamed } from './store.js';
+import { pointIn, wheelPixels } from './dom.js';
+import { fetchPresentAim, goToPreset, select, steer, store, viewNamed } from './store.js';
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 /** The zoom of each key, in steps of 10%. */
@@ -20,10 +21,14 @@ function aimable(name) {
   return store.canSteer && view && 'yaw' in view ? { ...view, onFloor: store.setup.mount.startsWith('floor') } : null;
 }
 
-/** Converts a position in the window to fractions of an element's width and height. */
-export function pointIn(element, [x, y]) {
-  const box = element.getBoundingClientRect();
-  return [(x - box.left) / box.width, (y - box.top) / box.height];
+/**
+ * Returns the view as it is at this moment, that aim, and the ray through a point of its picture. A recorder or a tour
+ * may have moved the view since the last poll.
+ */
+async function grab(polled, point) {
+  const aim = await fetchPresentAim(polled.name);
+  const view = { ...polled, ...aim };
+  return { view, aim, ray: rayAt(view, point) };
 }
 
 /** Makes a drag on the canvas turn the view, so that the picture follows the pointer, and a pinch zoom it. */
@@ -40,8 +45,19 @@ export function dragToAim(canvas, name) {
   /** Starts the drag afresh from the pointers that are down, or ends it if there are none. */
   function restartDrag() {
     const view = pointers.size > 0 && aimable(name);
-    drag = view ? { ...measurePointers(), view, ray: rayAt(view, pointIn(canvas, measurePointers().middle)), moved: false } : null;
+    drag = view ? { ...measurePointers(), start: grab(view, pointIn(canvas, measurePointers().middle)), moved: false } : null;
     canvas.classList.toggle('held', drag !== null);
+  }
+
+  /** Turns the view so that the ray that the drag holds lies under its pointers. */
+  async function follow(held, { middle, spread }) {
+    const start = await held.start;
+    if (!aimable(name)) return;
+    // Only the first step sends the whole aim, which stops the view where it was grabbed.
+    const stop = held.hasSteered ? {} : start.aim;
+    held.hasSteered = true;
+    const zoom = held.spread > 0 && spread > 0 ? keysForZoom(start.view, spread / held.spread) : {};
+    steer(name, { ...stop, ...zoom, ...keysForDrag({ ...aimable(name), ...stop, ...zoom }, start.ray, pointIn(canvas, middle)) });
   }
 
   canvas.addEventListener('pointerdown', (event) => {
@@ -57,14 +73,11 @@ export function dragToAim(canvas, name) {
   });
 
   canvas.addEventListener('pointermove', (event) => {
-    const view = aimable(name);
-    if (!pointers.has(event.pointerId) || !drag || !view) return;
+    if (!pointers.has(event.pointerId) || !drag) return;
     pointers.set(event.pointerId, [event.clientX, event.clientY]);
     const { middle, spread } = measurePointers();
     drag.moved ||= pointers.size > 1 || Math.hypot(middle[0] - drag.middle[0], middle[1] - drag.middle[1]) >= DRAG_THRESHOLD_PX;
-    if (!drag.moved) return;
-    const zoom = drag.spread > 0 && spread > 0 ? keysForZoom(drag.view, spread / drag.spread) : {};
-    steer(name, { ...zoom, ...keysForDrag({ ...view, ...zoom }, drag.ray, pointIn(canvas, middle)) });
+    if (drag.moved) follow(drag, { middle, spread });
   });
 
   for (const type of ['pointerup', 'pointercancel']) {
@@ -81,10 +94,8 @@ export function scrollToZoom(canvas, name) {
     const scrolls = page.scrollHeight > page.clientHeight && store.selected !== name && !event.ctrlKey;
     if (!view || !('fov' in view) || scrolls) return;
     event.preventDefault();
-    // Browsers report a trackpad's pinch as small wheel steps with Ctrl held.
-    const pixels = event.deltaY * (event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 33) * (event.ctrlKey ? 6 : 1);
     select(name);
-    steer(name, keysForZoom(view, Math.exp(-Math.max(-240, Math.min(pixels, 240)) / 800)));
+    steer(name, keysForZoom(view, Math.exp(-wheelPixels(event) / 800)));
   };
   canvas.addEventListener('wheel', onWheel, { passive: false });
 }

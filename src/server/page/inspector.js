@@ -1,14 +1,15 @@
 // The side panel for the selected view: its settings, its presets and the URLs of its streams.
 
+import { showAddresses } from './addresses.js';
 import { rangeOf } from './aim.js';
-import { address, presetPath, token, viewPath } from './api.js';
-import { askToConfirm, copy, createElement, find, renderIfChanged, setText } from './dom.js';
+import { presetPath, viewPath } from './api.js';
+import { askToConfirm, createElement, find, renderIfChanged, setText } from './dom.js';
 import { commandOrToast, goToPreset, hueOf, selectedView, steer, store } from './store.js';
 
 export const PROJECTIONS = ['flat', 'cylindrical', 'equirect', 'stereographic', 'fisheye', 'polar', 'source', 'rectified'];
 const ANGLES = { yaw: 'Yaw', pitch: 'Pitch', roll: 'Roll', fov: 'Field', shift: 'Shift', vfov: 'Height' };
-/** The last part of the URL of each stream that a view offers, by label. */
-const ADDRESSES = { MJPEG: 'stream', 'H.264': 'stream.ts', JPEG: 'snapshot.jpg', Raw: 'stream.y4m' };
+/** A view has these keys only if they are set, so an empty field removes the key. */
+const OPTIONAL_KEYS = ['label', 'sub', 'bitrate', 'tour'];
 
 /** The row and the slider of each angle, by key. */
 const rows = new Map();
@@ -28,14 +29,15 @@ function parameterField(name) {
   return createElement('label', {}, `${name} `, createElement('input', { type: 'number', step: 'any', name: `param.${name}` }));
 }
 
-/** Sends an edited field to the service. An empty or invalid field gets its old value back. */
+/** Sends an edited field to the service. An invalid field, or an empty one that the view needs, gets its old value back. */
 function commit({ target: field }) {
   // A click on another view selects it before the field's change event fires, so the name comes from `typing`.
   const name = typing?.field === field ? typing.name : store.selected;
   typing = null;
   if (!field.name) return;
   const value = { checkbox: field.checked, number: field.valueAsNumber }[field.type] ?? field.value.trim();
-  if (value === '' || Number.isNaN(value)) showInspector();
+  if (value === '' && OPTIONAL_KEYS.includes(field.name)) steer(name, { [field.name]: null });
+  else if (value === '' || Number.isNaN(value)) showInspector();
   // A new projection changes which keys the view has, so the page waits for the service's answer.
   else if (field.name === 'projection') commandOrToast('PATCH', viewPath(name), { projection: value });
   else steer(name, { [field.name]: value });
@@ -53,11 +55,15 @@ function showKeys(view) {
   }
   const values = { projection: view.projection, sampling: view.sampling, size: view.size ?? `${view.width}x${view.height}` };
   for (const key of rows.keys()) values[key] = Math.round((view[key] ?? 0) * 100) / 100;
+  for (const key of OPTIONAL_KEYS) values[key] = view[key] ?? '';
+  if (typeof view.tour === 'number') values.tour = `${view.tour}s`;
+  if (view.bitrate % 1000 === 0 && view.bitrate) values.bitrate = view.bitrate < 1e6 ? `${view.bitrate / 1e3}k` : `${view.bitrate / 1e6}M`;
   // `steer` stores a parameter under `param.NAME` until the service confirms it, and that value is the newer one.
   for (const name of parameters) values[`param.${name}`] = view[`param.${name}`] ?? view.params[name];
   for (const [key, value] of Object.entries(values)) {
     if (fields[key] !== typing?.field && fields[key].value !== String(value)) fields[key].value = value;
   }
+  find('#idle-tour').hidden = !view.tour || view.presets.length > 1;
   fields.antialias.checked = view.antialias;
   find('#keys fieldset').disabled = !store.canSteer;
   for (const control of [fields.size, find('#remove')]) {
@@ -76,14 +82,6 @@ function presetChip(name, preset) {
   return createElement('li', {}, go, forget);
 }
 
-function addressRow(name, label, suffix) {
-  const path = `views/${name}/${suffix}`;
-  const link = createElement('a', { href: address(path), target: '_blank', rel: 'noreferrer' }, createElement('bdi', {}, address(path, false)));
-  const button = createElement('button', { className: 'quiet' }, 'Copy');
-  button.onclick = () => copy(address(path, find('#with-token input').checked), button);
-  return createElement('li', {}, createElement('span', {}, label), link, button);
-}
-
 export function showInspector() {
   const view = selectedView();
   find('#inspector').hidden = !view;
@@ -93,7 +91,7 @@ export function showInspector() {
   setText(find('#selected-name'), name);
   showKeys(view);
   renderIfChanged(find('#presets'), [name, presets, store.canSteer], () => presets.map((preset) => presetChip(name, preset)));
-  renderIfChanged(find('#addresses'), name, () => Object.entries(ADDRESSES).map(([label, suffix]) => addressRow(name, label, suffix)));
+  showAddresses(view);
 }
 
 export function startInspector() {
@@ -104,7 +102,6 @@ export function startInspector() {
   keys.onchange = commit;
   keys.addEventListener('focusout', () => (typing = null));
   keys.onsubmit = (event) => event.preventDefault();
-  find('#with-token').hidden = !token;
 
   find('#save-preset').onsubmit = async (event) => {
     event.preventDefault();

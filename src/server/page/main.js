@@ -5,6 +5,7 @@ import { startDialogs } from './dialogs.js';
 import { find } from './dom.js';
 import { steerByKey } from './gestures.js';
 import { showInspector, startInspector } from './inspector.js';
+import { showMasks, startMasks } from './masks.js';
 import { showSource, startSource } from './source.js';
 import { showStatus } from './status.js';
 import { onChange, poll } from './store.js';
@@ -20,6 +21,7 @@ function onKey(event) {
 startSource();
 startInspector();
 startDialogs();
-[showStatus, showTiles, showSource, showInspector].forEach(onChange);
+startMasks();
+[showStatus, showTiles, showSource, showInspector, showMasks].forEach(onChange);
 document.addEventListener('keydown', onKey);
 poll();

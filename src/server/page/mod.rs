@@ -12,10 +12,11 @@ macro_rules! files {
 
 /// The URL path, content type and contents of each file under `/page/`.
 const FILES: &[(&str, &str, &[u8])] = files! {
-    "text/css; charset=utf-8" => "page.css";
+    "text/css; charset=utf-8" => "masks.css" "page.css";
     "image/svg+xml" => "icon.svg";
-    SCRIPT => "aim.js" "api.js" "dialogs.js" "dom.js" "gestures.js" "inspector.js";
-    SCRIPT => "main.js" "pictures.js" "source.js" "status.js" "store.js" "tiles.js";
+    SCRIPT => "addresses.js" "aim.js" "api.js" "dialogs.js" "dom.js" "gestures.js" "inspector.js" "main.js";
+    SCRIPT => "mask-gestures.js" "mask-store.js" "masks.js" "pictures.js" "polygon.js";
+    SCRIPT => "source.js" "status.js" "store.js" "tiles.js";
 };
 
 /// Returns the content type and contents of the file at a URL path, which is `/` or lies under `/page/`.

@@ -1,22 +1,14 @@
 // Shows the camera's frame with each view's outline on it. A click or a drag on the frame aims the selected view.
 
-import { find, renderIfChanged } from './dom.js';
-import { pointIn } from './gestures.js';
+import { find, pointIn, renderIfChanged, svgElement } from './dom.js';
 import { startFeed } from './pictures.js';
-import { hueOf, selectedView, steer, store } from './store.js';
+import { frameAspect, hueOf, selectedView, steer, store } from './store.js';
 
 const REFRESH_MS = 250;
 /** The time that a view takes to turn to a clicked spot. */
 const GLIDE_SECONDS = 0.3;
 /** The width of the SVG overlay's viewBox. */
 const WIDTH = 360;
-
-function svgElement(tag, attributes, ...children) {
-  const element = document.createElementNS('http://www.w3.org/2000/svg', tag);
-  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
-  element.append(...children);
-  return element;
-}
 
 /** Returns the SVG group for one view: its outline, and a labelled dot where it aims. */
 function drawView({ name, outline, aim }, height) {
@@ -35,10 +27,9 @@ function drawView({ name, outline, aim }, height) {
 }
 
 export function showSource() {
-  const [across, down] = String(store.state?.frame_size).match(/\d+/g) ?? [1, 1];
-  const height = (WIDTH * down) / across;
+  const height = WIDTH / frameAspect();
   const svg = find('#outlines');
-  find('#source').style.setProperty('--aspect', across / down);
+  find('#source').style.setProperty('--aspect', frameAspect());
   svg.setAttribute('viewBox', `0 0 ${WIDTH} ${height}`);
   // The selected view is drawn last, so that it lies on top.
   const views = [...store.views].sort((a, b) => (a.name === store.selected) - (b.name === store.selected));

@@ -4,6 +4,11 @@ import { ApiError, errorMessage, presetPath, request, viewPath } from './api.js'
 import { toast } from './dom.js';
 
 const POLL_MS = 1000;
+/** The page polls this often while a view moves, so that its figures and its outline keep up. */
+const MOVING_POLL_MS = 200;
+/** The longest that a move which the page starts may take. */
+const OWN_GLIDE_MS = 1500;
+const AIM_KEYS = ['yaw', 'pitch', 'roll', 'fov', 'shift'];
 /** The hues, in degrees, that tell views apart in the tiles, the outlines and the inspector. */
 const HUES = [172, 38, 212, 335, 95, 268, 14, 58];
 
@@ -25,6 +30,9 @@ const listeners = [];
 const hues = new Map();
 /** The keys that wait to be sent, by view name. A view has an entry for as long as a PATCH for it is in flight. */
 const pendingKeys = new Map();
+/** When the page last sent each view on a glide, by view name. The page shows the end of such a move at once. */
+const glideStarts = new Map();
+let refreshedAt = -Infinity;
 /** Counts the user's changes, so that `loadViews` can discard a list that was requested before the latest one. */
 let editCount = 0;
 
@@ -32,6 +40,30 @@ export const onChange = (listener) => listeners.push(listener);
 export const viewNamed = (name) => store.views.find((view) => view.name === name);
 export const selectedView = () => viewNamed(store.selected);
 export const hueOf = (name) => hues.get(name);
+
+/** Returns the width of the camera's frame divided by its height, or 1 if no frame has come. */
+export function frameAspect() {
+  const [across, down] = String(store.state?.frame_size).match(/\d+/g) ?? [1, 1];
+  return across / down;
+}
+
+/** Returns the keys that say where a view points at this moment. A moving view's own keys say where it is going. */
+function presentAim(view) {
+  const angles = { ...view, ...(view.moving && view.now) };
+  return Object.fromEntries(AIM_KEYS.filter((key) => key in view).map((key) => [key, angles[key]]));
+}
+
+/** Returns a view of the service as the page shows it, which is where it is now if somebody else moves it. */
+function asShown(view) {
+  const isOwnGlide = performance.now() - glideStarts.get(view.name) < OWN_GLIDE_MS;
+  return isOwnGlide ? { ...view, moving: false } : { ...view, ...presentAim(view) };
+}
+
+/** Asks the service where a view points. It returns no keys if the page's own are newer, or if the request fails. */
+export async function fetchPresentAim(name) {
+  const view = !pendingKeys.has(name) && (await request('GET', viewPath(name)).catch(() => null));
+  return view ? presentAim(view) : {};
+}
 
 /** Gives each new view the least used hue, keeps the selection valid, and calls the listeners. */
 function notifyListeners() {
@@ -52,10 +84,11 @@ export function select(name) {
 async function loadViews() {
   const before = editCount;
   const views = await request('GET', 'api/views');
-  if (editCount === before && pendingKeys.size === 0) store.views = views;
+  if (editCount === before && pendingKeys.size === 0) store.views = views.map(asShown);
 }
 
 async function refresh() {
+  refreshedAt = performance.now();
   try {
     const state = (await request('GET', 'state')).warpline;
     // After an error, or if the frame count fell, the service may have restarted with other settings.
@@ -71,12 +104,13 @@ async function refresh() {
   notifyListeners();
 }
 
-/** Refreshes the store once a second for as long as the page is open, except while the tab is hidden. */
+/** Refreshes the store for as long as the page is open, except while the tab is hidden. */
 export async function poll() {
   try {
-    if (!document.hidden) await refresh();
+    const isMoving = store.pollError === null && store.views.some((view) => view.moving);
+    if (!document.hidden && (isMoving || performance.now() - refreshedAt >= POLL_MS)) await refresh();
   } finally {
-    setTimeout(poll, POLL_MS);
+    setTimeout(poll, MOVING_POLL_MS);
   }
 }
 
@@ -89,15 +123,24 @@ export async function command(method, path, body) {
 }
 
 export const commandOrToast = (method, path, body) => command(method, path, body).catch((error) => toast(errorMessage(error)));
-export const goToPreset = (name, preset) => commandOrToast('POST', presetPath(name, preset));
+
+export function goToPreset(name, preset) {
+  glideStarts.set(name, performance.now());
+  return commandOrToast('POST', presetPath(name, preset));
+}
 
 /**
  * Sets keys of a view, and shows them at once. Each view has at most one request in flight, so changes keep their order
  * and the newest value wins.
  */
-export function steer(name, keys) {
+export function steer(name, changes) {
   const view = viewNamed(name);
-  if (!view || !store.canSteer || Object.keys(keys).length === 0) return;
+  if (!view || !store.canSteer || Object.keys(changes).length === 0) return;
+  // Aiming a moving view stops it, or the angles that are left out would jump to the end of the move.
+  const stops = view.moving && AIM_KEYS.some((key) => key in changes);
+  const keys = { ...(stops && presentAim(view)), ...changes };
+  if (stops) view.moving = false;
+  if (keys.glide) glideStarts.set(name, performance.now());
   editCount += 1;
   const busy = pendingKeys.has(name);
   pendingKeys.set(name, { ...pendingKeys.get(name), ...keys });
@@ -114,7 +157,7 @@ async function sendPendingKeys(name) {
     pendingKeys.set(name, {});
     try {
       const answer = await request('PATCH', viewPath(name), keys);
-      store.views = store.views.map((view) => (view.name === name ? { ...answer, ...pendingKeys.get(name) } : view));
+      store.views = store.views.map((view) => (view.name === name ? { ...asShown(answer), ...pendingKeys.get(name) } : view));
       notifyListeners();
     } catch (error) {
       failed = true;
