@@ -16,7 +16,7 @@ if [ "$1" = upgrade ] && ! grep -qs rtsp_listen /usr/share/warpline/warpline.tom
         sed -i --follow-symlinks 's/^rtsp_listen *=/#&/' "$file" || true
         echo "this version of warpline has no RTSP server, so rtsp_listen in $file is now a comment" >&2
     done
-    if grep -qs '[0-9]' /var/lib/warpline/*.state.json.masks; then
+    if grep -qs '"current": *\[' /var/lib/warpline/*.state.json.masks; then
         echo "this version of warpline has no privacy masks, so its pictures show what they covered" >&2
     fi
 fi

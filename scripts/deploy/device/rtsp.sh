@@ -51,7 +51,7 @@ put_mediamtx() {
 # Prints the views' names. It asks the service instead of the settings, because views may have been
 # added through the API.
 view_names() {
-    fetch /api/views "$here/views" >/dev/null && grep -o '"name": *"[A-Za-z0-9_-]*"' "$here/views" | cut -d '"' -f 4
+    list_views | grep -o '"name": *"[A-Za-z0-9_-]*"' | cut -d '"' -f 4
 }
 
 # `rtsp_status VIEW` prints the RTSP status code that a client with the password gets for the view.

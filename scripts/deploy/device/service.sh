@@ -71,10 +71,10 @@ url_encode() {
 # Prints "warpline ADDRESS PORT PATH" for each stream of the service's own RTSP server. The service
 # runs on if that port is busy, and then lists no stream. Call find_server first.
 print_own_streams() {
-    local place
+    local place views
     place=$(split_address "$(setting "$etc" rtsp_listen)" "$rtsp_port")
-    [[ -n $place ]] && fetch /api/views "$here/views" &>/dev/null || return 0
-    grep -oE '"rtsp(_sub)?": *"rtsp://[^"]*' "$here/views" | sed "s,.*://[^/]*/,warpline $place ," ||
+    [[ -n $place ]] && views=$(list_views 2>/dev/null) || return 0
+    grep -oE '"rtsp(_sub)?": *"rtsp://[^"]*' <<<"$views" | sed "s,.*://[^/]*/,warpline $place ," ||
         say "warning: RTSP is not served, as a rule because port ${place#* } is busy; choose another with --rtsp-listen"
 }
 
@@ -95,6 +95,10 @@ fetch() (
     while IFS= read -r -t "$timeout" -u 3 line && [[ $line != $'\r' ]]; do echo "${line,,}"; done
     timeout "$timeout" cat <&3 >"$2"
 )
+
+# Prints the views as JSON. It writes no file, because the job's folder is gone once a change is
+# confirmed.
+list_views() { fetch /api/views /dev/fd/4 4>&1 >/dev/null; }
 
 # Succeeds if the service serves a live snapshot or, with --no-wait, if it answers at all.
 serves() {

@@ -58,7 +58,7 @@ change_mediamtx() {
 
 # A version from before the RTSP server has no privacy masks either, and ignores their files.
 warn_of_lost_masks() {
-    predates_rtsp && grep -qs '[0-9]' /var/lib/warpline/*.state.json.masks || return 0
+    predates_rtsp && grep -qs '"current": *\[' /var/lib/warpline/*.state.json.masks || return 0
     say "warning: this version has no privacy masks, so its pictures show what they covered; an upgrade brings them back"
 }
 
