@@ -58,7 +58,11 @@ pub async fn serve(
     };
     server.sessions.remove_carried_by(&control);
     if ending == Ending::Closed {
-        let _ = timeout(LINGER, tokio::io::copy(&mut reader, &mut tokio::io::sink())).await;
+        let mut nowhere = tokio::io::sink();
+        tokio::select! {
+            () = connection.must_close() => {}
+            _ = timeout(LINGER, tokio::io::copy(&mut reader, &mut nowhere)) => {}
+        }
     }
     ending
 }

@@ -12,6 +12,7 @@ mod methods;
 #[cfg(any(test, fuzzing))]
 pub mod mock;
 mod player;
+mod reports;
 mod request;
 mod response;
 mod session;

@@ -3,9 +3,10 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 
 use super::feed::Feed;
+use super::reports::ReportSchedule;
 use super::stats::RtspStats;
 use super::track::Track;
 use super::udp::PacketPacer;
@@ -18,7 +19,6 @@ use crate::pipeline::{Event, SoundCursor};
 
 /// A picture is packed this many packets at a time, so a stalled reader holds no copy of it. It is also UDP's burst.
 const BATCH_PACKETS: usize = 16;
-const REPORT_INTERVAL: Duration = Duration::from_secs(2);
 /// Sound waits no longer than this for the next picture.
 const MAX_SOUND_WAIT: Duration = Duration::from_millis(100);
 /// The losses of a reader that takes nothing reach the metrics this often.
@@ -107,12 +107,9 @@ impl Player {
 
     async fn send_stream(&self, sound: &mut Option<SoundCursor>) {
         let Some(mut unit) = self.first_picture().await else { return };
-        let (mut pacer, mut next_report, mut had_signal) = (PacketPacer::new(), Instant::now(), unit.meta.signal);
+        let (mut pacer, mut reports) = (PacketPacer::new(), ReportSchedule::default());
         loop {
-            // A camera that has come back has a new clock, which the client should learn at once.
-            if std::mem::replace(&mut had_signal, unit.meta.signal) != unit.meta.signal || Instant::now() >= next_report
-            {
-                next_report = Instant::now() + REPORT_INTERVAL;
+            if reports.is_due(&unit.meta) {
                 self.send_reports(&unit.meta).await;
             }
             self.send_sound(sound.iter_mut().flat_map(|sound| sound.advance_to(&unit.meta)).collect()).await;

@@ -33,7 +33,7 @@ pub struct Session {
     pub tracks: Tracks,
     pub history: Arc<PlayHistory>,
     pub player: Option<OwnedTask>,
-    /// The connection that has last named the session. A UDP session may outlive it, and go on with another.
+    /// The session's connection. A UDP session may outlive it, and goes on with any other that names the session.
     control: Arc<ControlConnection>,
     last_request: LastHeard,
     _grant: Grant,
@@ -118,7 +118,9 @@ impl Sessions {
         let mut sessions = lock(&self.by_id);
         let session = sessions.get_mut(id).filter(|session| session.control.has_same_host(control))?;
         session.last_request.touch();
-        session.control = control.clone();
+        if !session.is_carried_by(&session.control) {
+            session.control = control.clone();
+        }
         Some(visit(session))
     }
 
