@@ -9,7 +9,7 @@ use crate::optics::view::View;
 use crate::pipeline::{Encoders, SharedState};
 use crate::server::addresses::Addresses;
 use crate::server::onvif::discovery::messages::{MessageWriter, Search};
-use crate::server::onvif::{self, Call, Context, Endpoint, Fault, ReplayGuard, Subscriptions};
+use crate::server::onvif::{self, Call, CallContext, Endpoint, Fault, ReplayGuard, Subscriptions};
 use crate::settings::steering::Steering;
 use crate::settings::{self, Layer, Origin, Settings};
 
@@ -38,8 +38,13 @@ pub fn request(bytes: &[u8]) -> bool {
         let (call, request) = Call::parse(bytes)?;
         call.login().iter().for_each(|login| drop(ReplayGuard::default().claim(login, onvif::now())));
         let (endpoint, steering, encoders) = (endpoint.clone(), steering.clone(), encoders.clone());
-        let context =
-            Context { request, endpoint, addresses: Addresses::new(None, address, Some(address)), steering, encoders };
+        let context = CallContext {
+            request,
+            endpoint,
+            addresses: Addresses::new(None, address, Some(address)),
+            steering,
+            encoders,
+        };
         call.answer(path, context, &subscriptions).await
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();

@@ -9,7 +9,7 @@ use super::context::{HttpClient, ServerContext};
 use super::reply::{self, Refusal, Reply};
 use super::{access, body};
 use crate::server::access::{Credentials, Denial, Grant, Role};
-use crate::server::onvif::{self, CONTENT_TYPE, Call, Context, Fault, Permission};
+use crate::server::onvif::{self, CONTENT_TYPE, Call, CallContext, Fault, Permission};
 
 pub const PREFIX: &str = "/onvif/";
 
@@ -41,7 +41,7 @@ pub async fn answer(
         Err(reply) => return *reply,
     };
     let _permit = if call.permission == Permission::Store { server.change_permits.acquire().await.ok() } else { None };
-    let context = Context {
+    let context = CallContext {
         request,
         endpoint: client.endpoint.clone(),
         addresses: client.addresses(server, head),

@@ -1,14 +1,14 @@
 //! One SOAP request, from its bytes to the envelope that answers it.
 
-use super::context::{Answer, Context};
+use super::context::{Answer, CallContext};
 use super::events::{SUBSCRIPTION_PATH, Subscriptions};
 use super::operations::{self, Handler, Permission};
 use super::security::UsernameToken;
 use super::soap::{self, Fault, Service};
-use super::xml::{Element, xml};
+use super::xml::{XmlElement, xml};
 
 pub struct Call {
-    header: Element,
+    header: XmlElement,
     service: Service,
     name: String,
     pub permission: Permission,
@@ -17,9 +17,9 @@ pub struct Call {
 
 impl Call {
     /// Parses a request, and returns it with the element that holds its arguments.
-    pub fn parse(bytes: &[u8]) -> Result<(Self, Element), Fault> {
+    pub fn parse(bytes: &[u8]) -> Result<(Self, XmlElement), Fault> {
         let (header, request) = soap::open(bytes)?;
-        let Element { name, namespace, .. } = &request;
+        let XmlElement { name, namespace, .. } = &request;
         let service = Service::of_namespace(namespace).ok_or_else(|| {
             let reason = format!("`{namespace}` is not offered; use the device, media, PTZ and event services");
             Fault::unsupported("NoSuchService", reason)
@@ -38,7 +38,12 @@ impl Call {
     }
 
     /// Carries the call out, and returns the envelope of its response. `path` is where the request was sent.
-    pub async fn answer(self, path: &str, context: Context, subscriptions: &Subscriptions) -> Result<String, Fault> {
+    pub async fn answer(
+        self,
+        path: &str,
+        context: CallContext,
+        subscriptions: &Subscriptions,
+    ) -> Result<String, Fault> {
         // Some clients send to the event service, and name their subscription in the header.
         let addresses = [Some(path), self.header.value("To")].into_iter().flatten();
         let id = addresses.filter_map(|address| address.split_once(SUBSCRIPTION_PATH)).next().unwrap_or_default().1;
@@ -60,6 +65,6 @@ impl Call {
 }
 
 /// Runs an operation that waits for the disk where it cannot hold up the streams.
-async fn on_blocking_thread(handler: fn(&Context) -> Answer, context: Context) -> Answer {
+async fn on_blocking_thread(handler: fn(&CallContext) -> Answer, context: CallContext) -> Answer {
     tokio::task::spawn_blocking(move || handler(&context)).await.map_err(|error| Fault::failed("Failed", error))?
 }

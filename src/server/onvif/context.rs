@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::endpoint::Endpoint;
 use super::soap::{Fault, Service};
-use super::xml::{Element, Xml};
+use super::xml::{Xml, XmlElement};
 use crate::base::spec::unknown;
 use crate::optics::view::View;
 use crate::pipeline::{Encoders, Subject};
@@ -17,9 +17,9 @@ const SUB_SUFFIX: &str = ".sub";
 /// The content of an operation's response element, or its fault.
 pub type Answer = Result<Xml, Fault>;
 
-pub struct Context {
+pub struct CallContext {
     /// The operation's element, whose children are its arguments.
-    pub request: Element,
+    pub request: XmlElement,
     pub endpoint: Arc<Endpoint>,
     pub addresses: Addresses,
     pub steering: Arc<Steering>,
@@ -38,7 +38,7 @@ pub fn subject_of(token: &str) -> Subject {
     token.strip_suffix(SUB_SUFFIX).map_or_else(|| Subject::View(token.to_owned()), |view| Subject::Sub(view.to_owned()))
 }
 
-impl Context {
+impl CallContext {
     pub fn url(&self, service: Service) -> String {
         self.addresses.http(service.path())
     }

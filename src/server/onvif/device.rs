@@ -4,21 +4,19 @@ use std::net::IpAddr;
 
 use jiff::tz::Offset;
 
-use super::context::{Answer, Context};
+use super::context::{Answer, CallContext};
 use super::endpoint::MODEL;
 use super::soap::Service;
 use super::time;
 use super::xml::{Xml, xml};
 use crate::base::limits::{MAX_PULL_POINTS, MAX_VIEWS};
-use crate::os::board::Board;
-use crate::os::root::Root;
 
 /// The version of ONVIF's specifications that the replies follow.
 fn version() -> Xml {
     xml!("<tt:Major>2</tt:Major><tt:Minor>60</tt:Minor>")
 }
 
-pub fn date_and_time(_: &Context) -> Answer {
+pub fn date_and_time(_: &CallContext) -> Answer {
     let now = Offset::UTC.to_datetime(time::now());
     let time = xml!(
         "<tt:Time><tt:Hour>{}</tt:Hour><tt:Minute>{}</tt:Minute><tt:Second>{}</tt:Second></tt:Time>\
@@ -39,14 +37,14 @@ pub fn date_and_time(_: &Context) -> Answer {
     ))
 }
 
-pub fn information(context: &Context) -> Answer {
+pub fn information(context: &CallContext) -> Answer {
     Ok(xml!(
         "<tds:Manufacturer>{0}</tds:Manufacturer><tds:Model>{0}</tds:Model><tds:FirmwareVersion>{1}</tds:FirmwareVersion>\
          <tds:SerialNumber>{2}</tds:SerialNumber><tds:HardwareId>{3}</tds:HardwareId>",
         MODEL,
         env!("CARGO_PKG_VERSION"),
         context.endpoint.identity().serial_number(),
-        Board::read(&Root::live()).model.unwrap_or_else(|| std::env::consts::ARCH.to_owned())
+        context.endpoint.hardware
     ))
 }
 
@@ -56,7 +54,7 @@ fn flags(flags: &[(&str, bool)]) -> Xml {
 }
 
 /// Answers `GetCapabilities`, which older recorders call in the place of `GetServices`.
-pub fn capabilities(context: &Context) -> Answer {
+pub fn capabilities(context: &CallContext) -> Answer {
     let is_discoverable = context.endpoint.is_discoverable;
     let absent = |names: &str| flags(&names.split(' ').map(|name| (name, false)).collect::<Vec<_>>());
     let device = xml!(
@@ -86,7 +84,7 @@ pub fn capabilities(context: &Context) -> Answer {
     Ok(xml!("<tds:Capabilities>{}</tds:Capabilities>", wanted))
 }
 
-pub fn services(context: &Context) -> Answer {
+pub fn services(context: &CallContext) -> Answer {
     let with_capabilities = context.request.flag("IncludeCapability").unwrap_or(false);
     let service = |service: Service| {
         xml!(
@@ -102,7 +100,7 @@ pub fn services(context: &Context) -> Answer {
 }
 
 /// Returns what a service's `GetServiceCapabilities` answers.
-pub fn capabilities_of(service: Service, context: &Context) -> Xml {
+pub fn capabilities_of(service: Service, context: &CallContext) -> Xml {
     match service {
         Service::Device => xml!(
             "<tds:Capabilities><tds:Network/><tds:Security UsernameToken=\"true\" HttpDigest=\"true\"/>\
@@ -128,7 +126,7 @@ pub fn capabilities_of(service: Service, context: &Context) -> Xml {
 }
 
 /// Describes one interface, with the address that the client has reached and the endpoint's own MAC address.
-pub fn network_interfaces(context: &Context) -> Answer {
+pub fn network_interfaces(context: &CallContext) -> Answer {
     let address = context.addresses.local.ip();
     let interfaces = if_addrs::get_if_addrs().unwrap_or_default();
     let interface = interfaces.iter().find(|interface| interface.ip() == address);
@@ -158,7 +156,7 @@ pub fn network_interfaces(context: &Context) -> Answer {
     ))
 }
 
-pub fn network_protocols(context: &Context) -> Answer {
+pub fn network_protocols(context: &CallContext) -> Answer {
     let protocol = |(name, port): (&str, Option<u16>)| {
         Some(xml!(
             "<tds:NetworkProtocols><tt:Name>{}</tt:Name><tt:Enabled>true</tt:Enabled><tt:Port>{}</tt:Port></tds:NetworkProtocols>",
@@ -171,24 +169,24 @@ pub fn network_protocols(context: &Context) -> Answer {
     Ok(ports.into_iter().filter_map(protocol).collect())
 }
 
-pub fn hostname(context: &Context) -> Answer {
+pub fn hostname(context: &CallContext) -> Answer {
     Ok(xml!(
         "<tds:HostnameInformation><tt:FromDHCP>false</tt:FromDHCP><tt:Name>{}</tt:Name></tds:HostnameInformation>",
         context.endpoint.name()
     ))
 }
 
-pub fn scopes(context: &Context) -> Answer {
+pub fn scopes(context: &CallContext) -> Answer {
     let scope =
         |uri| xml!("<tds:Scopes><tt:ScopeDef>Fixed</tt:ScopeDef><tt:ScopeItem>{}</tt:ScopeItem></tds:Scopes>", uri);
     Ok(context.endpoint.scopes().into_iter().map(scope).collect())
 }
 
-pub fn discovery_mode(context: &Context) -> Answer {
+pub fn discovery_mode(context: &CallContext) -> Answer {
     let mode = if context.endpoint.is_discoverable { "Discoverable" } else { "NonDiscoverable" };
     Ok(xml!("<tds:DiscoveryMode>{}</tds:DiscoveryMode>", mode))
 }
 
-pub fn endpoint_reference(context: &Context) -> Answer {
+pub fn endpoint_reference(context: &CallContext) -> Answer {
     Ok(xml!("<tds:GUID>{}</tds:GUID>", context.endpoint.identity().urn()))
 }

@@ -1,12 +1,14 @@
 //! An endpoint is what a recorder takes for one camera: the whole service, or one view that has `onvif_listen`.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::identity::Identity;
+use super::identity::CameraIdentity;
 use crate::os;
+use crate::os::board::Board;
 use crate::os::root::Root;
 use crate::settings::Settings;
 
@@ -21,17 +23,31 @@ pub struct Endpoint {
     pub bound: OnceLock<SocketAddr>,
     /// Whether the endpoint answers WS-Discovery.
     pub is_discoverable: bool,
-    process: Option<Identity>,
+    /// The board's model, or else the kind of processor.
+    pub hardware: String,
+    machine: CameraIdentity,
+    state_file: Option<PathBuf>,
 }
 
 impl Endpoint {
     /// Lists the endpoints that the settings ask for. That of the HTTP port comes first.
     pub fn all(settings: &Settings) -> Vec<Arc<Self>> {
-        let process = settings.state_file.as_deref().map(|file| Identity::of_process(&Root::live(), Some(file), None));
+        // The files are read now, so that no request waits for the disk.
+        let machine = CameraIdentity::of_machine(&Root::live());
+        let hardware = Board::read(&Root::live()).model.unwrap_or_else(|| std::env::consts::ARCH.to_owned());
+        let state_file = settings.state_file.as_ref().and_then(|path| std::path::absolute(path).ok());
         let own = settings.views.iter().filter_map(|view| Some((Some(view.name.clone()), view.onvif_listen?)));
         let endpoint = |(view, listen): (Option<String>, SocketAddr)| {
             let is_discoverable = settings.discovery && !listen.ip().to_canonical().is_loopback();
-            Arc::new(Self { view, listen, bound: OnceLock::new(), is_discoverable, process })
+            Arc::new(Self {
+                view,
+                listen,
+                bound: OnceLock::new(),
+                is_discoverable,
+                hardware: hardware.clone(),
+                machine,
+                state_file: state_file.clone(),
+            })
         };
         settings.listen.map(|address| (None, address)).into_iter().chain(own).map(endpoint).collect()
     }
@@ -40,8 +56,8 @@ impl Endpoint {
         self.bound.get().copied().unwrap_or(self.listen)
     }
 
-    pub fn identity(&self) -> Identity {
-        let process = self.process.unwrap_or_else(|| Identity::of_process(&Root::live(), None, Some(self.address())));
+    pub fn identity(&self) -> CameraIdentity {
+        let process = self.machine.process(self.state_file.as_deref(), self.address());
         self.view.as_ref().map_or(process, |view| process.part(view))
     }
 

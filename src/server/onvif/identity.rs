@@ -10,20 +10,22 @@ use crate::os::root::Root;
 
 /// An identity is derived and not stored, so it needs no disk and survives a reset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Identity([u8; 20]);
+pub struct CameraIdentity([u8; 20]);
 
-impl Identity {
-    /// Returns the identity of a process. The path of its state file tells it from others on the board, so that its
-    /// address may change. Without a state file, the address does.
-    pub fn of_process(root: &Root, state_file: Option<&Path>, address: Option<SocketAddr>) -> Self {
+impl CameraIdentity {
+    pub fn of_machine(root: &Root) -> Self {
         // Boards that were flashed from one image share a machine ID, so a board's own serial number comes first.
         let ids = ["/proc/device-tree/serial-number", "/etc/machine-id"].map(|path| root.text(path));
+        // A board without a serial number has only zeros, and an image that has not booted has only a word.
         let machine = ids.into_iter().flatten().find(|id| id.contains(|digit: char| ('1'..='9').contains(&digit)));
-        let process = match state_file {
-            Some(path) => std::path::absolute(path).unwrap_or_default().display().to_string(),
-            None => address.map(|address| address.to_string()).unwrap_or_default(),
-        };
-        Self([0; 20]).part(&machine.or_else(os::host::name).unwrap_or_default()).part(&process)
+        Self([0; 20]).part(&machine.or_else(os::host::name).unwrap_or_default())
+    }
+
+    /// Returns the identity of a process on this machine. The path of its state file tells it from the others, so
+    /// that its address may change. Without a state file, the address does.
+    #[must_use]
+    pub fn process(self, state_file: Option<&Path>, address: SocketAddr) -> Self {
+        self.part(&state_file.map_or_else(|| address.to_string(), |path| path.display().to_string()))
     }
 
     pub fn random() -> Self {
@@ -65,7 +67,7 @@ mod tests {
             std::fs::write(folder.path().join(path), text).unwrap();
         };
         let identity = |state: Option<&str>, address: &str| {
-            Identity::of_process(&Root::at(folder.path()), state.map(Path::new), address.parse().ok())
+            CameraIdentity::of_machine(&Root::at(folder.path())).process(state.map(Path::new), address.parse().unwrap())
         };
         write("etc/machine-id", "0123456789abcdef\n");
         let first = identity(Some("/var/lib/warpline/state.json"), "0.0.0.0:8080");

@@ -2,7 +2,7 @@
 //!
 //! Each view is a video source of its own. The settings decide every configuration, so a recorder only reads them.
 
-use super::context::{Answer, Context, Profile};
+use super::context::{Answer, CallContext, Profile};
 use super::ptz_configuration;
 use super::soap::Fault;
 use super::xml::{Xml, xml};
@@ -17,15 +17,15 @@ const AUDIO_TOKEN: &str = "input.audio";
 const SNAPSHOT_PATH: &str = "/onvif/snapshot/";
 
 /// The figures of one profile's H.264.
-struct Encoding {
+struct VideoFigures {
     size: Size,
     fps: u32,
     kilobits: u32,
     keyframe_distance: u32,
 }
 
-impl Encoding {
-    fn of(subject: &Subject, context: &Context) -> Self {
+impl VideoFigures {
+    fn of(subject: &Subject, context: &CallContext) -> Self {
         let (pipeline, settings) = (&context.steering.pipeline, context.encoders.settings);
         let (status, snapshot) = (pipeline.health.status(), pipeline.scene.snapshot());
         let frame_size = status.camera.map_or(ASSUMED_FRAME_SIZE, |camera| camera.frame_size);
@@ -41,7 +41,7 @@ impl Encoding {
         }
     }
 
-    fn of_view(view: &View, context: &Context) -> Self {
+    fn of_view(view: &View, context: &CallContext) -> Self {
         Self::of(&Subject::View(view.name.clone()), context)
     }
 
@@ -64,8 +64,8 @@ fn delivery() -> Xml {
     )
 }
 
-fn video_source(tag: &str, view: &View, context: &Context) -> Xml {
-    let Size { width, height } = Encoding::of_view(view, context).size;
+fn video_source(tag: &str, view: &View, context: &CallContext) -> Xml {
+    let Size { width, height } = VideoFigures::of_view(view, context).size;
     let details = xml!(
         "<tt:SourceToken>{}</tt:SourceToken><tt:Bounds x=\"0\" y=\"0\" width=\"{}\" height=\"{}\"/>",
         view.name,
@@ -77,23 +77,23 @@ fn video_source(tag: &str, view: &View, context: &Context) -> Xml {
 
 /// The stream's own parameter sets give the H.264 profile, which depends on the encoder. A decoder of the High
 /// profile reads them all.
-fn video_encoder(tag: &str, profile: &Profile, context: &Context) -> Xml {
-    let encoding = Encoding::of(&profile.subject, context);
+fn video_encoder(tag: &str, profile: &Profile, context: &CallContext) -> Xml {
+    let video = VideoFigures::of(&profile.subject, context);
     let details = xml!(
         "<tt:Encoding>H264</tt:Encoding><tt:Resolution>{}</tt:Resolution><tt:Quality>1</tt:Quality>\
          <tt:RateControl><tt:FrameRateLimit>{}</tt:FrameRateLimit><tt:EncodingInterval>1</tt:EncodingInterval>\
          <tt:BitrateLimit>{}</tt:BitrateLimit></tt:RateControl>\
          <tt:H264><tt:GovLength>{}</tt:GovLength><tt:H264Profile>High</tt:H264Profile></tt:H264>{}",
-        encoding.resolution(),
-        encoding.fps,
-        encoding.kilobits,
-        encoding.keyframe_distance,
+        video.resolution(),
+        video.fps,
+        video.kilobits,
+        video.keyframe_distance,
         delivery()
     );
     configuration(tag, &profile.token, 1, &details)
 }
 
-fn audio_source(tag: &str, context: &Context) -> Option<Xml> {
+fn audio_source(tag: &str, context: &CallContext) -> Option<Xml> {
     context.steering.pipeline.sound.format()?;
     Some(configuration(
         tag,
@@ -104,7 +104,7 @@ fn audio_source(tag: &str, context: &Context) -> Option<Xml> {
 }
 
 /// The sound is passed on as it comes, so the bitrate of AAC is not known, and is given as 0.
-fn audio_encoder(tag: &str, context: &Context) -> Option<Xml> {
+fn audio_encoder(tag: &str, context: &CallContext) -> Option<Xml> {
     let format = context.steering.pipeline.sound.format()?;
     let (codec, kilobits) = match format.codec {
         AudioCodec::Aac(_) => ("AAC", 0),
@@ -120,7 +120,7 @@ fn audio_encoder(tag: &str, context: &Context) -> Option<Xml> {
     Some(configuration(tag, AUDIO_TOKEN, context.profiles().len(), &details))
 }
 
-fn describe(tag: &str, profile: &Profile, context: &Context) -> Xml {
+fn describe(tag: &str, profile: &Profile, context: &CallContext) -> Xml {
     xml!(
         "<{0} token=\"{1}\" fixed=\"true\"><tt:Name>{1}</tt:Name>{2}{3}{4}{5}{6}</{0}>",
         tag,
@@ -133,75 +133,75 @@ fn describe(tag: &str, profile: &Profile, context: &Context) -> Xml {
     )
 }
 
-pub fn profiles(context: &Context) -> Answer {
+pub fn profiles(context: &CallContext) -> Answer {
     Ok(context.profiles().iter().map(|profile| describe("trt:Profiles", profile, context)).collect())
 }
 
-pub fn profile(context: &Context) -> Answer {
+pub fn profile(context: &CallContext) -> Answer {
     Ok(describe("trt:Profile", &context.profile()?, context))
 }
 
-pub fn video_sources(context: &Context) -> Answer {
+pub fn video_sources(context: &CallContext) -> Answer {
     let source = |view: &View| {
-        let encoding = Encoding::of_view(view, context);
+        let video = VideoFigures::of_view(view, context);
         xml!(
             "<trt:VideoSources token=\"{}\"><tt:Framerate>{}</tt:Framerate><tt:Resolution>{}</tt:Resolution></trt:VideoSources>",
             view.name,
-            encoding.fps,
-            encoding.resolution()
+            video.fps,
+            video.resolution()
         )
     };
     Ok(context.views().iter().map(source).collect())
 }
 
-pub fn video_source_configurations(context: &Context) -> Answer {
+pub fn video_source_configurations(context: &CallContext) -> Answer {
     Ok(context.views().iter().map(|view| video_source("trt:Configurations", view, context)).collect())
 }
 
-pub fn video_source_configuration(context: &Context) -> Answer {
+pub fn video_source_configuration(context: &CallContext) -> Answer {
     Ok(video_source("trt:Configuration", &context.configured_profile()?.view, context))
 }
 
-pub fn video_encoder_configurations(context: &Context) -> Answer {
+pub fn video_encoder_configurations(context: &CallContext) -> Answer {
     Ok(context.profiles().iter().map(|profile| video_encoder("trt:Configurations", profile, context)).collect())
 }
 
-pub fn video_encoder_configuration(context: &Context) -> Answer {
+pub fn video_encoder_configuration(context: &CallContext) -> Answer {
     Ok(video_encoder("trt:Configuration", &context.configured_profile()?, context))
 }
 
 /// Offers only the present values, so that a recorder has nothing to change.
-pub fn video_encoder_options(context: &Context) -> Answer {
+pub fn video_encoder_options(context: &CallContext) -> Answer {
     let profile = match ["ConfigurationToken", "ProfileToken"].map(|name| context.request.value(name)) {
         [Some(_), _] => context.configured_profile()?,
         [None, None] => context.profiles().into_iter().next().ok_or_else(|| Fault::missing("ProfileToken"))?,
         [None, Some(_)] => context.profile()?,
     };
-    let encoding = Encoding::of(&profile.subject, context);
+    let video = VideoFigures::of(&profile.subject, context);
     let only = |name: &str, value: u32| xml!("<tt:{0}><tt:Min>{1}</tt:Min><tt:Max>{1}</tt:Max></tt:{0}>", name, value);
     Ok(xml!(
         "<trt:Options>{}<tt:H264><tt:ResolutionsAvailable>{}</tt:ResolutionsAvailable>{}{}{}\
          <tt:H264ProfilesSupported>High</tt:H264ProfilesSupported></tt:H264></trt:Options>",
         only("QualityRange", 1),
-        encoding.resolution(),
-        only("GovLengthRange", encoding.keyframe_distance),
-        only("FrameRateRange", encoding.fps),
+        video.resolution(),
+        only("GovLengthRange", video.keyframe_distance),
+        only("FrameRateRange", video.fps),
         only("EncodingIntervalRange", 1)
     ))
 }
 
-pub fn audio_sources(context: &Context) -> Answer {
+pub fn audio_sources(context: &CallContext) -> Answer {
     let source = |channels: u32| {
         xml!("<trt:AudioSources token=\"{}\"><tt:Channels>{}</tt:Channels></trt:AudioSources>", AUDIO_TOKEN, channels)
     };
     Ok(context.steering.pipeline.sound.format().map(|format| source(format.channels)).unwrap_or_default())
 }
 
-pub fn audio_source_configurations(context: &Context) -> Answer {
+pub fn audio_source_configurations(context: &CallContext) -> Answer {
     Ok(audio_source("trt:Configurations", context).unwrap_or_default())
 }
 
-pub fn audio_encoder_configurations(context: &Context) -> Answer {
+pub fn audio_encoder_configurations(context: &CallContext) -> Answer {
     Ok(audio_encoder("trt:Configurations", context).unwrap_or_default())
 }
 
@@ -213,7 +213,7 @@ fn media_uri(uri: &str) -> Xml {
     )
 }
 
-pub fn stream_uri(context: &Context) -> Answer {
+pub fn stream_uri(context: &CallContext) -> Answer {
     let (profile, setup) = (context.profile()?, |path| context.request.value(path));
     if setup("StreamSetup/Stream") == Some("RTP-Multicast") || setup("StreamSetup/Transport/Protocol") == Some("HTTP") {
         let reason = "there is no multicast, and no RTSP through HTTP; ask for unicast over RTSP, TCP or UDP";
@@ -224,12 +224,12 @@ pub fn stream_uri(context: &Context) -> Answer {
     Ok(media_uri(&uri))
 }
 
-pub fn snapshot_uri(context: &Context) -> Answer {
+pub fn snapshot_uri(context: &CallContext) -> Answer {
     Ok(media_uri(&context.addresses.http(&format!("{SNAPSHOT_PATH}{}.jpg", context.profile()?.token))))
 }
 
 /// Asks for a keyframe. An encoder that cannot be asked sends one within the keyframe interval anyway.
-pub fn synchronize(context: &Context) -> Answer {
+pub fn synchronize(context: &CallContext) -> Answer {
     let _ = context.encoders.request_keyframe(&context.profile()?.view.name);
     Ok(Xml::default())
 }

@@ -19,7 +19,7 @@ mod time;
 mod xml;
 
 pub use call::Call;
-pub use context::{Context, subject_of};
+pub use context::{CallContext, subject_of};
 pub use endpoint::Endpoint;
 pub use events::Subscriptions;
 pub use operations::Permission;

@@ -1,6 +1,6 @@
 //! Lists every operation, with who may call it and what answers it.
 
-use super::context::{Answer, Context};
+use super::context::{Answer, CallContext};
 use super::events::{self, Subscriptions};
 use super::soap::Service;
 use super::xml::Xml;
@@ -21,9 +21,9 @@ pub enum Permission {
 
 #[derive(Clone, Copy)]
 pub enum Handler {
-    Plain(fn(&Context) -> Answer),
+    Plain(fn(&CallContext) -> Answer),
     /// The second argument names the subscription that the request was sent to.
-    Subscription(fn(&Subscriptions, &str, &Context) -> Answer),
+    Subscription(fn(&Subscriptions, &str, &CallContext) -> Answer),
     /// `PullMessages` is the one operation that waits for something to happen.
     Pull,
 }

@@ -2,14 +2,14 @@
 
 use std::time::Instant;
 
-use super::context::{Answer, Context};
+use super::context::{Answer, CallContext};
 use super::ptz_configuration::{
     DEFAULT_TIMEOUT, PAN_TILT_SPACES, POSITION, TRANSLATION, TRANSLATION_IN_PICTURE, VELOCITY, ZOOM_SPACES,
     steerable_view,
 };
 use super::soap::Fault;
 use super::time;
-use super::xml::{Element, Xml, xml};
+use super::xml::{Xml, XmlElement, xml};
 use crate::base::limits::MAX_CONTINUOUS_MOVE;
 use crate::base::spec::number;
 use crate::optics::view::{Ptz, View};
@@ -27,7 +27,7 @@ struct MoveArgument {
 
 impl MoveArgument {
     /// Reads an argument whose zoom runs from `min_zoom` to 1. A value out of range gives a fault with this `code`.
-    fn read(request: &Element, argument: &'static str, min_zoom: f64, code: &'static str) -> Result<Self, Fault> {
+    fn read(request: &XmlElement, argument: &'static str, min_zoom: f64, code: &'static str) -> Result<Self, Fault> {
         let vector = request.find(argument).ok_or_else(|| Fault::missing(argument))?;
         let [pan_tilt, zoom] = ["PanTilt", "Zoom"].map(|name| vector.find(name).filter(|part| has_values(part)));
         // Clients copy a position into a translation with its space, so the generic spaces stand for each other.
@@ -38,7 +38,7 @@ impl MoveArgument {
             let reason = format!("{argument}: `{name:.80}` is not among the spaces that GetConfigurationOptions lists");
             return Err(Fault::invalid("SpaceNotSupported", reason));
         }
-        let axis = |part: &Element, name, min: f64| match coordinate(part, name).map_err(Fault::about(argument))? {
+        let axis = |part: &XmlElement, name, min: f64| match coordinate(part, name).map_err(Fault::about(argument))? {
             value if (min - ROUNDING..=1.0 + ROUNDING).contains(&value) => Ok(value.clamp(min, 1.0)),
             value => Err(Fault::invalid(code, format!("{argument}: {} takes {min} to 1, not {value:?}", part.name))),
         };
@@ -57,16 +57,16 @@ impl MoveArgument {
     }
 }
 
-fn has_values(part: &Element) -> bool {
+fn has_values(part: &XmlElement) -> bool {
     part.attribute("x").or(part.attribute("y")).is_some()
 }
 
-fn coordinate(part: &Element, name: &str) -> crate::base::error::Result<f64> {
+fn coordinate(part: &XmlElement, name: &str) -> crate::base::error::Result<f64> {
     part.attribute(name).map_or(Ok(0.0), number)
 }
 
 /// Returns the highest speed that a request gives any axis. Without one, or with only zeros, the speed is full.
-fn speed(request: &Element) -> Result<f64, Fault> {
+fn speed(request: &XmlElement) -> Result<f64, Fault> {
     let mut highest = 0.0_f64;
     for part in request.find("Speed").iter().flat_map(|speed| &speed.children) {
         for name in ["x", "y"] {
@@ -76,27 +76,27 @@ fn speed(request: &Element) -> Result<f64, Fault> {
     Ok(if highest > 0.0 { highest } else { 1.0 })
 }
 
-fn view(context: &Context) -> Result<View, Fault> {
+fn view(context: &CallContext) -> Result<View, Fault> {
     steerable_view(context, "ProfileToken", "NoProfile")
 }
 
-fn start(context: &Context, command: &PtzMove) -> Answer {
+fn start(context: &CallContext, command: &PtzMove) -> Answer {
     context.steering.move_view(&view(context)?.name, command)?;
     Ok(Xml::default())
 }
 
-pub fn absolute_move(context: &Context) -> Answer {
+pub fn absolute_move(context: &CallContext) -> Answer {
     let MoveArgument { pan_tilt, zoom, .. } = MoveArgument::read(&context.request, "Position", 0.0, "InvalidPosition")?;
     start(context, &PtzMove::Absolute { pan_tilt, zoom, speed: speed(&context.request)? })
 }
 
-pub fn relative_move(context: &Context) -> Answer {
+pub fn relative_move(context: &CallContext) -> Answer {
     let vector = MoveArgument::read(&context.request, "Translation", -1.0, "InvalidTranslation")?;
     let (step, speed) = (vector.or_zero(), speed(&context.request)?);
     start(context, &PtzMove::Relative { step, is_in_picture: vector.is_in_picture, speed })
 }
 
-pub fn continuous_move(context: &Context) -> Answer {
+pub fn continuous_move(context: &CallContext) -> Answer {
     let velocity = MoveArgument::read(&context.request, "Velocity", -1.0, "InvalidVelocity")?.or_zero();
     let timeout = context.request.value("Timeout").map(time::duration).transpose().map_err(Fault::about("Timeout"))?;
     // Some clients write 0 for no time-out.
@@ -104,16 +104,16 @@ pub fn continuous_move(context: &Context) -> Answer {
     start(context, &PtzMove::Continuous { velocity, timeout })
 }
 
-pub fn stop(context: &Context) -> Answer {
+pub fn stop(context: &CallContext) -> Answer {
     let [pan_tilt, zoom] = ["PanTilt", "Zoom"].map(|axis| context.request.flag(axis).unwrap_or(true));
     start(context, &PtzMove::Stop { pan_tilt, zoom })
 }
 
-pub fn go_home(context: &Context) -> Answer {
+pub fn go_home(context: &CallContext) -> Answer {
     start(context, &PtzMove::Home { speed: speed(&context.request)? })
 }
 
-pub fn set_home(context: &Context) -> Answer {
+pub fn set_home(context: &CallContext) -> Answer {
     context.steering.save_preset(&view(context)?.name, None)?;
     Ok(Xml::default())
 }
@@ -131,7 +131,7 @@ fn position(view: &View) -> Xml {
     )
 }
 
-pub fn status(context: &Context) -> Answer {
+pub fn status(context: &CallContext) -> Answer {
     let (named, scene) = (view(context)?, context.steering.pipeline.scene.snapshot());
     // The target and the movement must come from one snapshot.
     let target = scene.scene.view(&named.name).unwrap_or(&named);
@@ -148,7 +148,7 @@ pub fn status(context: &Context) -> Answer {
     ))
 }
 
-pub fn presets(context: &Context) -> Answer {
+pub fn presets(context: &CallContext) -> Answer {
     let preset = |(name, aim): (String, View)| {
         xml!(
             "<tptz:Preset token=\"{0}\"><tt:Name>{0}</tt:Name><tt:PTZPosition>{1}</tt:PTZPosition></tptz:Preset>",
@@ -160,13 +160,13 @@ pub fn presets(context: &Context) -> Answer {
 }
 
 /// Returns the argument `PresetToken` untrimmed, since a preset's name may begin or end with a space.
-fn preset_token(context: &Context) -> Option<&str> {
+fn preset_token(context: &CallContext) -> Option<&str> {
     context.request.value("PresetToken").and(context.request.find("PresetToken")).map(|token| token.text.as_str())
 }
 
 /// Stores a preset under the token that the recorder gives, which it will use again, or else under the name that it
 /// gives, or else under the first free number.
-pub fn set_preset(context: &Context) -> Answer {
+pub fn set_preset(context: &CallContext) -> Answer {
     let view = view(context)?;
     let name = match preset_token(context).or(context.request.value("PresetName")) {
         Some(name) => name.to_owned(),
@@ -180,13 +180,13 @@ pub fn set_preset(context: &Context) -> Answer {
     Ok(xml!("<tptz:PresetToken>{}</tptz:PresetToken>", name))
 }
 
-pub fn remove_preset(context: &Context) -> Answer {
+pub fn remove_preset(context: &CallContext) -> Answer {
     let name = preset_token(context).ok_or_else(|| Fault::missing("PresetToken"))?;
     context.steering.remove_preset(&view(context)?.name, name)?;
     Ok(Xml::default())
 }
 
-pub fn go_to_preset(context: &Context) -> Answer {
+pub fn go_to_preset(context: &CallContext) -> Answer {
     let name = preset_token(context).ok_or_else(|| Fault::missing("PresetToken"))?.to_owned();
     start(context, &PtzMove::Preset { name, speed: speed(&context.request)? })
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::context::{Answer, Context};
+use super::context::{Answer, CallContext};
 use super::soap::Fault;
 use super::xml::{Xml, xml};
 use crate::base::limits::{MAX_CONTINUOUS_MOVE, MAX_PRESETS};
@@ -102,7 +102,7 @@ fn describe_node(view: &View) -> Xml {
 }
 
 /// Finds the view that an argument names, which must be one that can be steered.
-pub fn steerable_view(context: &Context, argument: &str, code: &'static str) -> Result<View, Fault> {
+pub fn steerable_view(context: &CallContext, argument: &str, code: &'static str) -> Result<View, Fault> {
     match context.find_profile(argument, code)?.view {
         view if view.has_ptz() => Ok(view),
         View { name, .. } => Err(Fault::invalid(
@@ -112,15 +112,15 @@ pub fn steerable_view(context: &Context, argument: &str, code: &'static str) -> 
     }
 }
 
-pub fn nodes(context: &Context) -> Answer {
+pub fn nodes(context: &CallContext) -> Answer {
     Ok(context.views().iter().filter(|view| view.has_ptz()).map(describe_node).collect())
 }
 
-pub fn node(context: &Context) -> Answer {
+pub fn node(context: &CallContext) -> Answer {
     Ok(describe_node(&steerable_view(context, "NodeToken", "NoEntity")?))
 }
 
-pub fn all(context: &Context) -> Answer {
+pub fn all(context: &CallContext) -> Answer {
     Ok(context
         .views()
         .iter()
@@ -129,16 +129,16 @@ pub fn all(context: &Context) -> Answer {
         .collect())
 }
 
-pub fn one(context: &Context) -> Answer {
+pub fn one(context: &CallContext) -> Answer {
     Ok(describe("tptz:PTZConfiguration", &steerable_view(context, "PTZConfigurationToken", "NoConfig")?))
 }
 
-pub fn compatible(context: &Context) -> Answer {
+pub fn compatible(context: &CallContext) -> Answer {
     let view = context.profile()?.view;
     Ok(view.has_ptz().then(|| describe("tptz:PTZConfiguration", &view)).unwrap_or_default())
 }
 
-pub fn options(context: &Context) -> Answer {
+pub fn options(context: &CallContext) -> Answer {
     steerable_view(context, "ConfigurationToken", "NoConfig")?;
     Ok(xml!(
         "<tptz:PTZConfigurationOptions><tt:Spaces>{}</tt:Spaces>\

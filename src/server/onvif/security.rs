@@ -10,7 +10,7 @@ use sha1::{Digest, Sha1};
 use subtle::ConstantTimeEq;
 
 use super::time;
-use super::xml::Element;
+use super::xml::XmlElement;
 use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_CLOCK_SKEW;
 use crate::base::sync::lock;
@@ -26,7 +26,7 @@ pub enum UsernameToken {
 }
 
 impl UsernameToken {
-    pub fn in_header(header: &Element) -> Option<Self> {
+    pub fn in_header(header: &XmlElement) -> Option<Self> {
         let token = header.find("Security/UsernameToken")?;
         let password = token.find("Password")?;
         let (text, kind) = (password.text.trim(), password.attribute("Type"));

@@ -1,6 +1,6 @@
 //! SOAP 1.2 envelopes and faults, and the namespaces of ONVIF's services.
 
-use super::xml::{Element, Xml, xml};
+use super::xml::{Xml, XmlElement, xml};
 use crate::base::error::Error;
 use crate::settings::steering::ChangeError;
 
@@ -75,8 +75,8 @@ pub fn envelope(headers: Option<Xml>, body: &Xml) -> String {
 }
 
 /// Splits a message into its header, which may be empty, and the first element of its body.
-pub fn open(bytes: &[u8]) -> Result<(Element, Element), Fault> {
-    let mut root = Element::parse(bytes).map_err(Fault::malformed)?;
+pub fn open(bytes: &[u8]) -> Result<(XmlElement, XmlElement), Fault> {
+    let mut root = XmlElement::parse(bytes).map_err(Fault::malformed)?;
     let mut take = |name: &str| {
         let index = root.children.iter().position(|child| root.name == "Envelope" && child.name == name)?;
         Some(root.children.swap_remove(index))

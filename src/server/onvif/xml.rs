@@ -84,7 +84,7 @@ pub(super) use xml;
 /// An element of a request. Its children and attributes are found by their local names, since clients often give
 /// them the wrong namespace.
 #[derive(Clone, Debug, Default)]
-pub struct Element {
+pub struct XmlElement {
     pub name: String,
     pub namespace: String,
     pub text: String,
@@ -92,7 +92,7 @@ pub struct Element {
     pub children: Vec<Self>,
 }
 
-impl Element {
+impl XmlElement {
     /// Parses a document, and returns its root. A DTD is refused, and with it all entities.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         // The parser recurses into elements, and compares each attribute with every other.
@@ -146,20 +146,20 @@ mod tests {
     #[test]
     fn any_text_comes_back_as_it_was() {
         let text = "<a b='c'>&amp;\"]]>\té\n世界";
-        let parsed = Element::parse(xml!("<a b=\"x{0}x\">{0}{1}</a>", text, xml!("<c/>")).0.as_bytes()).unwrap();
+        let parsed = XmlElement::parse(xml!("<a b=\"x{0}x\">{0}{1}</a>", text, xml!("<c/>")).0.as_bytes()).unwrap();
         assert_eq!((parsed.text.as_str(), parsed.children.len()), (text, 1));
         assert_eq!(parsed.attribute("b"), Some(format!("x{text}x").as_str()));
         assert_eq!(
-            Element::parse(xml!("<a>{}</a>", "\0\u{1b}\u{ffff}").0.as_bytes()).unwrap().text,
+            XmlElement::parse(xml!("<a>{}</a>", "\0\u{1b}\u{ffff}").0.as_bytes()).unwrap().text,
             "\u{fffd}".repeat(3)
         );
     }
 
     #[test]
     fn the_deepest_nesting_fits_the_stack_and_entities_are_refused() {
-        let nested = |depth: usize| Element::parse(("<a>".repeat(depth) + &"</a>".repeat(depth)).as_bytes());
+        let nested = |depth: usize| XmlElement::parse(("<a>".repeat(depth) + &"</a>".repeat(depth)).as_bytes());
         assert!(nested(MAX_XML_ITEMS / 2).is_ok() && nested(MAX_XML_ITEMS / 2 + 1).is_err());
-        assert!(Element::parse("<a>".repeat(MAX_XML_ITEMS).as_bytes()).is_err());
-        assert!(Element::parse(b"<!DOCTYPE a [<!ENTITY b \"c\">]><a>&b;</a>").is_err());
+        assert!(XmlElement::parse("<a>".repeat(MAX_XML_ITEMS).as_bytes()).is_err());
+        assert!(XmlElement::parse(b"<!DOCTYPE a [<!ENTITY b \"c\">]><a>&b;</a>").is_err());
     }
 }

@@ -186,8 +186,9 @@ impl SteeringState {
             return Err(Error::invalid("the last view cannot be removed; add another first"));
         }
         // A request must not exhaust the memory, since the state file would repeat that at every start.
-        let pixels =
-            |views: &[View]| views.iter().filter_map(|view| view.size).map(|size| size.pixels()).sum::<usize>();
+        let pixels = |views: &[View]| {
+            views.iter().flat_map(|view| [view.size, view.sub]).flatten().map(|size| size.pixels()).sum::<usize>()
+        };
         if pixels(views) > MAX_LIVE_PIXELS.max(pixels(&self.views)) {
             return Err(Error::invalid(format!(
                 "the views would have more than {MAX_LIVE_PIXELS} pixels in all; use a smaller size"

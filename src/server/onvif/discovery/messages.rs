@@ -3,9 +3,9 @@
 use std::net::{IpAddr, SocketAddr};
 
 use crate::server::onvif::endpoint::Endpoint;
-use crate::server::onvif::identity::Identity;
+use crate::server::onvif::identity::CameraIdentity;
 use crate::server::onvif::soap::{self, Service};
-use crate::server::onvif::xml::{Element, Xml, xml};
+use crate::server::onvif::xml::{Xml, XmlElement, xml};
 
 const DISCOVERY: &str = "http://schemas.xmlsoap.org/ws/2005/04/discovery";
 const TO_ALL: &str = "urn:schemas-xmlsoap-org:ws:2005:04:discovery";
@@ -17,7 +17,7 @@ const MAX_MESSAGE_ID: usize = 256;
 /// A search for cameras, or for one that a recorder already knows.
 pub struct Search {
     id: String,
-    request: Element,
+    request: XmlElement,
 }
 
 impl Search {
@@ -74,7 +74,7 @@ impl MessageWriter {
              <d:AppSequence InstanceId=\"{6}\" MessageNumber=\"{7}\"/></s:Header><s:Body><d:{5}>{8}</d:{5}></s:Body></s:Envelope>",
             DISCOVERY,
             Service::Device.namespace(),
-            Identity::random().urn(),
+            CameraIdentity::random().urn(),
             relates_to.map(|id| xml!("<wsa:RelatesTo>{}</wsa:RelatesTo>", id)),
             if relates_to.is_some() { TO_SENDER } else { TO_ALL },
             kind,

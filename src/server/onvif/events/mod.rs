@@ -11,7 +11,7 @@ pub use topics::properties;
 
 use self::motion::{MotionEvent, MotionReporter};
 use self::topics::Topic;
-use super::context::{Answer, Context};
+use super::context::{Answer, CallContext};
 use super::endpoint::Endpoint;
 use super::soap::Fault;
 use super::time;
@@ -31,7 +31,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// When there is no room for a subscription, one that nobody has used for this long makes way.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 
-struct Subscription {
+struct PullPoint {
     endpoint: Arc<Endpoint>,
     topics: Vec<Topic>,
     reporter: MotionReporter,
@@ -43,9 +43,9 @@ struct Subscription {
     _measuring: MotionWatch,
 }
 
-impl Subscription {
+impl PullPoint {
     /// Takes up to `limit` messages.
-    fn take_messages(&mut self, context: &Context, limit: usize) -> Vec<Xml> {
+    fn take_messages(&mut self, context: &CallContext, limit: usize) -> Vec<Xml> {
         if self.waiting.is_empty() {
             let (pipeline, now, wall) = (&context.steering.pipeline, Instant::now(), time::now());
             let scene = pipeline.scene.get();
@@ -69,10 +69,10 @@ impl Subscription {
 
 /// The subscriptions of all endpoints, by the last part of their addresses.
 #[derive(Default)]
-pub struct Subscriptions(Mutex<HashMap<String, Subscription>>);
+pub struct Subscriptions(Mutex<HashMap<String, PullPoint>>);
 
 impl Subscriptions {
-    pub fn create(&self, context: &Context) -> Answer {
+    pub fn create(&self, context: &CallContext) -> Answer {
         let (topics, lifetime) = (topics::chosen_by(&context.request)?, lifetime(context, "InitialTerminationTime")?);
         self.remove_expired();
         let (mut all, now) = (lock(&self.0), Instant::now());
@@ -83,7 +83,7 @@ impl Subscriptions {
             let reason = format!("all {MAX_PULL_POINTS} pull points are in use; unsubscribe one, or wait for a minute");
             all.remove(&abandoned.ok_or_else(|| Fault::failed("CapabilityViolated", reason))?);
         }
-        let subscription = Subscription {
+        let subscription = PullPoint {
             endpoint: context.endpoint.clone(),
             topics,
             reporter: MotionReporter::default(),
@@ -108,7 +108,7 @@ impl Subscriptions {
 
     /// Answers as soon as there are messages, or when the client's time-out has passed. Many clients never renew, so
     /// a pull keeps its subscription alive too.
-    pub async fn pull(&self, id: &str, context: &Context) -> Answer {
+    pub async fn pull(&self, id: &str, context: &CallContext) -> Answer {
         let request = &context.request;
         let timeout = request.value("Timeout").map(time::duration).transpose().map_err(Fault::about("Timeout"))?;
         let limit = request.value("MessageLimit").map(|text| integer(text, 0..=i64::from(i32::MAX))).transpose();
@@ -134,12 +134,12 @@ impl Subscriptions {
     }
 
     /// Makes the next pull tell the state of every view afresh.
-    pub fn synchronize(&self, id: &str, context: &Context) -> Answer {
+    pub fn synchronize(&self, id: &str, context: &CallContext) -> Answer {
         self.with(id, context, |subscription| subscription.reporter = MotionReporter::default())?;
         Ok(Xml::default())
     }
 
-    pub fn renew(&self, id: &str, context: &Context) -> Answer {
+    pub fn renew(&self, id: &str, context: &CallContext) -> Answer {
         let lifetime = lifetime(context, "TerminationTime")?;
         let [current, termination] = self.with(id, context, |subscription| {
             (subscription.lifetime, subscription.expires) = (lifetime, Instant::now() + lifetime);
@@ -152,7 +152,7 @@ impl Subscriptions {
         ))
     }
 
-    pub fn unsubscribe(&self, id: &str, context: &Context) -> Answer {
+    pub fn unsubscribe(&self, id: &str, context: &CallContext) -> Answer {
         self.with(id, context, |_| {})?;
         lock(&self.0).remove(id);
         Ok(Xml::default())
@@ -162,7 +162,7 @@ impl Subscriptions {
         lock(&self.0).retain(|_, subscription| subscription.expires > Instant::now());
     }
 
-    fn with<T>(&self, id: &str, context: &Context, work: impl FnOnce(&mut Subscription) -> T) -> Result<T, Fault> {
+    fn with<T>(&self, id: &str, context: &CallContext, work: impl FnOnce(&mut PullPoint) -> T) -> Result<T, Fault> {
         let (mut all, now) = (lock(&self.0), Instant::now());
         let found = all.get_mut(id).filter(|one| one.expires > now && Arc::ptr_eq(&one.endpoint, &context.endpoint));
         let subscription = found.ok_or_else(|| {
@@ -174,7 +174,7 @@ impl Subscriptions {
 }
 
 /// Reads how long a subscription is to last, from a duration or from the time of its end.
-fn lifetime(context: &Context, argument: &'static str) -> Result<Duration, Fault> {
+fn lifetime(context: &CallContext, argument: &'static str) -> Result<Duration, Fault> {
     let Some(text) = context.request.value(argument) else { return Ok(DEFAULT_LIFETIME) };
     let asked = match text.starts_with('P') {
         true => time::duration(text).map(Some),

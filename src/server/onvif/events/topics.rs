@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::server::onvif::soap::Fault;
 use crate::server::onvif::time;
-use crate::server::onvif::xml::{Element, Xml, xml};
+use crate::server::onvif::xml::{Xml, XmlElement, xml};
 
 const CONCRETE_SET: &str = "http://www.onvif.org/ver10/tev/topicExpression/ConcreteSet";
 
@@ -27,7 +27,7 @@ const TOPICS: [Topic; 2] = [
 ];
 
 /// Returns the topics that a subscription's filter lets through.
-pub fn chosen_by(request: &Element) -> Result<Vec<Topic>, Fault> {
+pub fn chosen_by(request: &XmlElement) -> Result<Vec<Topic>, Fault> {
     let Some(expression) = request.value("Filter/TopicExpression") else { return Ok(TOPICS.to_vec()) };
     let matches = |topic: &Topic, alternative: &str| {
         let path = alternative.trim().split_once(':').map_or(alternative.trim(), |(_, path)| path);
