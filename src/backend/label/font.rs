@@ -1,4 +1,4 @@
-//! Draws single letters from the outlines of the built-in font, so that they are sharp at any size.
+//! Draws single letters from the outlines of the built-in font, so that they are smooth at any size.
 
 use ab_glyph::{Font, FontRef, PxScale, point};
 
@@ -11,6 +11,10 @@ const FONT: &[u8] = include_bytes!("font.ttf");
 const ADVANCE: f32 = 600.0;
 const ASCENT: f32 = 1000.0;
 const DESCENT: f32 = 280.0;
+/// Smaller letters need all their sharpness.
+const SOFTENED_FROM: u32 = 16;
+/// A neighbour's weight in softening is the line's height in 128ths, up to this many.
+const MAX_SOFTNESS: u32 = 36;
 
 /// Returns the size of a letter's cell in lines of this height.
 pub fn cell_size(height: u32) -> Size {
@@ -37,5 +41,26 @@ pub fn draw_letter(letter: char, cell: Size) -> Result<Vec<u8>> {
             }
         });
     }
+    if cell.height >= SOFTENED_FROM {
+        soften(&mut pixels, cell);
+    }
     Ok(pixels)
+}
+
+/// Blurs a letter's edges a little, along each axis in turn. Hard ones would give a JPEG's blocks so many coefficients
+/// that the GPU's other threads all wait for them.
+fn soften(pixels: &mut [u8], cell: Size) {
+    let (width, height, weight) = (cell.width as usize, cell.height as usize, cell.height.min(MAX_SOFTNESS));
+    for (lines, line_step, len, step) in [(height, width, width, 1), (width, 1, height, width)] {
+        for first in (0..lines).map(|line| line * line_step) {
+            let mut before = 0;
+            for index in 0..len {
+                let here = u32::from(pixels[first + index * step]);
+                let after = if index + 1 < len { pixels[first + (index + 1) * step].into() } else { 0 };
+                pixels[first + index * step] =
+                    ((weight * (before + after) + (128 - 2 * weight) * here + 64) / 128) as u8;
+                before = here;
+            }
+        }
+    }
 }
