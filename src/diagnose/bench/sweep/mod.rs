@@ -2,6 +2,7 @@
 
 mod cases;
 mod frames;
+mod overlays;
 pub mod report;
 mod timed_views;
 
@@ -28,19 +29,19 @@ const MAX_COPIES: usize = 32;
 /// Runs the sweep on the input's first frame, or on the demo's with added sensor noise if there is no input.
 pub fn run(input: Option<&Input>, choice: BackendChoice, options: GpuOptions) -> Result<SweepReport> {
     let gpu = open_gpu(choice, options)?;
-    let picture = input.map_or_else(|| InputFrames::noisy_demo(FRAME_SIZE), InputFrames::read)?.first();
+    let input = input.map_or_else(|| InputFrames::noisy_demo(FRAME_SIZE), InputFrames::read)?;
     let mut backends = Vec::new();
     if let Some(mut gpu) = gpu {
-        backends.push(sweep(&mut gpu, &picture)?);
+        backends.push(sweep(&mut gpu, &input)?);
     }
     if choice != BackendChoice::Cuda {
-        backends.push(sweep(&mut CpuBackend::new()?, &picture)?);
+        backends.push(sweep(&mut CpuBackend::new()?, &input)?);
     }
-    Ok(SweepReport { frame: picture.layout.size.to_string(), backends })
+    Ok(SweepReport { frame: input.first().layout.size.to_string(), backends })
 }
 
-fn sweep(backend: &mut dyn Backend, picture: &Frame) -> Result<BackendCosts> {
-    let mut frames: Vec<Frame> = Vec::new();
+fn sweep(backend: &mut dyn Backend, input: &InputFrames) -> Result<BackendCosts> {
+    let (picture, mut frames) = (&input.first(), Vec::<Frame>::new());
     let mut time = |case: &Case| {
         let layout = case.storage.layout(picture.layout.size);
         if frames.first().is_none_or(|frame| frame.layout != layout) {
@@ -58,7 +59,9 @@ fn sweep(backend: &mut dyn Backend, picture: &Frame) -> Result<BackendCosts> {
     cases.push(plain);
     cases.iter_mut().for_each(|case| case.multiple = case.ns_per_pixel / plain_cost);
     cases.sort_by(|a, b| b.multiple.total_cmp(&a.multiple));
-    Ok(BackendCosts { backend: backend.name(), hardware: backend.describe(), cases })
+    drop(frames);
+    let overlays = overlays::time(backend, input)?;
+    Ok(BackendCosts { backend: backend.name(), hardware: backend.describe(), cases, overlays })
 }
 
 /// Returns the case's cost. Its `multiple` is left at 1, since the plain view's cost is not known yet.

@@ -15,6 +15,17 @@ pub struct BackendCosts {
     pub hardware: String,
     /// The case with the highest cost for each pixel comes first.
     pub cases: Vec<CaseCost>,
+    pub overlays: Vec<OverlayCost>,
+}
+
+/// What privacy masks and labels each add to the time of some work.
+#[derive(Serialize)]
+pub struct OverlayCost {
+    pub work: &'static str,
+    /// The time for each frame without either.
+    pub us: f64,
+    pub masks_percent: f64,
+    pub labels_percent: f64,
 }
 
 #[derive(Serialize)]
@@ -42,11 +53,15 @@ view's pixels in all. They share the work on the frame; `alone` is the time of o
 impl SweepReport {
     pub fn table(&self) -> String {
         let mut text = format!("The cost for each pixel of a view of {} frames, worst first\n{LEGEND}\n", self.frame);
-        for BackendCosts { backend, hardware, cases } in &self.backends {
+        for BackendCosts { backend, hardware, cases, overlays } in &self.backends {
             text += &format!("\n{backend}: {hardware}\n");
             text += &format!("{:32}  ns a pixel   x plain  copies    call, us   alone, us\n", "case");
             text.extend(cases.iter().map(|CaseCost { name, copies, us, alone_us, ns_per_pixel, multiple, .. }| {
                 format!("{name:32}{ns_per_pixel:>12.4}{multiple:>10.2}{copies:>8}{us:>12.1}{alone_us:>12.1}\n")
+            }));
+            text += &format!("\n{:32}   frame, us   masks on a tenth of it   labels\n", "what masks and labels add to");
+            text.extend(overlays.iter().map(|OverlayCost { work, us, masks_percent, labels_percent }| {
+                format!("{work:32}{us:>12.1}{masks_percent:>24.1}%{labels_percent:>8.1}%\n")
             }));
         }
         text
