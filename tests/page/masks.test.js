@@ -2,7 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { PHONE, button, drag, eventually, launch, near, open, pagePoint, serve, touchSteps, views } from './rig.js';
+import { PHONE, button, drag, eventually, launch, near, open, pagePoint, serve, sourcePixel, touchSteps, views } from './rig.js';
 
 let rig;
 before(async () => (rig = await launch()));
@@ -37,8 +37,10 @@ const press = async (page, ...keys) => {
 
 test('a mouse draws, moves, reshapes, renames and deletes a mask', async (t) => {
   const { service, page, frame, click, holds } = await start(t, {});
+  near(await sourcePixel(frame, [0.3, 0.3]), [77, 77], 4);
   for (const point of [...TRIANGLE, TRIANGLE[0]]) await click(point);
   await holds({ mask1: TRIANGLE });
+  await eventually(async () => near(await sourcePixel(frame, [0.5, 0.25]), await sourcePixel(frame, [0.25, 0.5]), 4));
 
   // The mask stops at the frame's edge, and keeps its shape.
   await drag(page, frame, [0.3, 0.3], [0.05, 0.4]);

@@ -2,7 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { drag, eventually, launch, liveCanvas, near, open, serve, views } from './rig.js';
+import { PLAIN_HOST, button, drag, eventually, launch, liveCanvas, near, open, serve, views } from './rig.js';
 
 let rig;
 before(async () => (rig = await launch()));
@@ -14,6 +14,22 @@ async function enter(page, key, text) {
   await page.locator(`#keys [name=${key}]`).fill(text);
   await page.keyboard.press('Enter');
 }
+
+test('the addresses for a recorder are copied on plain http, and hold no token', async (t) => {
+  const token = 'steer-0123456789abcdef';
+  const service = await serve(t, [...flags('name=door,sub=80x48'), '--rtsp-listen', '127.0.0.1:0'], { WARPLINE_TOKEN: token });
+  const page = await open(t, rig.browser, `http://${PLAIN_HOST}:${service.port}/?token=${token}`);
+  const forms = { RTSP: /^rtsp:\/\/[\w.]+:[1-9]\d*\/door$/, 'Sub-stream': /^rtsp:\/\/[\w.]+:[1-9]\d*\/door\/sub$/, ONVIF: /^http:\/\/[\w.]+:\d+\/onvif\/device_service$/ };
+  for (const [label, form] of Object.entries(forms)) {
+    await button(page, `Copy the ${label} address`).click();
+    await page.getByLabel('Name of a preset').fill('');
+    await page.keyboard.press('ControlOrMeta+v');
+    const pasted = await page.getByLabel('Name of a preset').inputValue();
+    assert.match(pasted, form);
+    assert.ok(await page.getByText(pasted, { exact: true }).isVisible());
+  }
+  assert.ok(await page.locator('#no-rtsp').isHidden());
+});
 
 test('the fields set and remove a label, a sub-stream, a bitrate and a tour', async (t) => {
   const service = await serve(t, flags('name=door'));

@@ -153,7 +153,7 @@ export function startMaskGestures() {
   viewport.onpointerdown = onPointerDown;
   viewport.onpointermove = onPointerMove;
   viewport.onpointerup = onPointerUp;
-  viewport.onpointercancel = (event) => pointers.delete(event.pointerId) && cancelPress();
+  viewport.onlostpointercapture = (event) => pointers.delete(event.pointerId) && cancelPress();
   // A long press must not open the browser's menu in the middle of a drag.
   viewport.oncontextmenu = (event) => event.preventDefault();
   const onWheel = (event) => {

@@ -91,7 +91,7 @@ export function finishDraft() {
   draft.sending = true;
   enqueue(async () => {
     await put(name, points).finally(() => (draft.sending = false));
-    editor.masks.push({ name, points });
+    editor.masks?.push({ name, points });
     if (editor.draft === draft) selectMask(name);
   });
 }
