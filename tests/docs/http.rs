@@ -8,7 +8,9 @@ use crate::served::{CLIP, Served, eventually, with_clip};
 use crate::{exempt, outside};
 
 /// The flags for a small, measured view named `door`, which is the name that the docs' recipes use.
-const DOOR_VIEW: &str = "--backend cpu --view name=door,size=64x64,measure=true";
+const DOOR_VIEW: &str = "--backend cpu --view name=door,size=64x64,sub=32x32,measure=true";
+const SOAP_CALL: &str = "<Envelope><Body><GetScopes xmlns='http://www.onvif.org/ver10/device/wsdl'/></Body></Envelope>";
+const MASK: &str = r#"{"points": [[0, 0], [1, 0], [0, 1]]}"#;
 
 #[test]
 fn every_documented_route_answers() {
@@ -20,7 +22,11 @@ fn every_documented_route_answers() {
     let routes = Page::named("reference/http").table("Routes");
     for path in routes.spans_in_column(0).iter().map(String::as_str).chain(recipes) {
         if !path.contains(".ts") || outside::ffmpeg().is_some() {
-            problems.require(service.get(&path.replace("NAME", "door")).status == 200, format!("{path} is not served"));
+            let answer = match path.replace("NAME", "door") {
+                path if path == "/onvif/device_service" => service.request("POST", &path, &[], SOAP_CALL),
+                path => service.get(&path),
+            };
+            problems.require(answer.status == 200, format!("{path} is not served"));
         }
     }
     let state = &routes.rows.iter().find(|row| row[0] == "`/state`").unwrap()[1];
@@ -31,8 +37,10 @@ fn every_documented_route_answers() {
         let (method, path) = request.split_once(' ').unwrap_or(("GET", &request));
         service.request("POST", "/api/views", &[], r#"{"name": "spare", "size": "32x32"}"#);
         service.request("PUT", "/api/views/spare/presets/home", &[], "");
+        service.request("PUT", "/api/masks/spare", &[], MASK);
+        let body = if path.contains("masks") { MASK } else { "{}" };
         let status =
-            service.request(method, &path.replace("NAME", "spare").replace("PRESET", "home"), &[], "{}").status;
+            service.request(method, &path.replace("NAME", "spare").replace("PRESET", "home"), &[], body).status;
         problems.require((200..300).contains(&status), format!("{request} gives {status}"));
     }
 }

@@ -10,18 +10,23 @@ fn the_settings_have_the_documented_flags_keys_and_defaults() {
         (Program::new(), Problems::default(), Page::named("reference/settings").table("Settings"));
     let flags: Vec<_> = program.flags("run").into_iter().flat_map(|flag| flag.names).collect();
     problems.require_same_names("flags", &table.spans_in_column(0), &flags);
-    let keys: Vec<_> = table.spans_in_column(1).iter().map(|key| key.replace("[views.NAME]", "views")).collect();
+    let keys: Vec<_> = table.spans_in_column(1).iter().map(|key| key.replace(".NAME]", "").replace('[', "")).collect();
     problems.require_same_names("keys", &keys, &program.known_settings());
     for row in &table.rows {
-        let Some(key) = code_spans(&row[1]).into_iter().next().filter(|key| key != "view") else { continue };
+        let Some(key) = code_spans(&row[1]).into_iter().next().filter(|key| key != "view" && !key.starts_with('['))
+        else {
+            continue;
+        };
         problems
             .require(first_value(&row[0]) == format!("--{}", key.replace('_', "-")), format!("{key} has another flag"));
         let (documented, input) = (first_value(&row[2]), if key == "input" { "" } else { "-i clip.y4m" });
         // `check` prints a key that is newer than the release only when it is not at its default.
-        if key == "audio" {
-            let printed = [documented, "on"].map(|value| program.setting(&format!("--audio {value}"), &key));
-            problems
-                .require(printed == [None, Some("on".to_owned())], format!("the default of {key} is not {documented}"));
+        if let Some((_, other)) = [("audio", "on"), ("discovery", "false")].into_iter().find(|(new, _)| *new == key) {
+            let printed = [documented, other].map(|value| program.setting(&format!("--{key} {value}"), &key));
+            problems.require(
+                printed == [None, Some(other.to_owned())],
+                format!("the default of {key} is not {documented}"),
+            );
             continue;
         }
         let agrees =

@@ -146,6 +146,11 @@ impl<T: Deliverable> Subscriber<T> {
         inbox.lost += if inbox.has_started { count } else { 0 };
     }
 
+    /// Returns whether any item has been queued for the subscriber.
+    pub fn has_started(&self) -> bool {
+        lock(&self.inbox).has_started
+    }
+
     /// Returns whether the subscriber can use nothing until a keyframe comes.
     pub fn awaits_keyframe(&self) -> bool {
         let inbox = lock(&self.inbox);

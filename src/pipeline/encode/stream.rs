@@ -18,12 +18,19 @@ use crate::pipeline::threads::POLL_INTERVAL;
 struct GopCache {
     units: Vec<Arc<AccessUnit>>,
     bytes: usize,
+    /// The latest change to the masks that a subscriber has come after.
+    masks_changed: Option<Instant>,
 }
 
 impl GopCache {
     fn clear(&mut self) {
         self.units.clear();
         self.bytes = 0;
+    }
+
+    /// Returns whether a unit may show what the masks now hide.
+    fn is_outdated(&self, unit: &AccessUnit) -> bool {
+        Some(unit.meta.captured.monotonic) < self.masks_changed
     }
 }
 
@@ -67,7 +74,8 @@ impl EncodedStream {
     /// Returns `None` if the stream has ended. Pictures from before `masks_changed` are not given to anybody new.
     pub fn subscribe(&self, policy: Policy, masks_changed: Option<Instant>) -> Option<Subscription<Arc<AccessUnit>>> {
         let mut cache = lock(&self.cache);
-        if cache.units.first().is_some_and(|first| Some(first.meta.captured.monotonic) < masks_changed) {
+        cache.masks_changed = masks_changed;
+        if cache.units.first().is_some_and(|first| cache.is_outdated(first)) {
             cache.clear();
         }
         let subscription = (!self.subscribers.has_ended()).then(|| self.subscribers.subscribe_video(policy))?;
@@ -85,11 +93,17 @@ impl EncodedStream {
         self.published.add(1);
         self.is_keyframe_requested.fetch_and(!unit.is_key, Ordering::Relaxed);
         let mut cache = lock(&self.cache);
-        self.subscribers.for_each(|subscriber| _ = subscriber.offer(unit.clone()));
+        // A picture that was still in the encoder when the masks changed must not be a live reader's first.
+        let is_outdated = cache.is_outdated(unit);
+        self.subscribers.for_each(|subscriber| {
+            if !is_outdated || subscriber.has_started() || subscriber.policy == Policy::Wait {
+                subscriber.offer(unit.clone());
+            }
+        });
         if unit.is_key || cache.bytes > MAX_VIDEO_BYTES {
             cache.clear();
         }
-        if unit.is_key || !cache.units.is_empty() {
+        if (unit.is_key && !is_outdated) || !cache.units.is_empty() {
             cache.bytes += unit.byte_len();
             cache.units.push(unit.clone());
         }
@@ -187,7 +201,9 @@ mod tests {
             std::iter::from_fn(|| late.next_within(Duration::ZERO)).map_while(seconds).collect::<Vec<_>>(),
             [4, 5]
         );
-        let after_a_new_mask = stream.subscribe(policy, Some(Instant::now() + Duration::from_millis(1))).unwrap();
+        let after_a_new_mask = stream.subscribe(policy, Some(Instant::now() + Duration::from_secs(600))).unwrap();
+        stream.publish(&unit(6, true, Vec::new()));
+        assert_eq!(late.next_within(Duration::ZERO).and_then(seconds), Some(6));
         assert!(after_a_new_mask.next_within(Duration::ZERO).is_none() && stream.is_keyframe_wanted());
         drop((first, after_a_new_mask));
         assert!(!stream.end_if_unused());
