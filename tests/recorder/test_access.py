@@ -102,6 +102,7 @@ class Access(OnvifTest):
             "<a>" * 20_000,
             "<a " + " ".join(f'a{number}=""' for number in range(6000)) + "/>",
             envelope("x" * 70_000),
+            envelope("x" * 20_000_000),
             envelope(MOVE.replace("0.5", "0,5")),
             envelope(MOVE.replace("0.5", "1e999")),
         ]:

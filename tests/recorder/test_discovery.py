@@ -23,7 +23,7 @@ def ip(command: str) -> None:
     subprocess.run(["ip", *command.split()], check=True)
 
 
-def search(kind: str, content: str, wanted: int) -> dict[str, str]:
+def search(kind: str, content: str, wanted: int, source: str = ADDRESS) -> dict[str, str]:
     """Returns the address and the identity of each camera that answers. It waits a moment for unwanted ones."""
     message_id = uuid.uuid4().urn
     message = f"""<Envelope xmlns="http://www.w3.org/2003/05/soap-envelope"
@@ -32,7 +32,7 @@ def search(kind: str, content: str, wanted: int) -> dict[str, str]:
         <Body><d:{kind}>{content}</d:{kind}></Body></Envelope>"""
     found: dict[str, str] = {}
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as client, contextlib.suppress(TimeoutError):
-        client.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_IF, socket.inet_aton(ADDRESS))
+        client.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_IF, socket.inet_aton(source))
         for datagram in (b"<a>" * 2000, message.encode()):
             client.sendto(datagram, GROUP)
         while True:
@@ -89,3 +89,9 @@ class Discovery(OnvifTest):
         hear("Hello", f"http://{LATE_ADDRESS}:8080/")
         first.stop()
         hear("Bye", found[urls[0]], found[urls[1]])
+
+    def test_a_machine_with_only_loopback_finds_itself(self) -> None:
+        ip("route add 224.0.0.0/4 dev lo")
+        self.addCleanup(ip, "route delete 224.0.0.0/4")
+        self.start("", "--listen=:8080").api("GET", "views")
+        self.assertEqual(list(search("Probe", "", 1, "0.0.0.0")), ["http://127.0.0.1:8080/onvif/device_service"])

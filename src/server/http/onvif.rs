@@ -18,12 +18,15 @@ pub async fn answer(
     server: &ServerContext,
     client: &HttpClient,
     head: &Parts,
-    body: Incoming,
+    mut body: Incoming,
     token: Option<&str>,
 ) -> Reply {
-    let bytes = match body::read(body).await {
+    let bytes = match body::read(&mut body).await {
         Ok(bytes) => bytes,
-        Err(Refusal(status, reason)) => return fault_with_status(&Fault::malformed(reason), status),
+        Err(Refusal(status, reason)) => {
+            body::skip(body).await;
+            return fault_with_status(&Fault::malformed(reason), status);
+        }
     };
     let credentials = access::credentials(&server.gate, head, token);
     let (call, request) = match Call::parse(&bytes) {

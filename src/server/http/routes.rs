@@ -77,7 +77,7 @@ async fn route(
     grant: &Grant,
     head: &Parts,
     query: &Query,
-    body: Incoming,
+    mut body: Incoming,
 ) -> Outcome {
     let (path, is_read_only) = (head.uri.path(), is_read_only(head));
     let segments: Vec<&str> = path.split('/').filter(|segment| !segment.is_empty()).collect();
@@ -86,7 +86,7 @@ async fn route(
         (["api", "access"], _) if is_read_only => Ok(reply::json(&json!({"steer": grant.role == Role::Steer}))),
         (["api", rest @ ..], _) => {
             let links = Links { addresses: client.addresses(server, head), endpoints: server.served.endpoints.clone() };
-            api(server, links, head.method.clone(), rest.join("/"), body::read(body).await?).await
+            api(server, links, head.method.clone(), rest.join("/"), body::read(&mut body).await?).await
         }
         _ if !is_read_only => Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "only /api/ takes changes")),
         (["views", name, form], _) => picture(view(server, Some(name))?, form).await,

@@ -48,6 +48,7 @@ pub async fn serve(endpoints: Vec<Arc<Endpoint>>) {
             && let Ok(received) = tokio::time::timeout(left, responder.socket.recv_from(&mut datagram)).await
         {
             if let Ok((len, SocketAddr::V4(sender))) = received
+                && let sender = reply_address(sender)
                 && searches < MAX_SEARCHES
                 && responder.is_near(*sender.ip())
                 && let Some(search) = Search::parse(&datagram[..len])
@@ -58,6 +59,12 @@ pub async fn serve(endpoints: Vec<Arc<Endpoint>>) {
             tokio::task::yield_now().await;
         }
     }
+}
+
+/// Returns where the replies to a search go. Multicast over loopback alone has no source address, and Linux takes
+/// such a datagram from no other interface.
+fn reply_address(sender: SocketAddrV4) -> SocketAddrV4 {
+    if sender.ip().is_unspecified() { SocketAddrV4::new(Ipv4Addr::LOCALHOST, sender.port()) } else { sender }
 }
 
 /// Opens the port in such a way that other processes can share it, and each get every multicast search.
