@@ -8,11 +8,12 @@ const FOR_RECORDERS = { RTSP: 'rtsp', 'Sub-stream': 'rtsp_sub', ONVIF: 'onvif' }
 /** The last part of the URL of each HTTP stream that a view offers, by label. */
 const OVER_HTTP = { MJPEG: 'stream', 'H.264': 'stream.ts', JPEG: 'snapshot.jpg', Raw: 'stream.y4m' };
 
-/** The URL is shown whole, because people type it into a recorder. It never holds the token. */
+/** The URL is shown whole, wrapped at its slashes, because people type it into a recorder. It never holds the token. */
 function recorderRow(label, url) {
   const button = createElement('button', { className: 'quiet', onclick: () => copy(url, button) }, 'Copy');
   button.setAttribute('aria-label', `Copy the ${label} address`);
-  return createElement('li', {}, createElement('span', {}, label), createElement('code', {}, url), button);
+  const parts = url.split(/(?=\/\w)/).flatMap((part) => [part, createElement('wbr')]);
+  return createElement('li', {}, createElement('span', {}, label), createElement('code', {}, ...parts), button);
 }
 
 function httpRow(name, label, suffix) {

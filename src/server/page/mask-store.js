@@ -7,7 +7,7 @@ export const MIN_CORNERS = 3;
 export const MAX_CORNERS = 64;
 
 export const editor = {
-  /** The masks, each as `{ name, points }`, with the changes that are still on their way. It is null until they load. */
+  /** The masks, as `{ name, points, warning }`, with the changes that are still on their way, or null until they load. */
   masks: null,
   /** The name of the selected mask. */
   selected: null,
@@ -19,8 +19,6 @@ export const editor = {
   dragged: null,
   /** Why the last change failed. */
   error: '',
-  /** Why the masks will not survive a restart. */
-  warning: '',
 };
 
 let listener;
@@ -49,7 +47,7 @@ export const selectMask = (name) => update({ selected: name, corner: null, draft
 export async function loadMasks() {
   const before = editCount;
   const masks = await request('GET', 'api/masks').catch(() => null);
-  if (masks && queued === 0 && editCount === before) update({ masks, warning: masks.find((mask) => mask.warning)?.warning ?? '' });
+  if (masks && queued === 0 && editCount === before) update({ masks });
 }
 
 /** Runs `send` after the earlier changes. If it fails, the editor shows why, and returns to the service's masks. */
@@ -63,10 +61,7 @@ function enqueue(send) {
   });
 }
 
-async function put(name, points) {
-  const { warning = '' } = await request('PUT', maskPath(name), { points });
-  update({ warning });
-}
+const put = (name, points) => request('PUT', maskPath(name), { points });
 
 /** Returns true, and says so, if a mask has this name. A PUT would replace that mask without a word. */
 function refuseTakenName(name) {

@@ -84,7 +84,8 @@ function showEditor() {
   showList();
   setText(find('#mask-hint'), hint());
   setText(find('#masks .refusal'), editor.error || (store.pollError ? 'The service does not answer.' : ''));
-  setText(find('#mask-warning'), editor.warning);
+  const unsaved = [mask, ...(editor.masks ?? [])].find((each) => each?.warning);
+  setText(find('#mask-warning'), unsaved ? `${unsaved.name}: ${unsaved.warning}` : '');
   if (focused !== nameField || !mask) nameField.value = mask?.name ?? '';
   nameField.disabled = !mask;
   dialog.classList.toggle('drawing', draft !== null);
