@@ -48,26 +48,31 @@ impl StreamParameters {
 
     /// Returns the session description (RFC 4566) for ANNOUNCE. It names the video track and the sound track.
     pub fn sdp(&self, controls: [&str; 2]) -> String {
-        self.describe("warpline", "", controls, "")
+        session_sdp("warpline", false) + &self.tracks_sdp(controls, "")
     }
 
     /// Returns the description for DESCRIBE, which also says that the stream is live and is played as a whole.
-    pub fn sdp_for_playing(&self, title: &str, controls: [&str; 2], fps: f64) -> String {
+    pub fn sdp_for_playing(&self, title: &str, is_ipv6: bool, controls: [&str; 2], fps: f64) -> String {
         let rate = format!("a=framerate:{}\r\n", (fps * 100.0).round() / 100.0);
-        self.describe(title, "a=control:*\r\na=range:npt=0-\r\n", controls, &rate)
+        session_sdp(title, is_ipv6) + "a=control:*\r\na=range:npt=0-\r\n" + &self.tracks_sdp(controls, &rate)
     }
 
-    fn describe(&self, title: &str, of_session: &str, [control, sound_control]: [&str; 2], of_video: &str) -> String {
+    fn tracks_sdp(&self, [control, sound_control]: [&str; 2], of_video: &str) -> String {
         let profile: String = self.sps.iter().skip(1).take(3).map(|byte| format!("{byte:02X}")).collect();
         let [sps, pps] = [&self.sps, &self.pps].map(|nal| BASE64_STANDARD.encode(nal));
         format!(
-            "v=0\r\no=- 0 0 IN IP4 127.0.0.1\r\ns={title}\r\nc=IN IP4 0.0.0.0\r\nt=0 0\r\n{of_session}\
-             m=video 0 RTP/AVP {VIDEO_PAYLOAD_TYPE}\r\na=rtpmap:{VIDEO_PAYLOAD_TYPE} H264/90000\r\n\
+            "m=video 0 RTP/AVP {VIDEO_PAYLOAD_TYPE}\r\na=rtpmap:{VIDEO_PAYLOAD_TYPE} H264/90000\r\n\
              a=fmtp:{VIDEO_PAYLOAD_TYPE} packetization-mode=1;sprop-parameter-sets={sps},{pps};profile-level-id={profile}\r\n\
              {of_video}a=control:{control}\r\n{}",
             self.sound.map(|format| format!("{}a=control:{sound_control}\r\n", sound_sdp(format))).unwrap_or_default()
         )
     }
+}
+
+/// The addresses are placeholders, but live555 opens its UDP sockets in their family.
+fn session_sdp(title: &str, is_ipv6: bool) -> String {
+    let (origin, destination) = if is_ipv6 { ("IP6 ::1", "IP6 ::") } else { ("IP4 127.0.0.1", "IP4 0.0.0.0") };
+    format!("v=0\r\no=- 0 0 IN {origin}\r\ns={title}\r\nc=IN {destination}\r\nt=0 0\r\n")
 }
 
 /// G.711 in its usual form has payload types of its own, which some clients go by.

@@ -91,7 +91,8 @@ impl RtspClient {
         let feed = feeds.open(&subject).await?;
         let parameters = StreamParameters::of(&feed.first, feeds.pipeline.sound.format())
             .ok_or_else(|| Response::refusal(Status::UNAVAILABLE, "the encoder's keyframe has no parameter sets"))?;
-        let sdp = parameters.sdp_for_playing(&subject.to_string(), TRACK_CONTROLS, feed.first.meta.fps);
+        let is_ipv6 = self.control.endpoints.is_some_and(|ends| ends.peer.is_ipv6());
+        let sdp = parameters.sdp_for_playing(&subject.to_string(), is_ipv6, TRACK_CONTROLS, feed.first.meta.fps);
         let own_address = || self.control.endpoints.map(|ends| ends.local.to_string());
         let authority = uri.authority.map(str::to_owned).or_else(own_address).unwrap_or_default();
         let response = Response::ok().with("Content-Base", format!("rtsp://{authority}/{subject}/"));
