@@ -143,3 +143,32 @@ fn connections_without_a_token_give_way() {
         while stream.part().0 < now {}
     }
 }
+
+#[test]
+fn a_digest_works_once_and_guesses_are_slowed() {
+    let rig = with_clip();
+    rig.write("cam.toml", "token = 'steer'");
+    let served = Served::start(&rig, &format!("{CLIP} --view size=8x8 -c cam.toml"));
+    let answer_to = |challenge: &str| {
+        let mut client = http_auth::PasswordClient::try_from(challenge).unwrap();
+        let (username, password, uri, method) = ("any", "steer", "/api/access", "GET");
+        let response = client.respond(&http_auth::PasswordParams { username, password, uri, method, body: None });
+        format!("Authorization: {}", response.unwrap())
+    };
+    let stale = served.request("GET", "/api/access", &[&answer_to("Digest realm=\"warpline\", nonce=\"old\"")], "");
+    let challenge = stale.header("Www-Authenticate").filter(|challenge| challenge.contains("stale=true")).unwrap();
+    let header = answer_to(challenge);
+    assert_eq!([(); 2].map(|()| may_steer(&served, "", &[&header])), [Ok(true), Err(401)]);
+
+    let answers: Vec<_> = std::thread::scope(|scope| {
+        let served = &served;
+        let guesses: Vec<_> =
+            (0..60).map(|guess| scope.spawn(move || served.get(&format!("/?token={guess}")))).collect();
+        guesses.into_iter().map(|guess| guess.join().unwrap()).collect()
+    });
+    let refused =
+        answers.iter().filter(|answer| answer.status == 429 && answer.header("Retry-After").is_some()).count();
+    assert!((30..=50).contains(&refused), "{refused}");
+    assert_eq!(may_steer(&served, "?token=steer", &[]), Ok(true));
+    assert_eq!(served.log().matches("keep failing").count(), 1);
+}
