@@ -2,7 +2,7 @@
 
 # Runs a short version of each fault and soak test, with the simulated Xavier as the GPU.
 suite_soak() {
-    local target=${CARGO_TARGET_DIR:-$PWD/target} parts=(planted stdout year losses rtsp kills cpu) table reason status=0
+    local target=${CARGO_TARGET_DIR:-$PWD/target} parts=(planted stdout year losses rtsp readers kills cpu) table reason status=0
     need_packages ffmpeg libjpeg-turbo-progs || true
     if have g++ || need_packages g++; then
         need_packages libavcodec-dev || true

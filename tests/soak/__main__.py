@@ -36,6 +36,8 @@ PARTS = {
     "year": Part("days", 400, 52, 0.2),
     "losses": Part("losses", 100, 8, 15),
     "rtsp": Part("losses", 100, 9, 10),
+    "readers": Part("seconds", 120, 6, 1.5),
+    "players": Part("seconds", 330, 8, 1.1),
     "kills": Part("kills", 100, 4, 15),
     "cuda": Part("failures at most", 20_000, 150, 0.2),
     "cpu": Part("seconds", 1800, 8, 1.1),
