@@ -12,7 +12,7 @@
 #   --input SPEC          default: the sole camera; the demo only as --input demo
 #   --lens SPEC, --mount SPEC, --layout NAME
 #   --listen ADDRESS      default: 0.0.0.0:8080
-#   --rtsp-listen ADDRESS where RTSP is served, or off; a new device gets port 8554 on --listen's host
+#   --rtsp-listen ADDRESS where RTSP is served, or off; a new device gets port 8554 on the host of --listen
 #   --token-file FILE     default: the device's token, or a new one
 #
 # Over ssh:
