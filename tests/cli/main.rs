@@ -4,6 +4,7 @@
 mod accept;
 mod access;
 mod camera;
+mod camera_keys;
 mod clips;
 mod doctor;
 mod doctor_software;
