@@ -30,6 +30,7 @@ pub struct MockServer {
     pub stats: Arc<RtspStats>,
     /// Everybody who holds an encoder. Each has been given one keyframe.
     pub subscribers: Arc<Subscribers<Arc<AccessUnit>>>,
+    #[cfg_attr(fuzzing, allow(dead_code, reason = "only the tests change the sound"))]
     pub pipeline: Arc<SharedState>,
     context: Arc<RtspContext>,
 }

@@ -103,6 +103,17 @@ fn tokens_keep_their_places_only_while_they_are_valid() {
 }
 
 #[test]
+fn further_sockets_take_the_room_of_streams() {
+    let gate = Gate::with_limit(Access::default(), 4);
+    let [first, second] =
+        [(); 2].map(|()| connected(&gate, 1, &mut Vec::new()).check(Credentials::default(), Role::Watch).unwrap());
+    let sockets = first.start_stream().map(|()| first.reserve_sockets(2).unwrap());
+    assert!(second.start_stream().is_err() && gate.connections() == 2);
+    drop(sockets);
+    assert!(second.start_stream().is_ok() && second.reserve_sockets(2).is_none());
+}
+
+#[test]
 fn with_no_token_set_streams_stay_and_leave_room() {
     let (gate, mut idle) = (Gate::with_limit(Access::default(), 4), Vec::new());
     let stream = || {
