@@ -4,6 +4,7 @@ use image::RgbImage;
 
 use crate::outside::ffmpeg;
 use crate::rig::{Outcome, Rig};
+use crate::served::Served;
 
 /// Returns a clip of one grey, at two frames a second.
 fn still_clip(frames: usize) -> Vec<u8> {
@@ -77,4 +78,24 @@ fn what_cannot_be_shown_is_refused_or_reported() {
     with("玄関").expect(2, "Latin, Greek and Cyrillic");
     assert!(!with(&"word ".repeat(40)).expect(0, "").stderr.contains("cut short"));
     with(&"x".repeat(256)).expect(0, "view door: the label is cut short at 320x48");
+}
+
+#[test]
+fn a_sub_stream_has_the_masks_and_a_label_of_its_own_size() {
+    let (rig, Some(mut ffmpeg)) = (Rig::new(), ffmpeg()) else { return };
+    rig.write("clip.y4m", still_clip(1));
+    rig.write("masked.toml", "masks.a.points = [[0.5, 0], [1, 0], [1, 1], [0.5, 1]]");
+    let view = "name=door,projection=source,size=1920x1080,sub=160x90,label={view}";
+    let input = "-i clip.y4m --loop --fps 20 --lens equidistant --rtsp-listen 127.0.0.1:0";
+    let served = Served::start(&rig, &format!("run -c masked.toml {input} --view {view}"));
+    let address = served.get("/api/views").json()[0]["addresses"]["rtsp_sub"].as_str().unwrap().to_owned();
+    let grab =
+        format!("-v error -rtsp_transport tcp -analyzeduration 0 -probesize 32 -i {address} -frames:v 1 sub.png");
+    Outcome::of(ffmpeg.current_dir(rig.path("")).args(grab.split(' '))).expect(0, "");
+    let picture = rig.picture("sub.png");
+    let brightest = (0..48 * 16).map(|index| picture.get_pixel(index % 48, index / 48)[1]).max();
+    for (x, y, expected) in [(1, 1, 0), (8, 24, 100), (140, 60, 128)] {
+        assert!(picture.get_pixel(x, y)[1].abs_diff(expected) < 12, "{:?} at {x},{y}", picture.get_pixel(x, y));
+    }
+    assert!(brightest > Some(200));
 }
