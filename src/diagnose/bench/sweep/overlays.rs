@@ -21,6 +21,8 @@ use crate::optics::geometry::{Mapping, Projection};
 const FPS: u32 = 30;
 const SMALL: Size = Size::new(640, 360);
 const TIME_BUDGET: Duration = Duration::from_secs(2);
+/// A slow machine takes longer than the budget, since a median of fewer rounds would show only noise.
+const MIN_ROUNDS: usize = 5;
 /// These cover a tenth of the frame. They lie outside the views, since a flat area would make those cheaper to compress.
 const MASKS: [&[[f64; 2]]; 2] =
     [&[[0.1, 0.88], [0.6, 0.88], [0.6, 0.98], [0.1, 0.98]], &[[0.1, 0.0], [0.9, 0.0], [0.5, 0.125]]];
@@ -55,7 +57,7 @@ pub fn time(backend: &mut dyn Backend, input: &InputFrames) -> Result<Vec<Overla
         let mut variants = [variant(None, 0)?, variant(Some(&masks), 0)?, variant(None, jobs.len())?];
         let (mut rounds, start) = (Vec::new(), Instant::now());
         // The first round only warms up.
-        while rounds.len() < 2 || start.elapsed() < TIME_BUDGET {
+        while rounds.len() <= MIN_ROUNDS || start.elapsed() < TIME_BUDGET {
             let mut times = [0.0; 3];
             for (time, variant) in times.iter_mut().zip(&mut variants) {
                 *time = variant.time_second(rounds.len() as u32, backend, frames, jobs)?;
