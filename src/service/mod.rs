@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use self::outputs::OpenOutputs;
 use self::reload::Reloader;
 use crate::base::error::{ErrorKind, Result};
+use crate::base::sync::{spawn, wait_for_threads};
 use crate::media::audio::AudioBus;
 use crate::media::h264::encoder::EncoderChoice;
 use crate::pipeline::{Encoders, Pipeline, SharedState, Stats};
@@ -23,6 +24,9 @@ use crate::server::onvif::Endpoint;
 use crate::server::rtsp::{self, Feeds};
 use crate::settings::Settings;
 use crate::settings::steering::Steering;
+
+/// A thread that is inside the GPU's driver when the process exits can crash it, so a trial gets this long to end.
+const TRIAL_GRACE: Duration = Duration::from_millis(300);
 
 /// Runs until the input ends or a signal comes. `load` reads the settings, at the start and at each reload.
 pub fn run(load: impl Fn() -> Result<Settings> + Send + Sync + 'static) -> Result<()> {
@@ -73,6 +77,10 @@ pub fn run(load: impl Fn() -> Result<Settings> + Send + Sync + 'static) -> Resul
     };
     let _rtsp_server = settings.rtsp_listen.map(start_rtsp).transpose()?;
     let _http_server = (!site.endpoints.is_empty()).then(|| http::start(gate.clone(), site)).transpose()?;
+    // The first RTSP reader would otherwise wait for the encoder's trial as well as for its start. A failure is
+    // reported when an encoder is needed.
+    let size = settings.views.first().and_then(|view| view.size);
+    let trial = settings.rtsp_listen.map(|_| spawn("encoder trial", move || _ = choice.choose(size))).transpose()?;
     let mut reloader = Reloader::new(Arc::new(load), &settings, &steering, &gate);
     let (stats, mut notifier) = (&pipeline.stats, systemd::SystemdNotifier::ready());
     let jpeg_decoder = settings.jpeg_decoder;
@@ -91,6 +99,7 @@ pub fn run(load: impl Fn() -> Result<Settings> + Send + Sync + 'static) -> Resul
         });
     drop(progress);
     steering.finish();
+    wait_for_threads(trial.as_slice(), TRIAL_GRACE);
     let result = match result {
         Err(error) if error.kind() == ErrorKind::StdoutClosed => Ok(()),
         result => result,

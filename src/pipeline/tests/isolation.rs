@@ -168,3 +168,19 @@ fn a_failure_counts_against_health_only_while_the_view_is_asked_for() {
     *rig.shared.views.last_refusal.lock().unwrap() = Instant::now().checked_sub(Duration::from_secs(11));
     assert!(!rig.shared.has_every_view_failed() && rig.shared.view_error("view1").is_some());
 }
+
+#[test]
+fn a_frame_that_cannot_be_masked_never_reaches_the_backend() {
+    use crate::media::frame::{Frame, Layout, PixelFormat, Plane, Size};
+
+    let mut rig = Rig::with_views(&["size=8x8", "size=8x8,measure=true"]);
+    let mask = crate::optics::mask::Mask { name: "a".to_owned(), points: vec![[0.0, 0.0], [1.0, 0.0], [1.0, 1.0]] };
+    let masked = crate::pipeline::Scene { masks: vec![mask], ..(*rig.shared.scene.get()).clone() };
+    rig.shared.set_scene(masked, Movement::JUMP, None);
+    let written = ["view1", "view2"].map(|view| rig.output_of(view));
+    let overlapping =
+        Layout::with_planes(PixelFormat::Nv12, Size::new(4, 4), &[Plane { offset: 0, stride: 4 }; 2]).unwrap();
+    let error = rig.run(move |_| Ok(Capture::Raw(Frame::new(overlapping, vec![0; 16].into())))).unwrap_err();
+    assert!(error.to_string().contains("cannot apply the masks: the frame's planes overlap"), "{error}");
+    assert!(written.iter().all(|output| output.len() == 0) && rig.renders.lock().unwrap().is_empty());
+}

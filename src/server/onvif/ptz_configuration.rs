@@ -135,7 +135,7 @@ pub fn one(context: &CallContext) -> Answer {
 
 pub fn compatible(context: &CallContext) -> Answer {
     let view = context.profile()?.view;
-    Ok(view.has_ptz().then(|| describe("tptz:PTZConfiguration", &view)).unwrap_or_default())
+    Ok(if view.has_ptz() { describe("tptz:PTZConfiguration", &view) } else { Xml::default() })
 }
 
 pub fn options(context: &CallContext) -> Answer {
