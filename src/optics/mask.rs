@@ -69,15 +69,13 @@ fn has_area(points: &[Point]) -> bool {
     rest.iter().any(|a| rest.iter().any(|b| ((a[0] - x) * (b[1] - y) - (a[1] - y) * (b[0] - x)).abs() > 1e-12))
 }
 
-/// Refuses a list that has too many masks, or two whose names differ only in letter case.
-pub fn check_mask_list(masks: &[Mask]) -> Result<()> {
-    if masks.len() > MAX_MASKS {
-        return Err(Error::invalid(format!("{} masks are too many; the limit is {MAX_MASKS}", masks.len())));
+/// Refuses a further mask if there are too many, or if its name differs from another's only in letter case.
+pub fn check_new_mask(masks: &[Mask], name: &str) -> Result<()> {
+    if masks.len() >= MAX_MASKS {
+        return Err(Error::invalid(format!("there are too many masks; the limit is {MAX_MASKS}")));
     }
-    for (index, Mask { name, .. }) in masks.iter().enumerate() {
-        if masks[..index].iter().any(|earlier| earlier.name.eq_ignore_ascii_case(name)) {
-            return Err(Error::invalid(format!("two masks are named `{name}`; give one another name")));
-        }
+    if masks.iter().any(|mask| mask.name.eq_ignore_ascii_case(name)) {
+        return Err(Error::invalid(format!("two masks are named `{name}`; give one another name")));
     }
     Ok(())
 }

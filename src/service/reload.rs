@@ -96,6 +96,11 @@ impl<'a> Reloader<'a> {
             settings.take_lens_and_mount(&current);
             deferred.push("the new input's lens and mount".to_owned());
         }
+        // The camera that is still running needs its own masks too, and an emptied file must not lift them.
+        if settings.input != self.running.input && current.masks.iter().any(|mask| !settings.masks.contains(mask)) {
+            settings.masks.clone_from(&current.masks);
+            deferred.push("the new input's masks".to_owned());
+        }
         deferred.extend(self.keep_written_views(&mut settings, &current));
         check_view_list(&settings.views).map_err(|error| error.about("until a restart, outputs keep their views"))?;
         let trial = Trial::new(settings.scene(), &pipeline.scene.get());

@@ -10,7 +10,7 @@ use crate::base::limits::{MAX_SETTINGS_BYTES, MAX_VIEWS};
 use crate::base::spec::{Spec, check_length, is_size_key, unknown};
 use crate::base::text;
 use crate::base::url::redact;
-use crate::optics::mask::{Mask, check_mask_list};
+use crate::optics::mask::{Mask, check_new_mask};
 use crate::optics::view::{PARAMETER_PREFIX, check_name};
 
 pub fn read(path: &Path) -> Result<Layer> {
@@ -75,8 +75,8 @@ fn add_masks(masks: &mut Vec<Mask>, tables: Value) -> Result<()> {
     let Value::Table(tables) = tables else { return Err(not_a_table()) };
     for (name, table) in tables {
         let Ok(serde_json::Value::Object(keys)) = serde_json::to_value(table) else { return Err(not_a_table()) };
+        check_new_mask(masks, &name)?;
         masks.push(Mask::from_keys(&name, keys).map_err(|error| error.about(format!("masks.{name:.80}")))?);
-        check_mask_list(masks)?;
     }
     Ok(())
 }

@@ -62,3 +62,16 @@ fn only_the_steering_token_changes_masks_and_they_hold_from_the_first_frame_afte
     rig.run(&format!("-i clip.y4m --lens equidistant {settings} --frames 1 -o first.png")).expect(0, "");
     assert!(rig.picture("first.png").iter().all(|sample| sample.abs_diff(128) < 4));
 }
+
+#[test]
+fn an_emptied_settings_file_lifts_no_mask_and_a_removed_one_is_logged() {
+    let (rig, input) = (with_clip(), "input = 'clip.y4m'\nloop = true\n");
+    rig.write("a.toml", format!("{input}masks.window.points = [[0, 0], [1, 0], [0, 1]]"));
+    let served = Served::start(&rig, "-c a.toml --lens equidistant --view size=16x16");
+    rig.write("a.toml", "");
+    assert!(served.reload().contains("the new input's masks"), "{}", served.log());
+    assert_eq!(served.get("/api/masks/window").status, 200);
+    rig.write("a.toml", input);
+    served.reload();
+    assert!(served.log().contains("mask window is no longer") && served.get("/api/masks/window").status == 404);
+}

@@ -92,6 +92,7 @@ class Ptz(OnvifTest):
         for _ in range(10):
             await self.ptz.ContinuousMove({**DOOR, "Velocity": vector(-0.1, 0, 0.01)})
             await asyncio.sleep(0.1)
+        await self.ptz.ContinuousMove({**DOOR, "Velocity": {"Zoom": {"x": 0.01}}})
         self.assertEqual(await self.moves(), ("MOVING", "MOVING"))
         self.assertTrue(self.warpline.api("GET", "views/door")["moving"])
         await self.ptz.Stop({**DOOR, "PanTilt": True, "Zoom": False})
@@ -136,6 +137,8 @@ class Ptz(OnvifTest):
         self.assertEqual(await self.aim_at_rest(), [-45, -40, 60])
         await self.ptz.GotoHomePosition(DOOR)
         self.assertEqual(await self.aim_at_rest(), [90, -40, 60])
+        with self.assertRaisesRegex(Fault, "cannot be named"):
+            await self.ptz.SetPreset({**DOOR, "PresetName": ".."})
         with self.assertRaisesRegex(Fault, "unknown preset"):
             await self.ptz.GotoPreset({**DOOR, "PresetToken": "1"})
 

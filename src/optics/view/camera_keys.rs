@@ -10,7 +10,7 @@ use crate::base::spec::{SWITCH, choose, duration};
 use crate::media::frame::Size;
 use crate::media::h264::encoder;
 
-/// Release efc3bff knows none of these keys. None of them depends on the projection.
+/// The first release knows none of these keys. None of them depends on the projection.
 pub const CAMERA_KEYS: [&str; 5] = ["sub", "bitrate", "label", "tour", "onvif_listen"];
 /// `label=on` stands for this.
 const DEFAULT_LABEL: &str = "{view} {time}";

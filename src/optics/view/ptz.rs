@@ -99,7 +99,9 @@ impl View {
         if self.projection.takes("shift") {
             view.shift = rounded(elevation - self.pitch).clamp(-MAX_SHIFT, MAX_SHIFT);
         } else if self.projection != ProjectionKind::Polar {
-            view.pitch = rounded(elevation).clamp(-90.0, 90.0);
+            // A view that was set up beyond a pole must not jump back to it.
+            let limit = wrapped(self.pitch).abs().max(90.0);
+            view.pitch = rounded(elevation).clamp(-limit, limit);
         }
         view
     }
@@ -187,6 +189,7 @@ mod tests {
     fn a_move_wraps_round_in_pan_and_stops_at_the_ends_of_tilt_and_zoom() {
         let far = view("fov=60").moved(Ptz { pan: 1.0, tilt: -1.0, zoom: 1.0 }, 4.0);
         assert_eq!((far.yaw, far.pitch, far.fov), (-120.0, -90.0, 10.0));
+        assert_eq!(view("pitch=-120").stepped(Ptz { tilt: 0.1, ..Ptz::default() }).pitch, -111.0);
         assert_eq!(view("fov=150").stepped(Ptz { zoom: -0.1, ..Ptz::default() }).fov, 150.0);
         assert_eq!(view("yaw=700,pitch=100").stepped(Ptz::default()), view("yaw=700,pitch=100"));
     }

@@ -81,6 +81,12 @@ fn with_formulas(view: &View, mapping: Mapping, seconds: f64, index: u64) -> (Ma
     (mapping, Effects { map, color, ..Effects::default() })
 }
 
+/// Returns whether two states of a view agree in all that a movement changes.
+fn has_same_target(a: &View, b: &View) -> bool {
+    let angles = |view: &View| [view.yaw, view.pitch, view.roll, view.fov, view.shift, view.vfov];
+    (angles(a), a.projection, &a.formulas) == (angles(b), b.projection, &b.formulas)
+}
+
 /// One state of the scene, which never changes. All views of a frame are rendered from the same snapshot.
 pub struct SceneSnapshot {
     pub scene: Arc<Scene>,
@@ -151,12 +157,12 @@ impl SceneSnapshot {
         self.transitions.iter().find(|transition| transition.from.name == view)
     }
 
-    /// Returns the snapshot that follows this one. A view keeps moving as it did, unless it has changed or is the
+    /// Returns the snapshot that follows this one. A view keeps moving as it did, unless it has a new target or is the
     /// one that is `steered`.
     fn followed_by(&self, scene: Scene, movement: Movement, steered: Option<Steered>) -> Self {
         let start = steered.map_or_else(Instant::now, |steered| steered.at);
         let transition = |view: &View| match self.scene.view(&view.name)? {
-            former if former == view && steered.is_none_or(|steered| steered.view != view.name) => {
+            former if has_same_target(former, view) && steered.is_none_or(|steered| steered.view != view.name) => {
                 self.transition(&view.name).cloned()
             }
             _ if movement == Movement::JUMP => None,

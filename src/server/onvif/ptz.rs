@@ -97,11 +97,12 @@ pub fn relative_move(context: &CallContext) -> Answer {
 }
 
 pub fn continuous_move(context: &CallContext) -> Answer {
-    let velocity = MoveArgument::read(&context.request, "Velocity", -1.0, "InvalidVelocity")?.or_zero();
+    let MoveArgument { pan_tilt, zoom, .. } =
+        MoveArgument::read(&context.request, "Velocity", -1.0, "InvalidVelocity")?;
     let timeout = context.request.value("Timeout").map(time::duration).transpose().map_err(Fault::about("Timeout"))?;
     // Some clients write 0 for no time-out.
     let timeout = timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT).min(MAX_CONTINUOUS_MOVE);
-    start(context, &PtzMove::Continuous { velocity, timeout })
+    start(context, &PtzMove::Continuous { pan_tilt, zoom, timeout })
 }
 
 pub fn stop(context: &CallContext) -> Answer {
@@ -176,6 +177,13 @@ pub fn set_preset(context: &CallContext) -> Answer {
             (1_usize..).map(|number| number.to_string()).find(is_free).unwrap_or_default()
         }
     };
+    // In the page's URLs, such a name would stand for the view itself.
+    if [".", ".."].contains(&name.as_str()) {
+        return Err(Fault::invalid(
+            "InvalidPresetName",
+            format!("a preset cannot be named `{name}`; choose another name"),
+        ));
+    }
     context.steering.save_preset(&view.name, name.as_str())?;
     Ok(xml!("<tptz:PresetToken>{}</tptz:PresetToken>", name))
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::disk;
 use super::masks::{self, COVER_NAME, MaskChange};
+use crate::base::error::Error;
 
 pub struct MaskFile {
     path: PathBuf,
@@ -20,6 +21,7 @@ impl MaskFile {
     pub fn open(state_file: &Path) -> (Self, Vec<MaskChange>) {
         let path = disk::with_suffix(state_file, ".masks");
         let read = disk::read(&path).map(|bytes| bytes.and_then(|bytes| masks::parse(&bytes)));
+        let read = read.or_else(|| path.is_symlink().then(|| Err(Error::failed("is a link that leads nowhere"))));
         let is_known = matches!(read, Some(Ok(_)));
         let held = read.unwrap_or(Ok(Vec::new())).unwrap_or_else(|error| {
             log::error!(

@@ -39,15 +39,26 @@ fn points_of(masks: &[Mask], name: &str) -> Option<Vec<Point>> {
     masks.iter().find(|mask| mask.name == name).map(|mask| mask.points.clone())
 }
 
-/// Lists what makes `current` out of the settings' masks.
-pub fn changes(configured: &[Mask], current: &[Mask]) -> Vec<MaskChange> {
+/// Lists what makes `current` out of the settings' masks. A mask that the settings have dropped keeps the corners
+/// that they had in its `restored` change, so that their return does not count as an edit.
+pub fn changes(configured: &[Mask], current: &[Mask], restored: &[MaskChange]) -> Vec<MaskChange> {
     let removed = configured.iter().filter(|mask| points_of(current, &mask.name).is_none());
     let change = |Mask { name, .. }: &Mask| MaskChange {
         name: name.clone(),
         configured: points_of(configured, name),
         current: points_of(current, name),
     };
-    current.iter().chain(removed).map(change).filter(|change| change.configured != change.current).collect()
+    let remember = |change: MaskChange| {
+        let former = || restored.iter().find(|former| former.name == change.name)?.configured.clone();
+        MaskChange { configured: change.configured.clone().or_else(former), ..change }
+    };
+    current
+        .iter()
+        .chain(removed)
+        .map(change)
+        .filter(|change| change.configured != change.current)
+        .map(remember)
+        .collect()
 }
 
 /// Applies changes to the settings' masks. A mask that the settings have since edited follows them, but one that they

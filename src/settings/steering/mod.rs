@@ -29,7 +29,7 @@ use self::writer::{Revision, StateWriter};
 use crate::base::error::Error;
 use crate::base::spec::{Spec, unknown};
 use crate::base::sync::lock;
-use crate::optics::mask::{Mask, check_mask_list};
+use crate::optics::mask::{Mask, check_new_mask};
 use crate::optics::view::View;
 use crate::pipeline::{Movement, Scene, SharedState, Steered};
 use crate::settings::Settings;
@@ -71,11 +71,16 @@ impl Steering {
     }
 
     /// Takes new settings as a restart would: each live change stays unless the settings of its view were edited.
-    pub fn reload(&self, settings: Settings) {
+    pub fn reload(&self, mut settings: Settings) {
         let mut state = self.lock();
-        let saved = state.saved();
+        let (saved, former_masks) = (state.saved(), state.masks.clone());
+        // The file that is written changes only at a restart.
+        settings.state_file.clone_from(&state.settings.state_file);
         state.settings = settings;
         let revision = self.restore(&mut state, saved);
+        for Mask { name, .. } in former_masks.iter().filter(|old| state.masks.iter().all(|new| new.name != old.name)) {
+            log::warn!("mask {name} is no longer in the settings, so what it covered is shown again");
+        }
         drop(state);
         self.wait_briefly(revision);
     }
@@ -132,8 +137,8 @@ impl Steering {
         self.change_view(name, glide, |state| state.patch(name, pairs))
     }
 
-    /// Stores where a view looks at this moment as a preset, in the place of any of the same name. Without a name, it
-    /// stores the view's home position.
+    /// Stores a view's aim as a preset, in the place of any of the same name. A view that glides gives its target.
+    /// Without a name, this stores the view's home position.
     pub fn save_preset<'a>(&self, name: &str, preset: impl Into<Option<&'a str>>) -> Result<(), ChangeError> {
         self.change(Duration::ZERO, |state| {
             let (view, scene, now) =
@@ -166,18 +171,22 @@ impl Steering {
     }
 
     pub fn go_to_preset(&self, name: &str, preset: &str, glide: Duration) -> Result<(), ChangeError> {
-        self.change_view(name, glide, |state| state.go_to_preset(name, preset))
+        self.change_view(name, glide, |state| {
+            state.go_to_preset(name, preset)?;
+            // Even the preset at which a tour stands is somebody's choice.
+            let index = state.index_of(name)?;
+            state.tours.pause(&state.views[index], Instant::now() + glide);
+            Ok(())
+        })
     }
 
     /// Adds a mask, or replaces the one of the same name.
     pub fn set_mask(&self, Mask { name, points }: Mask) -> Result<(), ChangeError> {
         self.change(Duration::ZERO, |state| {
-            let mut changed = state.masks.clone();
-            masks::replace(&mut changed, &name, Some(points));
-            if changed.len() > state.masks.len() {
-                check_mask_list(&changed).map_err(ChangeError::Conflict)?;
+            if state.masks.iter().all(|mask| mask.name != name) {
+                check_new_mask(&state.masks, &name).map_err(ChangeError::Conflict)?;
             }
-            state.masks = changed;
+            masks::replace(&mut state.masks, &name, Some(points));
             Ok(())
         })
     }
@@ -278,10 +287,9 @@ impl Steering {
         }
     }
 
-    /// Saves a recorder's last moves before the service ends. A view that is still moving is saved where it is.
+    /// Saves a recorder's last moves before the service ends.
     pub fn finish(&self) {
-        let (mut state, scene) = (self.lock(), self.pipeline.scene.snapshot());
-        state.views.iter_mut().for_each(|view| *view = resting_view(&scene, view, Instant::now()));
+        let mut state = self.lock();
         let revision = if state.save_schedule.take_unsaved() { self.submit(&state) } else { None };
         drop(state);
         self.wait_briefly(revision);
@@ -295,7 +303,12 @@ impl Steering {
 
     /// Queues the state to be saved. Returns `None` if there is no state file.
     fn submit(&self, state: &SteeringState) -> Option<Revision> {
-        Some(self.writer.as_ref()?.submit(state.saved()))
+        let (writer, mut saved, scene) = (self.writer.as_ref()?, state.saved(), self.pipeline.scene.snapshot());
+        // A view in a continuous move is saved where it is, since it may never reach its target.
+        for view in saved.views.iter_mut().filter_map(|entry| entry.current.as_mut()) {
+            *view = resting_view(&scene, view, Instant::now());
+        }
+        Some(writer.submit(saved))
     }
 
     /// Waits for a submitted state to be saved. The caller must not hold the lock on `state`.

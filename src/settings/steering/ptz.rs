@@ -29,8 +29,10 @@ pub enum PtzMove {
         is_in_picture: bool,
         speed: f64,
     },
+    /// An axis with no velocity keeps that of the continuous move under way.
     Continuous {
-        velocity: Ptz,
+        pan_tilt: Option<[f64; 2]>,
+        zoom: Option<f64>,
         timeout: Duration,
     },
     Stop {
@@ -103,7 +105,14 @@ pub fn apply(
             glide(present.centred_on(step.pan, step.tilt).stepped(Ptz { zoom: step.zoom, ..Ptz::default() }), speed)
         }
         PtzMove::Relative { step, speed, .. } => glide(resting.stepped(step), speed),
-        PtzMove::Continuous { velocity, timeout } => run(velocity, timeout),
+        PtzMove::Continuous { pan_tilt, zoom, timeout } => {
+            let former = match scene.movement(&view.name, now) {
+                Some(Movement::Continuous(velocity, _)) => velocity,
+                _ => Ptz::default(),
+            };
+            let [pan, tilt] = pan_tilt.unwrap_or([former.pan, former.tilt]);
+            run(Ptz { pan, tilt, zoom: zoom.unwrap_or(former.zoom) }, timeout)
+        }
         PtzMove::Stop { pan_tilt, zoom } => match scene.movement(&view.name, now) {
             Some(Movement::Continuous(velocity, left)) => {
                 let (pan, tilt) = if pan_tilt { (0.0, 0.0) } else { (velocity.pan, velocity.tilt) };

@@ -13,6 +13,7 @@ impl SteeringState {
     /// Starts from the settings' views, and applies each saved change that is still valid.
     pub(super) fn restore(&mut self, Saved { views, waiting, masks }: Saved) {
         self.masks = masks::apply(&self.settings.masks, &masks);
+        self.restored_masks = masks;
         self.views = self.settings.views.clone();
         self.presets.clear();
         let newest = views.len();

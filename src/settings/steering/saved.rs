@@ -67,7 +67,7 @@ struct EntryJson {
     presets: BTreeMap<String, ScalarTable>,
 }
 
-/// The keys of one entry that release efc3bff does not know.
+/// The keys of one entry that the first release does not know.
 #[derive(Serialize, Deserialize)]
 struct CameraKeysJson {
     name: String,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::masks;
+use super::masks::{self, MaskChange};
 use super::save_schedule::SaveSchedule;
 use super::saved::{Pairs, Saved, SavedEntry};
 use super::tours::Tours;
@@ -55,6 +55,8 @@ pub struct SteeringState {
     /// Saved entries that do not fit the current settings, oldest first. They are kept in case a later reload fits.
     pub waiting: Vec<SavedEntry>,
     pub masks: Vec<Mask>,
+    /// The changes to the masks as they were at the last start or reload.
+    pub restored_masks: Vec<MaskChange>,
     pub tours: Tours,
     pub save_schedule: SaveSchedule,
 }
@@ -90,6 +92,7 @@ impl SteeringState {
             presets: BTreeMap::new(),
             waiting: Vec::new(),
             masks: settings.masks.clone(),
+            restored_masks: Vec::new(),
             tours: Tours::default(),
             save_schedule: SaveSchedule::default(),
         }
@@ -208,6 +211,10 @@ impl SteeringState {
         };
         let differs = |entry: &SavedEntry| entry.has_change() || !entry.presets.is_empty();
         let views = self.views.iter().chain(removed).map(entry).filter(differs).collect();
-        Saved { views, waiting: self.waiting.clone(), masks: masks::changes(&self.settings.masks, &self.masks) }
+        Saved {
+            views,
+            waiting: self.waiting.clone(),
+            masks: masks::changes(&self.settings.masks, &self.masks, &self.restored_masks),
+        }
     }
 }

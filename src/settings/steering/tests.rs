@@ -282,6 +282,10 @@ fn masks_outlast_a_reset_and_a_lost_state_file_but_follow_an_edit_of_the_setting
     let live = [triangle("kept", 0.1), triangle("moved", 0.2), triangle("added", 0.3)];
     assert_eq!(masks_of(&start_with_masks(&file, &configured)), live);
 
+    // Settings that are empty for a moment undo no change.
+    assert_eq!(masks_of(&start_with_masks(&file, &[])), live[1..]);
+    assert!(masks_of(&start_with_masks(&file, &configured)).contains(&live[1]));
+
     // The settings drop `moved`, which stays, and edit `gone`, which comes back.
     let edited = [triangle("gone", 0.5)];
     assert_eq!(masks_of(&start_with_masks(&file, &edited)), [&edited[..], &live[1..]].concat());
@@ -329,8 +333,14 @@ fn a_continuous_move_is_saved_only_where_it_stops_and_a_change_ends_it() {
     let folder = tempfile::tempdir().unwrap();
     let (file, views) = (folder.path().join("state.json"), ["name=a,fov=1"]);
     let steering = start(&file, &views, &[]);
-    let velocity = crate::optics::view::Ptz { pan: 1.0, ..Default::default() };
-    let pan = || steering.move_view("a", &PtzMove::Continuous { velocity, timeout: Duration::from_secs(170) }).unwrap();
+    let pan = || {
+        steering
+            .move_view(
+                "a",
+                &PtzMove::Continuous { pan_tilt: Some([1.0, 0.0]), zoom: None, timeout: Duration::from_secs(170) },
+            )
+            .unwrap()
+    };
     let yaw = |steering: &Steering| steering.pipeline.scene.get().views[0].yaw;
     pan();
     std::thread::sleep(Duration::from_millis(20));
@@ -347,4 +357,15 @@ fn a_continuous_move_is_saved_only_where_it_stops_and_a_change_ends_it() {
     steering.finish();
     steering.confirm(Some(2));
     assert!((stopped + 0.019..120.0).contains(&yaw(&start(&file, &views, &[]))));
+}
+
+#[test]
+fn a_glide_goes_on_through_a_change_that_does_not_aim_and_a_reload_adds_no_state_file() {
+    let without_file = settings::load(None, Layer::new(Origin::Flags).with("view", ["name=a"])).unwrap();
+    let steering = Steering::new(Arc::new(SharedState::new(without_file.scene(), None)), &without_file);
+    steering.patch("a", pairs("yaw=90"), Duration::from_secs(600)).unwrap();
+    steering.patch("a", pairs("label=x"), Duration::ZERO).unwrap();
+    assert!(steering.pipeline.scene.snapshot().movement("a", Instant::now()).is_some());
+    steering.reload(settings(Path::new("state.json"), &["name=a"], &[]));
+    assert_eq!(steering.snapshot().settings.state_file, None);
 }

@@ -31,7 +31,7 @@ fn describe(mask: &Mask, snapshot: &Snapshot) -> Value {
         _ if snapshot.settings.masks.contains(mask) => None,
         Some(_) => snapshot.unsaved.as_ref().map(ToString::to_string),
         None => {
-            Some("this mask lasts only until the next restart; set state_file, or add it to the settings".to_owned())
+            Some("this mask lasts only until the next restart; copy it into the settings, where state_file would keep later masks".to_owned())
         }
     };
     if let Some(warning) = warning {
