@@ -131,7 +131,7 @@ test('on a phone, fingers draw, drag and zoom, and the page does not scroll', as
 
 test('it shows errors and warnings as text, and follows changes made elsewhere', async (t) => {
   // The state file's folder is a file, so nothing can be saved.
-  const { service, page, click, holds } = await start(t, { a: TRIANGLE }, {}, ['--state-file', `${rig.ramp}/state.json`]);
+  const { service, page, frame, click, holds } = await start(t, { a: TRIANGLE }, {}, ['--state-file', `${rig.ramp}/state.json`]);
   const says = (text) => page.locator('#masks .refusal', { hasText: text }).waitFor();
   const corner = [[0.9, 0.9], [0.9, 0.5], [0.5, 0.9]];
   for (const point of corner) await click(point);
@@ -152,8 +152,9 @@ test('it shows errors and warnings as text, and follows changes made elsewhere',
   assert.equal(await drawn(), TRIANGLE.join(' '));
 
   // A change that did not arrive must not look as if it hid anything.
+  const inside = await pagePoint(frame, [0.3, 0.3]);
   await service.stop();
-  await click([0.3, 0.3]);
+  await page.mouse.click(...inside);
   await press(page, 'ArrowRight');
   await says('does not answer');
   await eventually(async () => assert.equal(await drawn(), TRIANGLE.join(' ')));
