@@ -30,9 +30,10 @@ fn describe(mask: &Mask, snapshot: &Snapshot) -> Value {
     let warning = match snapshot.settings.state_file {
         _ if snapshot.settings.masks.contains(mask) => None,
         Some(_) => snapshot.unsaved.as_ref().map(ToString::to_string),
-        None => {
-            Some("this mask lasts only until the next restart; copy it into the settings, where state_file would keep later masks".to_owned())
-        }
+        None => Some(
+            "this mask lasts only until the next restart; copy it into the settings, and set state_file for later ones"
+                .to_owned(),
+        ),
     };
     if let Some(warning) = warning {
         description["warning"] = warning.into();
