@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use crate::backend::label::{LabelImage, Labels};
 use crate::backend::stats::{Decay, LevelsTable, MotionState, ViewStats};
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::base::limits::MAX_FORMULA_PARAMETERS;
 use crate::base::spec::{choose, name_of};
 use crate::formula::{Formula, ValueKind, input};
@@ -186,19 +186,19 @@ pub trait Backend: Send {
     /// what the view did get is not kept from the others.
     fn release_spare_memory(&mut self) {}
 
-    /// Appends one picture for each job, in order. The frame's pixels are left as they were, except under its masks.
-    /// The borrow is exclusive because on a Jetson the CPU must not touch them meanwhile.
-    fn render(&mut self, frame: &mut Frame, jobs: &[Job], pictures: &mut Vec<Picture>) -> Result<()>;
-
-    /// Works like `render`, and puts each job's label on its picture.
+    /// Appends one picture for each job, in order, each with its label. The frame's pixels are left as they were, except
+    /// under its masks. The borrow is exclusive because on a Jetson the CPU must not touch them meanwhile.
     fn render_labelled(
         &mut self,
-        _frame: &mut Frame,
-        _jobs: &[Job],
-        _labels: &Labels,
-        _pictures: &mut Vec<Picture>,
-    ) -> Result<()> {
-        Err(Error::failed(format!("the {} backend cannot draw labels", self.name())))
+        frame: &mut Frame,
+        jobs: &[Job],
+        labels: &Labels,
+        pictures: &mut Vec<Picture>,
+    ) -> Result<()>;
+
+    /// Works like `render_labelled` for jobs that have no label.
+    fn render(&mut self, frame: &mut Frame, jobs: &[Job], pictures: &mut Vec<Picture>) -> Result<()> {
+        self.render_labelled(frame, jobs, &[], pictures)
     }
 
     /// Renders one job that has a `map`, levels or a `color`.

@@ -107,10 +107,6 @@ impl Backend for CpuBackend {
         self.threads.run(|| rayon::broadcast(|_| formula::cpu::release_scratch()));
     }
 
-    fn render(&mut self, frame: &mut Frame, jobs: &[Job], pictures: &mut Vec<Picture>) -> Result<()> {
-        self.render_labelled(frame, jobs, &[], pictures)
-    }
-
     fn render_labelled(
         &mut self,
         frame: &mut Frame,

@@ -194,10 +194,6 @@ impl Backend for GpuBackend {
         self.renderer.jpeg_scratch.shrink();
     }
 
-    fn render(&mut self, frame: &mut Frame, jobs: &[Job], pictures: &mut Vec<Picture>) -> Result<()> {
-        self.render_labelled(frame, jobs, &[], pictures)
-    }
-
     fn render_labelled(
         &mut self,
         frame: &mut Frame,

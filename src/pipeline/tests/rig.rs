@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 pub use std::sync::{Arc, Mutex};
 pub use std::time::{Duration, Instant};
 
+use crate::backend::label::Labels;
 use crate::backend::stats::{Decay, MotionState, ViewStats};
 use crate::backend::{Backend, BoundFormula, CompiledFormula, Effects, FormulaCompiler, Job, PICTURES_IN_FLIGHT};
 pub use crate::base::error::{Error, Result};
@@ -95,7 +96,13 @@ impl Backend for FakeBackend {
         Some(Arc::new(FakeCompiler(self.compile.clone())))
     }
 
-    fn render(&mut self, frame: &mut Frame, jobs: &[Job], pictures: &mut Vec<Picture>) -> Result<()> {
+    fn render_labelled(
+        &mut self,
+        frame: &mut Frame,
+        jobs: &[Job],
+        _: &Labels,
+        pictures: &mut Vec<Picture>,
+    ) -> Result<()> {
         self.renders.lock().unwrap().push((frame.content, jobs.to_vec()));
         for job in jobs {
             if job.mapping.size.width == TOO_WIDE {
