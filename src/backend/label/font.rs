@@ -47,8 +47,8 @@ pub fn draw_letter(letter: char, cell: Size) -> Result<Vec<u8>> {
     Ok(pixels)
 }
 
-/// Blurs a letter's edges a little, along each axis in turn. Hard ones would give a JPEG's blocks so many coefficients
-/// that the GPU's other threads all wait for them.
+/// Blurs a letter's edges a little, along each axis in turn. Sharp edges make JPEG blocks that are slow to
+/// Huffman-code, and on the GPU every later part of the file must wait for those blocks.
 fn soften(pixels: &mut [u8], cell: Size) {
     let (width, height, weight) = (cell.width as usize, cell.height as usize, cell.height.min(MAX_SOFTNESS));
     for (lines, line_step, len, step) in [(height, width, width, 1), (width, 1, height, width)] {

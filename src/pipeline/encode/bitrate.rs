@@ -4,7 +4,7 @@ use crate::pipeline::state::scene::{Scene, Subject};
 
 /// A small picture needs more bits for each pixel than a large one, so its share is its share of the pixels to this power.
 const SUB_STREAM_EXPONENT: f64 = 0.75;
-/// No bitrate is set lower than this.
+/// A sub-stream gets at least this many bits a second, which is the least that the `bitrate` setting takes.
 const MIN_BITRATE: f64 = 1e4;
 
 /// Returns a subject's bitrate, or `None` if that follows from its size and rate. `for_all` is the setting for all views.

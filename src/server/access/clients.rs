@@ -119,7 +119,7 @@ impl GateState {
     }
 
     /// Checks a request and counts its failures, in one step so that parallel guesses gain nothing. Returns the role,
-    /// and the id under which the request is now open.
+    /// and an id by which the request is closed later.
     pub fn open_request(
         &mut self,
         connection: u64,

@@ -126,7 +126,7 @@ impl PacketPacer {
         self.mean_rate += (bytes as f64 * fps - self.mean_rate) / MEAN_PICTURES;
     }
 
-    /// Waits until this many more bytes may leave.
+    /// Waits until the next burst of packets is due, and delays the following one by the time that `bytes` take to send.
     pub async fn wait(&mut self, bytes: usize) {
         if self.next_send > Instant::now() {
             sleep_until(self.next_send).await;

@@ -23,7 +23,7 @@ const SURVEY_INTERVAL: Duration = Duration::from_secs(2);
 const MAX_SEARCHES: usize = 40;
 const MAX_DATAGRAM: usize = 8 << 10;
 
-/// Answers searches until it is dropped, which says goodbye.
+/// Answers WS-Discovery's Probe and Resolve messages. When this future is dropped, each endpoint sends a Bye message.
 pub async fn serve(endpoints: Vec<Arc<Endpoint>>) {
     let mut has_warned = false;
     let socket = loop {
@@ -82,12 +82,12 @@ struct Responder {
     writer: MessageWriter,
     /// This machine's addresses, each with its network.
     networks: Vec<Ifv4Addr>,
-    /// Each endpoint's index, with an address at which it has said hello.
+    /// Each endpoint's index, with an address from which it has sent a Hello message.
     announced: Vec<(usize, Ipv4Addr)>,
 }
 
 impl Responder {
-    /// Joins the group on each network that has an endpoint, and says hello wherever an endpoint is new.
+    /// Joins the group on each network that has an endpoint, and sends a Hello message wherever an endpoint is new.
     fn survey(&mut self) {
         let interfaces = if_addrs::get_if_addrs().unwrap_or_default().into_iter();
         self.networks = interfaces
