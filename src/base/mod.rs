@@ -3,6 +3,7 @@
 pub mod address;
 pub mod element;
 pub mod error;
+pub mod least_squares;
 pub mod limits;
 pub mod simd;
 pub mod spec;

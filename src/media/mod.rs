@@ -4,6 +4,7 @@ mod access_unit;
 pub mod audio;
 pub mod codec;
 pub mod frame;
+pub mod grey;
 pub mod h264;
 pub mod jpeg;
 pub mod packet;

@@ -17,7 +17,7 @@ use lens_model_keys::MODELS;
 pub use to_spec::{inline_spec, model_name};
 pub use tracker::LensTracker;
 
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_SIDE;
 use crate::base::spec::{Spec, unknown};
 use crate::media::frame::{Frame, Size};
@@ -61,6 +61,28 @@ impl LensSpec {
             parse_inline()
         } else {
             Err(unknown("lens model or file", word, names()))
+        }
+    }
+
+    /// Parses a lens that is typed in full. It never looks at the disk, so the text may come from the network.
+    pub fn parse_typed(text: &str) -> Result<Self> {
+        let word = text.split(',').next().unwrap_or_default().trim();
+        let names = || MODELS.iter().map(|(name, _)| *name).chain([AUTO]);
+        match names().any(|name| name.eq_ignore_ascii_case(word)) {
+            true => Self::parse(text),
+            false if word.contains(['/', '\\', '.']) && !word.contains('=') => Err(Error::invalid(
+                "only the settings can name a file; `warpline lens FILE` prints a typed spec that can stand here",
+            )),
+            false => Err(unknown("lens model", word, names())),
+        }
+    }
+
+    /// Returns whether the field of view is assumed, because the user gave neither it nor a calibration.
+    pub fn is_guessed(&self) -> bool {
+        match &self.0 {
+            LensSource::Inline(inline) => !inline.notes().is_empty(),
+            LensSource::File(_) => false,
+            LensSource::Auto(auto) => !auto.notes().is_empty(),
         }
     }
 
