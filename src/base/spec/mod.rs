@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::str::FromStr;
 
-pub use numbers::{RATES, duration, integer, number, quantity, rate};
+pub use numbers::{RATES, duration, integer, metres, number, quantity, rate};
 use words::QUOTES;
 pub use words::{SWITCH, choose, name_of, nearest, unknown, unquoted};
 

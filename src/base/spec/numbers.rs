@@ -57,6 +57,20 @@ pub fn quantity(text: &str) -> Result<(f64, String)> {
     }
 }
 
+/// Parses a length such as `2.5`, `250cm` or `8ft`, and returns metres. A bare number and `range` are in metres.
+pub fn metres(text: &str, range: RangeInclusive<f64>) -> Result<f64> {
+    const UNITS: [(&str, f64); 5] = [("", 1000.0), ("m", 1000.0), ("cm", 10.0), ("mm", 1.0), ("ft", 304.8)];
+    let (count, unit) = quantity(text)?;
+    let in_metres = |millimetres: f64| if millimetres == 1000.0 { count } else { count * millimetres / 1000.0 };
+    match UNITS.iter().find(|(name, _)| *name == unit).map(|(_, millimetres)| in_metres(*millimetres)) {
+        Some(metres) if range.contains(&metres) => Ok(metres),
+        Some(_) => {
+            Err(Error::invalid(format!("`{text:.80}` must be from {} to {} metres", range.start(), range.end())))
+        }
+        None => Err(Error::invalid(format!("`{text:.80}` has no plain unit of length; write 2.5m, 250cm or 8ft"))),
+    }
+}
+
 /// Parses a duration such as `90`, `500ms` or `7d`. A bare number and `range` are in seconds.
 pub fn duration(text: &str, range: RangeInclusive<f64>) -> Result<Duration> {
     // `m` is left out, since it may be meant as months.
