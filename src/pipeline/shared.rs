@@ -111,6 +111,9 @@ impl SharedState {
     /// Sets the scene for the next frame, and ends the subscribers of views that are gone. Views that have changed go
     /// to their new aim by `movement`. So does the one that is `steered`, even if its target is the same as before.
     pub fn set_scene(&self, scene: Scene, movement: Movement, steered: Option<Steered>) {
+        if scene.lens != self.scene.get().lens {
+            self.health.expect_lens(scene.lens.clone());
+        }
         let snapshot = self.scene.set(scene, movement, steered);
         self.subscribers.for_each(|subscriber| {
             if !snapshot.has(&subscriber.request.subject) {
@@ -121,6 +124,10 @@ impl SharedState {
 
     /// Returns whether frames must be decoded even though no subscriber is due a picture.
     pub(super) fn needs_every_frame(&self) -> bool {
-        self.scene.is_measured() || self.is_motion_watched() || self.trials.is_pending() || self.health.is_lens_unfit()
+        self.scene.is_measured()
+            || self.is_motion_watched()
+            || self.trials.is_pending()
+            || self.health.is_lens_unfit()
+            || self.health.awaits_lens()
     }
 }

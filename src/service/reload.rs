@@ -89,11 +89,11 @@ impl<'a> Reloader<'a> {
         for (_, address) in self.running.addresses() {
             settings.access.check_for(address).map_err(|error| error.about("until a restart, the address stays"))?;
         }
-        let (current, pipeline) = (self.steering.snapshot().settings, &self.steering.pipeline);
+        let (current, pipeline) = (self.steering.configured(), &self.steering.pipeline);
         let mut deferred = fixed_at_start(&settings, self.running);
         // Another camera's lens would spoil the pictures of the one that is still running.
         if settings.input != self.running.input && (&settings.lens, settings.mount) != (&current.lens, current.mount) {
-            settings.take_lens_and_mount(&current);
+            settings.take_lens_and_mount(&current).map_err(|error| error.about("until a restart, the mount stays"))?;
             deferred.push("the new input's lens and mount".to_owned());
         }
         // The camera that is still running needs its own masks too, and an emptied file must not lift them.

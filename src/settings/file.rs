@@ -4,14 +4,14 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use super::layer::{KEYS, LIST_KEYS, Layer, Origin, ViewTable};
+use super::layer::{KEYS, LIST_KEYS, Layer, Origin, Presets, ViewTable};
 use crate::base::error::{Error, Result};
-use crate::base::limits::{MAX_SETTINGS_BYTES, MAX_VIEWS};
+use crate::base::limits::{MAX_PRESETS, MAX_SETTINGS_BYTES, MAX_VIEWS};
 use crate::base::spec::{Spec, check_length, is_size_key, unknown};
 use crate::base::text;
 use crate::base::url::redact;
 use crate::optics::mask::{Mask, check_new_mask};
-use crate::optics::view::{PARAMETER_PREFIX, check_name};
+use crate::optics::view::{PARAMETER_PREFIX, check_name, check_preset_name, read_preset};
 
 pub fn read(path: &Path) -> Result<Layer> {
     let bytes = read_bytes(path, "settings", MAX_SETTINGS_BYTES)?;
@@ -29,12 +29,51 @@ pub(super) fn read_bytes(path: &Path, kind: &str, limit: u64) -> Result<Vec<u8>>
 
 pub(super) fn parse(bytes: &[u8], path: &Path) -> Result<Layer> {
     let text = repair(&decode(bytes)?);
-    let table: Table = text.parse().map_err(|error| syntax_error(&text, &error))?;
+    let mut table: Table = text.parse().map_err(|error| syntax_error(&text, &error))?;
+    let setup = table.remove("setup");
+    let mut layer = read_table(table, path)?;
+    if let Some(setup) = setup {
+        put_setup(&mut layer, setup, path).map_err(|error| error.about("setup"))?;
+    }
+    Ok(layer)
+}
+
+/// Lets the `[setup]` table, which the page writes, take the place of the same settings in the rest of the file. That is
+/// how it can be pasted at the end of any file. A mask stays unless it has a namesake, since it is safer to hide too much.
+fn put_setup(layer: &mut Layer, setup: Value, path: &Path) -> Result<()> {
+    const ALLOWED: [&str; 4] = ["lens", "mount", "views", "masks"];
+    let Value::Table(table) = setup else { return Err(Error::invalid("is a table, headed [setup]")) };
+    if let Some(key) = table.keys().find(|key| !ALLOWED.contains(&key.to_lowercase().as_str())) {
+        return Err(Error::invalid(format!(
+            "`{key:.80}` does not belong in this table; move [setup] to the end of the file"
+        )));
+    }
+    let (setup, mut replaced) = (read_table(table, path)?, Vec::new());
+    for (key, value) in setup.values {
+        replaced.extend(layer.values.insert(key, value).map(|_| key));
+    }
+    if !setup.views.is_empty() {
+        replaced.extend(["layout", "view"].into_iter().filter(|key| layer.values.remove(key).is_some()));
+        replaced.extend((!layer.views.is_empty()).then_some("views"));
+        (layer.views, layer.presets) = (setup.views, setup.presets);
+    }
+    layer.masks.retain(|mask| setup.masks.iter().all(|new| !new.name.eq_ignore_ascii_case(&mask.name)));
+    for mask in setup.masks {
+        check_new_mask(&layer.masks, &mask.name)?;
+        layer.masks.push(mask);
+    }
+    if !replaced.is_empty() {
+        log::warn!("{}: [setup] replaces these, which you can delete: {}", path.display(), replaced.join(", "));
+    }
+    Ok(())
+}
+
+fn read_table(table: Table, path: &Path) -> Result<Layer> {
     let mut layer = Layer::new(Origin::File(path.to_owned()));
     for (written, value) in table {
         let word = written.trim().to_lowercase().replace('-', "_");
         match (KEYS.into_iter().find(|key| *key == word), value) {
-            (None, value) if word == "views" => add_views(&mut layer.views, value)?,
+            (None, value) if word == "views" => add_views(&mut layer, value)?,
             (None, value) if word == "masks" => add_masks(&mut layer.masks, value)?,
             (None, _) => return Err(unknown("key", &written, KEYS.into_iter().chain(["views", "masks"]))),
             (Some("view"), Value::Table(_)) => return Err(Error::invalid("a view's table is headed [views.NAME]")),
@@ -52,22 +91,43 @@ pub(super) fn parse(bytes: &[u8], path: &Path) -> Result<Layer> {
     Ok(layer)
 }
 
-fn add_views(views: &mut Vec<ViewTable>, tables: Value) -> Result<()> {
+fn add_views(Layer { views, presets, .. }: &mut Layer, tables: Value) -> Result<()> {
     let not_a_table = || Error::invalid("views: each view is a table of its own, headed [views.NAME]");
     let Value::Table(tables) = tables else { return Err(not_a_table()) };
     if tables.len() > MAX_VIEWS {
         return Err(Error::invalid(format!("{} views are too many; the limit is {MAX_VIEWS}", tables.len())));
     }
     for (name, table) in tables {
-        let Value::Table(table) = table else { return Err(not_a_table()) };
+        let Value::Table(mut table) = table else { return Err(not_a_table()) };
         check_name(&name).map_err(|error| error.about("views"))?;
         if views.iter().any(|earlier| earlier.name.eq_ignore_ascii_case(&name)) {
             return Err(Error::invalid(format!("two views are named `{name}`; give one another name")));
+        }
+        if let Some(given) = table.remove("presets") {
+            presets.push((
+                name.clone(),
+                read_presets(given).map_err(|error| error.about(format!("views.{name}.presets")))?,
+            ));
         }
         let pairs = view_pairs(table).map_err(|error| error.about(format!("views.{name}")))?;
         views.push(ViewTable { name, pairs });
     }
     Ok(())
+}
+
+fn read_presets(tables: Value) -> Result<Presets> {
+    let not_a_table =
+        || Error::invalid("is a table with a line for each preset, as in door = { yaw = 30, pitch = -20 }");
+    let Value::Table(tables) = tables else { return Err(not_a_table()) };
+    if tables.len() > MAX_PRESETS {
+        return Err(Error::invalid(format!("a view has at most {MAX_PRESETS} presets")));
+    }
+    let preset = |(name, keys): (String, Value)| {
+        let Value::Table(keys) = keys else { return Err(not_a_table()) };
+        check_preset_name(&name)?;
+        view_pairs(keys).and_then(read_preset).map_err(|error| error.about(&name)).map(|keys| (name, keys))
+    };
+    tables.into_iter().map(preset).collect()
 }
 
 fn add_masks(masks: &mut Vec<Mask>, tables: Value) -> Result<()> {
@@ -168,7 +228,9 @@ fn syntax_error(text: &str, error: &toml::de::Error) -> Error {
     let line = text.lines().nth(number).filter(|line| check_length(line).is_ok()).unwrap_or("…");
     let line: String = redact(line).chars().take(120).collect();
     let value = line.split_once('=').map_or("", |(_, value)| value.split('#').next().unwrap_or_default().trim());
-    let advice = if value.replacen(',', ".", 1).parse::<f64>().is_ok() && value.contains(',') {
+    let advice = if line.trim() == "[setup]" {
+        "; delete the older [setup], with all its tables"
+    } else if value.replacen(',', ".", 1).parse::<f64>().is_ok() && value.contains(',') {
         "; write a decimal point, not a comma"
     } else if value.starts_with('"') && value.contains('\\') {
         "; a backslash needs single quotes, and paths here have forward slashes"

@@ -3,6 +3,7 @@
 //! Every value stays text until the layers are merged, so that one parser reads it, whichever layer it came from.
 //! figment's own `Toml` and `Env` providers would give values types, and would lose the order of the views.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use figment::value::{Dict, Map, Value};
@@ -132,6 +133,9 @@ impl SourcedValue {
     }
 }
 
+/// A view's presets, each as its keys and their values.
+pub type Presets = BTreeMap<String, Vec<(String, String)>>;
+
 /// The keys that one layer gives one view.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ViewTable {
@@ -148,11 +152,13 @@ pub struct Layer {
     pub views: Vec<ViewTable>,
     /// The privacy masks, which only a settings file can give.
     pub masks: Vec<Mask>,
+    /// The presets of each view, which likewise only a settings file can give.
+    pub presets: Vec<(String, Presets)>,
 }
 
 impl Layer {
     pub fn new(origin: Origin) -> Self {
-        Self { origin, values: Map::new(), views: Vec::new(), masks: Vec::new() }
+        Self { origin, values: Map::new(), views: Vec::new(), masks: Vec::new(), presets: Vec::new() }
     }
 
     /// Sets a key, unless there are no values.

@@ -6,19 +6,21 @@ use std::path::Path;
 use figment::value::Value;
 use figment::{Figment, Profile};
 
-use super::layer::{Layer, Origin, SourcedValue, ViewTable};
+use super::layer::{Layer, Origin, Presets, SourcedValue, ViewTable};
 use crate::base::error::Result;
 use crate::base::spec::Spec;
 use crate::optics::mask::Mask;
 use crate::optics::view::{check_view_names, take_name};
 
 /// All the layers, merged key by key.
+#[derive(Clone)]
 pub struct Merged {
     figment: Figment,
     /// Each view's name and the label of its first mention, in the order written. figment keeps neither: it sorts
     /// its keys, and tags a table with the last layer that touched it.
     pub views: Vec<(String, String)>,
     pub masks: Vec<Mask>,
+    pub presets: Vec<(String, Presets)>,
 }
 
 impl Merged {
@@ -50,7 +52,8 @@ impl Merged {
             stack.push(layer);
         }
         let masks = stack.iter().flat_map(|layer| layer.masks.clone()).collect();
-        Ok(Self { figment: stack.into_iter().fold(Figment::new(), Figment::merge), views, masks })
+        let presets = stack.iter().flat_map(|layer| layer.presets.clone()).collect();
+        Ok(Self { figment: stack.into_iter().fold(Figment::new(), Figment::merge), views, masks, presets })
     }
 
     /// Adds a layer of views below all the others, so that it only fills in keys. Its views come first in the order.

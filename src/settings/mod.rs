@@ -10,6 +10,7 @@ mod layer;
 mod merge;
 mod report;
 mod server;
+mod setup;
 pub mod steering;
 #[cfg(test)]
 mod tests;
@@ -23,7 +24,6 @@ pub use formula_file::read_formula;
 use layer::MACHINE_KEYS;
 pub use layer::{Layer, Origin, ViewTable, expand_home};
 use merge::Merged;
-pub use report::masks_to_toml;
 pub use server::{Access, Token};
 pub use validate::{BackendChoice, DEFAULT_QUALITY, Settings, device_number, rate};
 

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use toml::Value;
 
+use super::layer::Presets;
 use super::{Settings, Token};
 use crate::backend::Processor;
 use crate::backend::gpu::MemoryKind;
@@ -62,8 +63,9 @@ impl Settings {
                 text += &line(&setting, self.view_key_origin(&view.name, &key));
             }
             text += &self.matrix_comment(view).unwrap_or_default();
+            text += &presets_to_toml(&format!("views.{}", view.name), &self.presets(&view.name));
         }
-        text + &masks_to_toml(&self.masks)
+        text + &masks_to_toml("", &self.masks)
     }
 
     /// Returns the line of `rtsp_listen`. The bare demo's port is only a comment, which the first release can load.
@@ -108,9 +110,20 @@ impl Settings {
     }
 }
 
-/// Returns the masks' tables for a settings file.
-pub fn masks_to_toml(masks: &[Mask]) -> String {
-    masks.iter().map(|Mask { name, points }| format!("\n[masks.{name}]\npoints = {points:?}\n")).collect()
+/// Returns the masks' tables for a settings file. Each heading starts with `prefix`.
+pub fn masks_to_toml(prefix: &str, masks: &[Mask]) -> String {
+    masks.iter().map(|Mask { name, points }| format!("\n[{prefix}masks.{name}]\npoints = {points:?}\n")).collect()
+}
+
+/// Returns the table of the presets of the view whose own table has this heading.
+pub fn presets_to_toml(heading: &str, presets: &Presets) -> String {
+    let line = |(name, keys): (&String, &Vec<(String, String)>)| {
+        let keys = keys.iter().filter_map(|(key, text)| Some((key.clone(), Value::Float(text.parse().ok()?))));
+        // JSON's escapes are valid in a TOML key, and a name has no control characters.
+        format!("{} = {}\n", serde_json::Value::from(name.as_str()), Value::Table(keys.collect()))
+    };
+    let lines: String = presets.iter().map(line).collect();
+    if lines.is_empty() { lines } else { format!("\n[{heading}.presets]\n{lines}") }
 }
 
 /// Formats one setting, with its origin in an aligned comment.

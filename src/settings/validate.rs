@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::formula_file::label_with_file;
-use super::layer::SourcedValue;
+use super::layer::{Presets, SourcedValue};
 use super::merge::Merged;
 use super::server::{self, Access};
 use crate::backend::Processor;
@@ -89,6 +89,8 @@ pub struct Settings {
     pub(super) lens_folder: PathBuf,
     /// The merged layers, which know where each value came from.
     pub(super) layers: Arc<Merged>,
+    /// The same without the layout's views, which depend on the mount.
+    pub(super) given_layers: Arc<Merged>,
 }
 
 impl Settings {
@@ -102,6 +104,7 @@ impl Settings {
         let outputs = merged.list("output");
         let access = Access::read(&merged)?;
         let is_bare_demo = input.is_demo() && outputs.is_empty() && merged.one("listen").is_none();
+        let given_layers = Arc::new(merged.clone());
         let mut settings = Self {
             file: None,
             input,
@@ -143,7 +146,9 @@ impl Settings {
             lens_text: lens.text.clone(),
             lens_folder,
             layers: Arc::new(merged),
+            given_layers,
         };
+        settings.views.iter().try_for_each(|view| view.check_mount(mount))?;
         let addresses = settings.addresses();
         for (key, address) in &addresses {
             settings.access.check_for(*address).map_err(|error| error.about(key))?;
@@ -198,6 +203,12 @@ impl Settings {
         self.views.iter().find(|view| view.name == name)
     }
 
+    /// Returns the presets that the settings file gives a view.
+    pub fn presets(&self, view: &str) -> Presets {
+        let given = self.layers.presets.iter().find(|(name, _)| name.eq_ignore_ascii_case(view));
+        given.map(|(_, presets)| presets.clone()).unwrap_or_default()
+    }
+
     /// Returns whether the user wrote this key of a view. Otherwise its value follows the mount or the layout.
     pub fn gives_view_key(&self, name: &str, key: &str) -> bool {
         self.view_key_origin(name, key).is_some_and(|origin| Some(origin) != self.origin("layout"))
@@ -212,12 +223,6 @@ impl Settings {
     pub(super) fn view_key_origin(&self, name: &str, key: &str) -> Option<String> {
         let keys = self.names_view(name).then(|| self.layers.view_keys(name))?;
         keys.iter().find(|(known, _)| known == key).map(|(_, given)| label_with_file(key, given))
-    }
-
-    /// Copies the lens and the mount from other settings, for a reload that must not change them yet.
-    pub fn take_lens_and_mount(&mut self, other: &Self) {
-        (self.lens, self.mount) = (other.lens.clone(), other.mount);
-        (self.lens_text, self.lens_folder) = (other.lens_text.clone(), other.lens_folder.clone());
     }
 
     /// Returns whether the user or a layout named this view. The default view, used when there is no other, does

@@ -57,6 +57,16 @@ impl Size {
         Self::new(shrunk(self.width), shrunk(self.height))
     }
 
+    /// Returns a position in pixels as fractions of the width and the height, from 0 to 1 between the picture's edges.
+    pub fn to_unit(self, [x, y]: [f64; 2]) -> [f64; 2] {
+        [(x + 0.5) / f64::from(self.width), (y + 0.5) / f64::from(self.height)]
+    }
+
+    /// Inverts `to_unit`.
+    pub fn to_pixels(self, [x, y]: [f64; 2]) -> [f64; 2] {
+        [x * f64::from(self.width) - 0.5, y * f64::from(self.height) - 0.5]
+    }
+
     /// Returns the factors that take this width and height to those of `other`.
     pub fn scale_to(self, other: Self) -> [f64; 2] {
         [f64::from(other.width) / f64::from(self.width), f64::from(other.height) / f64::from(self.height)]

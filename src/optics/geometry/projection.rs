@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_PI_2, PI};
 
-use super::{Point, Ray};
+use super::{Point, Ray, angle_of};
 use crate::media::frame::Size;
 
 /// What a pixel's normalised coordinates (its offset from the centre, divided by the focal length) stand for. The
@@ -73,6 +73,21 @@ impl Projection {
         }
     }
 
+    /// Inverts `ray`. It returns `None` for a ray that the projection cannot show, such as one behind a flat view.
+    pub fn pixel(&self, ray @ [x, y, z]: Ray) -> Option<Point> {
+        let at_radius = |radius: f64| [x, y].map(|part| part * radius / x.hypot(y).max(1e-300));
+        let plane = match self.shape {
+            Shape::Flat if z <= 0.0 => return None,
+            Shape::Flat => [x / z, y / z],
+            Shape::Cylinder => [x.atan2(z), y / x.hypot(z)],
+            Shape::Sphere => [x.atan2(z), y.atan2(x.hypot(z))],
+            Shape::Stereographic | Shape::Equidistant if x == 0.0 && y == 0.0 && z < 0.0 => return None,
+            Shape::Stereographic => at_radius(2.0 * (angle_of(ray) / 2.0).tan()),
+            Shape::Equidistant => at_radius(angle_of(ray)),
+        };
+        Some([0, 1].map(|axis| self.centre[axis] + plane[axis] * self.focal[axis]))
+    }
+
     /// Returns the angle by which a pixel lies past a pole of the projection. The view is black where it is positive.
     pub fn angle_past_pole(&self, pixel: Point) -> f64 {
         let [x, y] = self.normalise(pixel);
@@ -86,7 +101,6 @@ impl Projection {
 
 #[cfg(test)]
 mod tests {
-    use super::super::angle_of;
     use super::*;
 
     #[test]

@@ -3,9 +3,13 @@
 
 mod camera_keys;
 mod formulas;
+mod ground;
 mod label;
 mod layout;
+mod level;
+mod locate;
 mod mount;
+mod preset;
 mod projection_kind;
 mod ptz;
 mod steer;
@@ -17,9 +21,12 @@ use std::time::Duration;
 
 pub use camera_keys::CAMERA_KEYS;
 pub use formulas::{FORMULA_KEYS, Formulas, PARAMETER_PREFIX};
+pub use ground::{GROUND_KEYS, GroundArea};
 pub use label::Label;
 pub use layout::{LayoutView, ViewLayout};
+pub use locate::Location;
 pub use mount::{Mount, Surface};
+pub use preset::{PRESET_KEYS, check_preset_name, read_preset};
 pub use projection_kind::ProjectionKind;
 pub use ptz::Ptz;
 
@@ -48,6 +55,7 @@ pub struct View {
     pub shift: f64,
     /// The angle that a polar view spans vertically, measured from the camera's axis.
     pub vfov: f64,
+    pub ground: GroundArea,
     /// The view's size in pixels. With `None`, the view has the size of the frame.
     pub size: Option<Size>,
     pub sampling: Sampling,
@@ -75,16 +83,19 @@ impl View {
         let projection = spec.choice("projection", &ProjectionKind::NAMES)?.unwrap_or(ProjectionKind::Flat);
         let mut angle = |key| projection.angle(&mut spec, key);
         let (pitch, shift) = (angle("pitch")?, angle("shift")?);
+        let (yaw, roll, fov, vfov) = (angle("yaw")?, angle("roll")?, angle("fov")?, angle("vfov")?);
+        let size = spec.parsed("size")?.or(projection.default_size(mount.surface));
         let mut view = Self {
             name,
             projection,
-            yaw: angle("yaw")?.unwrap_or(0.0),
+            yaw: yaw.unwrap_or(0.0),
             pitch: pitch.unwrap_or(projection.default_pitch(mount.surface)),
-            roll: angle("roll")?.unwrap_or(0.0),
-            fov: angle("fov")?.unwrap_or(projection.default_fov(mount.surface)),
+            roll: roll.unwrap_or(0.0),
+            fov: fov.unwrap_or(projection.default_fov(mount.surface)),
             shift: shift.unwrap_or(0.0),
-            vfov: angle("vfov")?.unwrap_or(90.0),
-            size: spec.parsed("size")?.or(projection.default_size(mount.surface)),
+            vfov: vfov.unwrap_or(90.0),
+            ground: GroundArea::read(&mut spec, projection, mount.surface, size)?,
+            size,
             sampling: Sampling {
                 bicubic: spec.choice("sampling", &SAMPLINGS)?.unwrap_or(false),
                 antialias: spec.choice("antialias", &SWITCH)?.unwrap_or(true),
@@ -113,6 +124,14 @@ impl View {
         Ok(view)
     }
 
+    /// Refuses a mount on which this view cannot be made.
+    pub fn check_mount(&self, mount: Mount) -> Result<()> {
+        match (self.projection, mount.needed_height()) {
+            (ProjectionKind::Ground, Err(error)) => Err(error.about(format_args!("ground view {}", self.name))),
+            _ => Ok(()),
+        }
+    }
+
     /// Returns the size of the shift that puts the horizon on a panorama's top or bottom edge, as far as the pole
     /// allows.
     fn shift_to_the_horizon(&self) -> f64 {
@@ -129,7 +148,8 @@ impl View {
     pub fn pairs(&self) -> Vec<(String, Scalar)> {
         let Self { yaw, pitch, roll, fov, shift, vfov, .. } = *self;
         let angles = [("yaw", yaw), ("pitch", pitch), ("roll", roll), ("fov", fov), ("shift", shift), ("vfov", vfov)];
-        let angles = angles.into_iter().filter(|(key, _)| self.projection.takes(key));
+        let lengths = GROUND_KEYS.into_iter().zip([self.ground.extent, self.ground.right, self.ground.forward]);
+        let angles = angles.into_iter().chain(lengths).filter(|(key, _)| self.projection.takes(key));
         let mut pairs = vec![("projection", Scalar::Text(self.projection.to_string()))];
         pairs.extend(angles.map(|(key, angle)| (key, Scalar::Number(angle))));
         pairs.extend(self.size.map(|size| ("size", Scalar::Text(size.to_string()))));
@@ -172,6 +192,10 @@ impl View {
         let (projection, to_camera) = match (self.room_projection(size), self.projection) {
             (Some(projection), _) => (projection, mount.rotation().inverse()),
             (None, ProjectionKind::Polar) => self.polar(size, mount),
+            (None, ProjectionKind::Ground) => {
+                // `check_mount` has made sure that there is a height.
+                (self.ground.projection(size, self.yaw, mount.height.unwrap_or(1.0)), mount.rotation().inverse())
+            }
             (None, ProjectionKind::Rectified) => {
                 // If the calibration has no projection matrix P, the lens's own camera matrix is used, as in OpenCV's
                 // `undistort`.
@@ -195,7 +219,7 @@ impl View {
         Mapping { size, projection: whole.projection.resized(whole.size, size), ..whole }
     }
 
-    /// Returns the projection of a view that is aimed in the room's axes, or `None` if it follows the camera's.
+    /// Returns the projection of a view that its angles alone decide, or `None` if it depends on the camera or its mount.
     fn room_projection(&self, size: Size) -> Option<Projection> {
         let shifted = |shape, height: f64| {
             let level = Projection::new(shape, size, self.fov.to_radians());
@@ -207,7 +231,7 @@ impl View {
             ProjectionKind::Fisheye => shifted(Shape::Equidistant, 0.0),
             ProjectionKind::Cylindrical => shifted(Shape::Cylinder, self.shift.to_radians().tan()),
             ProjectionKind::Equirect => shifted(Shape::Sphere, self.shift.to_radians()),
-            ProjectionKind::Polar | ProjectionKind::Rectified | ProjectionKind::Source => None,
+            ProjectionKind::Polar | ProjectionKind::Rectified | ProjectionKind::Source | ProjectionKind::Ground => None,
         }
     }
 

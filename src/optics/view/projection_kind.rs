@@ -17,10 +17,11 @@ pub enum ProjectionKind {
     Polar,
     Source,
     Rectified,
+    Ground,
 }
 
 impl ProjectionKind {
-    pub const NAMES: [(&str, Self); 8] = [
+    pub const NAMES: [(&str, Self); 9] = [
         ("flat", Self::Flat),
         ("cylindrical", Self::Cylindrical),
         ("equirect", Self::Equirect),
@@ -29,13 +30,16 @@ impl ProjectionKind {
         ("polar", Self::Polar),
         ("source", Self::Source),
         ("rectified", Self::Rectified),
+        ("ground", Self::Ground),
     ];
 
-    /// Returns whether a key applies to this projection. Only the keys for angles depend on the projection.
+    /// Returns whether a key applies to this projection. Only the keys for angles and lengths depend on the projection.
     pub fn takes(self, key: &str) -> bool {
         match key {
-            "yaw" | "pitch" | "roll" => self != Self::Source,
-            "fov" => !matches!(self, Self::Source | Self::Rectified),
+            "yaw" => self != Self::Source,
+            "pitch" | "roll" => !matches!(self, Self::Source | Self::Ground),
+            "fov" => !matches!(self, Self::Source | Self::Rectified | Self::Ground),
+            "extent" | "right" | "forward" => self == Self::Ground,
             "shift" => matches!(self, Self::Cylindrical | Self::Equirect),
             "vfov" => self == Self::Polar,
             _ => true,
@@ -52,18 +56,23 @@ impl ProjectionKind {
             let message = format!("{key}: a {self} view has none; remove it, or use {}", alternatives.join(" or "));
             return if angle == 0.0 { Ok(None) } else { Err(Error::invalid(message)) };
         }
-        let (fits, range) = match (key, self) {
+        let (fits, range) = self.fits(key, angle);
+        if !fits {
+            return Err(Error::invalid(format!("{key}: a {self} view takes {range} degrees, not {angle:?}")));
+        }
+        Ok(Some(angle))
+    }
+
+    /// Returns whether an angle is in range for its key, and that range in words.
+    pub(super) fn fits(self, key: &str, angle: f64) -> (bool, &'static str) {
+        match (key, self) {
             ("fov", Self::Flat) => ((0.001..180.0).contains(&angle), "at least 0.001 and less than 180"),
             ("fov", Self::Stereographic) => ((0.001..360.0).contains(&angle), "at least 0.001 and less than 360"),
             ("fov", _) => ((0.001..=360.0).contains(&angle), "from 0.001 to 360"),
             ("vfov", _) => ((0.001..=180.0).contains(&angle), "from 0.001 to 180"),
             ("shift", _) => (angle.abs() <= 85.0, "from -85 to 85"),
             _ => (angle.abs() <= 1e6, "from -1000000 to 1000000"),
-        };
-        if !fits {
-            return Err(Error::invalid(format!("{key}: a {self} view takes {range} degrees, not {angle:?}")));
         }
-        Ok(Some(angle))
     }
 
     /// Returns the default pitch. A flat view looks half way between the horizon and the camera's axis, where a room
@@ -72,13 +81,14 @@ impl ProjectionKind {
         match self {
             Self::Flat => surface.pitch() / 2.0,
             Self::Stereographic | Self::Fisheye => surface.pitch(),
+            Self::Ground => -90.0,
             _ => 0.0,
         }
     }
 
     pub(super) fn default_fov(self, surface: Surface) -> f64 {
         match self {
-            Self::Flat | Self::Source | Self::Rectified => 90.0,
+            Self::Flat | Self::Source | Self::Rectified | Self::Ground => 90.0,
             Self::Equirect | Self::Polar => 360.0,
             Self::Cylindrical if surface != Surface::Wall => 360.0,
             Self::Cylindrical | Self::Stereographic | Self::Fisheye => 180.0,

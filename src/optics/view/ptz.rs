@@ -9,7 +9,7 @@ const MAX_TURN_RATE: f64 = 90.0;
 /// At full speed a view zooms through this share of its range each second.
 const ZOOM_RATE: f64 = 0.5;
 const NARROWEST_FOV: f64 = 10.0;
-const MAX_SHIFT: f64 = 85.0;
+pub(super) const MAX_SHIFT: f64 = 85.0;
 
 /// A position, a step or a velocity. Positive values are right, up and closer.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -106,7 +106,7 @@ impl View {
         view
     }
 
-    fn widest_fov(&self) -> f64 {
+    pub(super) fn widest_fov(&self) -> f64 {
         match self.projection {
             ProjectionKind::Flat => 120.0,
             ProjectionKind::Stereographic | ProjectionKind::Fisheye => 180.0,

@@ -1,6 +1,7 @@
 //! Changes a view while it runs: patches its keys, aims it at a ray, and interpolates a move.
 
-use super::{CAMERA_KEYS, Mount, PARAMETER_PREFIX, ProjectionKind, View};
+use super::ground::MAX_LENGTH;
+use super::{CAMERA_KEYS, GroundArea, Mount, PARAMETER_PREFIX, ProjectionKind, View};
 use crate::base::error::{Error, Result};
 use crate::base::spec::Spec;
 use crate::optics::geometry::Ray;
@@ -38,20 +39,38 @@ impl View {
     /// Returns this view with the angles of another that has the same projection.
     #[must_use]
     pub fn aimed_like(&self, other: &Self) -> Self {
-        let Self { yaw, pitch, roll, fov, shift, vfov, .. } = *other;
-        Self { yaw, pitch, roll, fov, shift, vfov, ..self.clone() }
+        let Self { yaw, pitch, roll, fov, shift, vfov, ground, .. } = *other;
+        Self { yaw, pitch, roll, fov, shift, vfov, ground, ..self.clone() }
     }
 
-    /// Returns the keys that aim this view along a ray in the camera's axes. A panorama changes only its yaw.
-    pub fn keys_to_aim_at(&self, ray: Ray, mount: Mount) -> Vec<(String, String)> {
+    /// Makes the changes that turned `before` into this view to another view instead.
+    pub fn rebased(&self, before: &Self, other: &Self, mount: Mount) -> Result<Self> {
+        if (self.projection, before.projection) != (other.projection, other.projection) {
+            return Ok(self.clone());
+        }
+        let (old, new) = (before.pairs(), self.pairs());
+        let dropped = old.iter().filter(|(key, _)| new.iter().all(|pair| pair.0 != *key));
+        let changed =
+            new.iter().filter(|pair| !old.contains(pair)).map(|(key, value)| (key.clone(), value.to_string()));
+        other.patched(changed.chain(dropped.map(|(key, _)| (key.clone(), String::new()))).collect(), mount, false)
+    }
+
+    /// Returns the keys that centre this view on a ray in the camera's axes. A panorama changes only its yaw.
+    pub fn keys_to_aim_at(&self, ray: Ray, mount: Mount) -> Result<Vec<(String, String)>> {
         let [x, y, z] = mount.rotation().apply(ray);
-        let angles = [("yaw", x.atan2(z)), ("pitch", (-y).atan2(x.hypot(z)))];
-        let count = match self.projection {
-            ProjectionKind::Flat | ProjectionKind::Stereographic | ProjectionKind::Fisheye => 2,
-            ProjectionKind::Cylindrical | ProjectionKind::Equirect | ProjectionKind::Polar => 1,
-            ProjectionKind::Source | ProjectionKind::Rectified => 0,
+        let (yaw, pitch) = (("yaw", x.atan2(z).to_degrees()), ("pitch", (-y).atan2(x.hypot(z)).to_degrees()));
+        let keys = match self.projection {
+            ProjectionKind::Flat | ProjectionKind::Stereographic | ProjectionKind::Fisheye => vec![yaw, pitch],
+            ProjectionKind::Cylindrical | ProjectionKind::Equirect | ProjectionKind::Polar => vec![yaw],
+            ProjectionKind::Source | ProjectionKind::Rectified => vec![],
+            ProjectionKind::Ground => match mount.floor_point([x, y, z]) {
+                Some([right, forward]) if right.hypot(forward) <= MAX_LENGTH => {
+                    vec![("right", right), ("forward", forward)]
+                }
+                _ => return Err(Error::invalid("that point is not on the floor; pick one below the horizon")),
+            },
         };
-        angles[..count].iter().map(|(key, angle)| ((*key).to_owned(), format!("{:.2}", angle.to_degrees()))).collect()
+        Ok(keys.into_iter().map(|(key, value)| (key.to_owned(), format!("{value:.2}"))).collect())
     }
 
     /// Interpolates the angles and the formulas' parameters between `start`, at a `progress` of 0, and this view, at 1.
@@ -64,13 +83,19 @@ impl View {
         let remaining = 1.0 - progress;
         let turned = |from: f64, to: f64| to + remaining * ((from - to + 180.0).rem_euclid(360.0) - 180.0);
         let zoomed = |from: f64, to: f64| to * (from / to).powf(remaining);
+        let slid = |from: f64, to: f64| to + remaining * (from - to);
         Self {
             yaw: turned(start.yaw, self.yaw),
             pitch: turned(start.pitch, self.pitch),
             roll: turned(start.roll, self.roll),
             fov: zoomed(start.fov, self.fov),
             vfov: zoomed(start.vfov, self.vfov),
-            shift: self.shift + remaining * (start.shift - self.shift),
+            shift: slid(start.shift, self.shift),
+            ground: GroundArea {
+                extent: zoomed(start.ground.extent, self.ground.extent),
+                right: slid(start.ground.right, self.ground.right),
+                forward: slid(start.ground.forward, self.ground.forward),
+            },
             formulas: self.formulas.interpolate_back(&start.formulas, remaining),
             ..self.clone()
         }

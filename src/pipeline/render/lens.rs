@@ -35,6 +35,7 @@ impl LensPlacement {
             camera => {
                 self.camera = Some(camera?);
                 health.set_unfit_lens(None);
+                health.set_placed(lens, self.camera);
                 Ok(self.camera)
             }
         }

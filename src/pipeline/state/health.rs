@@ -4,6 +4,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use crate::base::sync::lock;
+use crate::optics::calibration::LensSpec;
 use crate::optics::geometry::Camera;
 
 /// The input counts as silent after this long, or after three of its periods if that is longer.
@@ -44,6 +45,8 @@ struct InputState {
     window: (Instant, u32),
     fps: f64,
     camera: Option<Camera>,
+    /// A new lens that has not yet been placed on a frame.
+    new_lens: Option<LensSpec>,
 }
 
 pub struct InputHealth(Mutex<InputState>);
@@ -63,6 +66,7 @@ impl InputHealth {
             window,
             fps: 0.0,
             camera: None,
+            new_lens: None,
         }))
     }
 
@@ -103,6 +107,25 @@ impl InputHealth {
         lock(&self.0).unfit_lens.is_some()
     }
 
+    /// Records that the scene has a new lens. Until a frame has shown how it lies, `status` gives it from its spec alone.
+    pub fn expect_lens(&self, lens: LensSpec) {
+        let camera = self.status().camera.and_then(|camera| lens.resolve(camera.frame_size).ok());
+        let mut state = lock(&self.0);
+        (state.camera, state.new_lens) = (camera.or(state.camera), Some(lens));
+    }
+
+    pub fn awaits_lens(&self) -> bool {
+        lock(&self.0).new_lens.is_some()
+    }
+
+    /// Records how a lens lies on the latest frame, if it is the one that `expect_lens` has announced.
+    pub fn set_placed(&self, lens: &LensSpec, camera: Option<Camera>) {
+        let mut state = lock(&self.0);
+        if state.new_lens.take_if(|new| new == lens).is_some() {
+            state.camera = camera;
+        }
+    }
+
     /// Records that the source delivers. Returns whether it has just come back after being lost.
     pub fn set_connected(&self) -> bool {
         let mut state = lock(&self.0);
@@ -123,6 +146,8 @@ impl InputHealth {
             (state.window, state.fps) = ((now, 0), f64::from(frames) / (now - start).as_secs_f64());
         }
         (state.last_frame, state.has_had_a_frame, state.nominal_fps) = (now, true, nominal_fps);
-        state.camera = camera;
+        if state.new_lens.is_none() {
+            state.camera = camera;
+        }
     }
 }

@@ -16,9 +16,6 @@ use crate::optics::geometry::{Camera, Mapping};
 use crate::optics::mask::Mask;
 use crate::optics::view::{Mount, View};
 
-/// The preview's longer side has at most this many pixels.
-const PREVIEW_SIDE: u32 = 960;
-
 /// What a picture shows.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Subject {
@@ -26,16 +23,19 @@ pub enum Subject {
     View(String),
     /// The sub-stream of the view of this name.
     Sub(String),
-    /// The camera's own frame, scaled down.
-    Preview,
+    /// The camera's own frame, scaled down so that its longer side has at most this many pixels.
+    Frame(u32),
 }
 
 impl Subject {
-    /// Returns the view's name, unless this is the preview.
+    /// The frame as `/source/` shows it.
+    pub const PREVIEW: Self = Self::Frame(960);
+
+    /// Returns the view's name, unless this is the frame.
     pub fn view(&self) -> Option<&str> {
         match self {
             Self::View(name) | Self::Sub(name) => Some(name),
-            Self::Preview => None,
+            Self::Frame(_) => None,
         }
     }
 }
@@ -46,7 +46,7 @@ impl fmt::Display for Subject {
         match self {
             Self::View(name) => f.write_str(name),
             Self::Sub(name) => write!(f, "{name}/sub"),
-            Self::Preview => f.write_str("source"),
+            Self::Frame(_) => f.write_str("source"),
         }
     }
 }
@@ -84,7 +84,7 @@ fn with_formulas(view: &View, mapping: Mapping, seconds: f64, index: u64) -> (Ma
 /// Returns whether two states of a view agree in all that a movement changes.
 fn has_same_target(a: &View, b: &View) -> bool {
     let angles = |view: &View| [view.yaw, view.pitch, view.roll, view.fov, view.shift, view.vfov];
-    (angles(a), a.projection, &a.formulas) == (angles(b), b.projection, &b.formulas)
+    (angles(a), a.ground, a.projection, &a.formulas) == (angles(b), b.ground, b.projection, &b.formulas)
 }
 
 /// One state of the scene, which never changes. All views of a frame are rendered from the same snapshot.
@@ -100,11 +100,11 @@ impl SceneSnapshot {
         match subject {
             Subject::View(name) => self.scene.view(name).is_some(),
             Subject::Sub(name) => self.scene.view(name).is_some_and(|view| view.sub.is_some()),
-            Subject::Preview => true,
+            Subject::Frame(_) => true,
         }
     }
 
-    /// Returns the view that a subject names, or `None` for the preview.
+    /// Returns the view that a subject names, or `None` for the frame.
     pub fn view(&self, subject: &Subject) -> Option<&View> {
         self.scene.view(subject.view()?)
     }
@@ -113,13 +113,14 @@ impl SceneSnapshot {
     /// stands at `now`.
     pub fn plan(&self, subject: &Subject, camera: &Camera, now: Instant, frame: FrameInfo) -> (Mapping, Effects) {
         let size = camera.frame_size;
+        let shown = || self.size(subject, size).unwrap_or(size);
         match (subject, self.view(subject)) {
             (Subject::Sub(_), Some(view)) => {
                 let view = self.view_at(view, now);
                 with_formulas(&view, view.sub_mapping(self.scene.mount, camera), frame.seconds, frame.index)
             }
             (_, Some(view)) => self.plan_view(view, camera, now, frame),
-            (_, None) => (Mapping::whole_frame(size, size.shrunk_to(PREVIEW_SIDE)), Effects::default()),
+            (_, None) => (Mapping::whole_frame(size, shown()), Effects::default()),
         }
     }
 
@@ -133,7 +134,7 @@ impl SceneSnapshot {
         match subject {
             Subject::View(name) => Some(self.scene.view(name)?.size.unwrap_or(frame_size)),
             Subject::Sub(name) => self.scene.view(name)?.sub,
-            Subject::Preview => Some(frame_size.shrunk_to(PREVIEW_SIDE)),
+            Subject::Frame(side) => Some(frame_size.shrunk_to(*side)),
         }
     }
 

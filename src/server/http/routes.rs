@@ -86,7 +86,7 @@ async fn route(
         (["api", "access"], _) if is_read_only => Ok(reply::json(&json!({"steer": grant.role == Role::Steer}))),
         (["api", rest @ ..], _) => {
             let links = Links { addresses: client.addresses(server, head), endpoints: server.served.endpoints.clone() };
-            api(server, links, head.method.clone(), rest.join("/"), body::read(&mut body).await?).await
+            api(server, links, head, rest.join("/"), body::read(&mut body).await?).await
         }
         _ if !is_read_only => Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "only /api/ takes changes")),
         (["views", name, form], _) => picture(view(server, Some(name))?, form).await,
@@ -98,7 +98,7 @@ async fn route(
         (["onvif", ..], _) => {
             Err(Refusal::new(StatusCode::NOT_FOUND, "this address is for a recorder, which sends it SOAP by POST"))
         }
-        (["source", form], _) => picture(Subject::Preview, form).await,
+        (["source", form], _) => picture(Subject::PREVIEW, form).await,
         (["stream"], _) | ([], Some("stream" | "stream_0")) => picture(view(server, None)?, "stream").await,
         (["snapshot" | "snapshot.jpg"], _) | ([], Some("snapshot" | "snapshot_0")) => {
             picture(view(server, None)?, "snapshot.jpg").await
@@ -132,7 +132,7 @@ async fn picture(
         "stream" => stream(subject, Framing::Multipart).await,
         "stream.ts" => match &subject {
             Subject::View(_) | Subject::Sub(_) => video::stream(server, &subject, start()?).await,
-            Subject::Preview => Err(not_found(head)),
+            Subject::Frame(_) => Err(not_found(head)),
         },
         "stream.y4m" => stream(subject, Framing::Y4m).await,
         _ => Err(not_found(head)),
@@ -158,11 +158,12 @@ fn sub_stream(server: &ServerContext, name: &str) -> Outcome<Subject> {
 }
 
 /// `path` is what follows `/api/`.
-async fn api(server: &Arc<ServerContext>, links: Links, method: Method, path: String, body: Bytes) -> Outcome {
+async fn api(server: &Arc<ServerContext>, links: Links, head: &Parts, path: String, body: Bytes) -> Outcome {
+    let (method, query) = (head.method.clone(), head.uri.query().unwrap_or_default().to_owned());
     let is_change = !matches!(method, Method::GET | Method::HEAD);
     let _permit = if is_change { server.change_permits.acquire().await.ok() } else { None };
     blocking(server, move |server| {
-        api::handle(&server.served.steering, &server.served.encoders, &links, &method, &path, &body)
+        api::handle(&server.served.steering, &server.served.encoders, &links, &method, (&path, &query), &body)
     })
     .await
 }

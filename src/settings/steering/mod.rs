@@ -1,4 +1,4 @@
-//! Live changes to the views and masks of a running service, and the state file that keeps them over a restart.
+//! Live changes to the lens, mount, views and masks of a running service, and the state file that keeps them over a restart.
 //!
 //! Between a live change and the settings, the later edit wins: a change stays until that view's settings are edited.
 
@@ -6,47 +6,43 @@ mod disk;
 mod file;
 mod mask_file;
 pub mod masks;
+mod presets;
 mod ptz;
 mod restore;
 mod save_schedule;
 pub mod saved;
+mod setup;
+mod snapshot;
 mod state;
 #[cfg(test)]
 mod tests;
 mod tours;
 mod writer;
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 pub use ptz::{PtzMove, PtzStatus, resting_view};
 pub use saved::Pairs;
+pub use setup::SetupPatch;
+pub use snapshot::Snapshot;
 pub use state::ChangeError;
 
-use self::state::{HOME_PRESET, SteeringState, aim_of, refuse_new_endpoint};
+use self::state::{HOME_PRESET, SteeringState, refuse_new_endpoint};
 use self::writer::{Revision, StateWriter};
-use crate::base::error::Error;
 use crate::base::spec::{Spec, unknown};
 use crate::base::sync::lock;
 use crate::optics::mask::{Mask, check_new_mask};
-use crate::optics::view::View;
+use crate::optics::view::{View, read_preset};
 use crate::pipeline::{Movement, Scene, SharedState, Steered};
 use crate::settings::Settings;
 
 /// How long a reload or a stop waits for its write. That suits a healthy disk, and the caller's thread must feed the
 /// watchdog.
 const BRIEF_SAVE_TIMEOUT: Duration = Duration::from_millis(200);
-
-/// A consistent copy of the settings and the views, for describing them.
-pub struct Snapshot {
-    pub settings: Settings,
-    /// Each view as it is rendered, with the names of its presets, and whether an output writes it.
-    pub views: Vec<(View, Vec<String>, bool)>,
-    pub masks: Vec<Mask>,
-    /// The reason why the latest change is not in the state file, if it is not.
-    pub unsaved: Option<Error>,
-}
+/// How long a change of lens waits for a frame on which the lens can be placed, and how often it looks.
+const PLACEMENT_TIMEOUT: Duration = Duration::from_secs(1);
+const PLACEMENT_POLL: Duration = Duration::from_millis(5);
 
 /// Applies changes to the views, hands the result to the pipeline, and saves it in the state file.
 ///
@@ -76,7 +72,7 @@ impl Steering {
         let (saved, former_masks) = (state.saved(), state.masks.clone());
         // The file that is written changes only at a restart.
         settings.state_file.clone_from(&state.settings.state_file);
-        state.settings = settings;
+        state.configured = settings;
         let revision = self.restore(&mut state, saved);
         for Mask { name, .. } in former_masks.iter().filter(|old| state.masks.iter().all(|new| new.name != old.name)) {
             log::warn!("mask {name} is no longer in the settings, so what it covered is shown again");
@@ -94,13 +90,29 @@ impl Steering {
 
     pub fn snapshot(&self) -> Snapshot {
         let state = self.lock();
-        let presets =
-            |view: &View| state.presets.get(&view.name).into_iter().flat_map(BTreeMap::keys).cloned().collect();
+        let presets = |view: &View| state.presets.get(&view.name).cloned().unwrap_or_default();
         let views = state
             .running_views()
             .map(|view| (view.clone(), presets(&view), state.output_sizes.contains_key(&view.name)));
         let unsaved = self.writer.as_ref().and_then(|writer| writer.unsaved());
-        Snapshot { settings: state.settings.clone(), views: views.collect(), masks: state.masks.clone(), unsaved }
+        let (settings, setup) = (state.settings.clone(), state.setup.in_effect(&state.configured));
+        Snapshot { settings, setup, views: views.collect(), masks: state.masks.clone(), unsaved }
+    }
+
+    /// Returns the settings as they were loaded, without any live change.
+    pub fn configured(&self) -> Settings {
+        self.lock().configured.clone()
+    }
+
+    /// Changes the lens and the mount. It then waits briefly for a frame, since a lens such as `auto` depends on one.
+    pub fn change_setup(&self, patch: &SetupPatch) -> Result<(), ChangeError> {
+        let (health, start) = (&self.pipeline.health, Instant::now());
+        let frame_size = health.status().camera.map(|camera| camera.frame_size);
+        self.change(Duration::ZERO, |state| state.change_setup(patch, frame_size))?;
+        while health.awaits_lens() && health.status().online && start.elapsed() < PLACEMENT_TIMEOUT {
+            std::thread::sleep(PLACEMENT_POLL);
+        }
+        Ok(())
     }
 
     /// Adds a view, and returns its name, which is generated if `pairs` gives none.
@@ -144,9 +156,18 @@ impl Steering {
             let (view, scene, now) =
                 (state.views[state.index_of(name)?].clone(), self.pipeline.scene.snapshot(), Instant::now());
             let home = state.home_preset(name).cloned().unwrap_or_else(|| HOME_PRESET.to_owned());
-            state.save_preset(&resting_view(&scene, &view, now), preset.into().unwrap_or(&home))?;
+            state.save_preset(name, preset.into().unwrap_or(&home), resting_view(&scene, &view, now).preset())?;
             state.tours.pause(&view, now);
             Ok(())
+        })
+    }
+
+    /// Stores the given keys as a preset, and leaves the view where it is.
+    pub fn write_preset(&self, name: &str, preset: &str, keys: Pairs) -> Result<(), ChangeError> {
+        self.change(Duration::ZERO, |state| {
+            let (view, keys, mount) = (&state.views[state.index_of(name)?], read_preset(keys)?, state.settings.mount);
+            view.patched(view.keys_for_preset(&keys, mount), mount, false)?;
+            state.save_preset(name, preset, keys)
         })
     }
 
@@ -156,7 +177,7 @@ impl Steering {
         // Formulas are left out, since each patch would parse them again.
         let view = View { formulas: Default::default(), ..state.views[state.index_of(name)?].clone() };
         let aimed = |(preset, angles): (&String, &Pairs)| {
-            let angles = angles.iter().filter(|(key, _)| view.projection.takes(key)).cloned().collect();
+            let angles = view.keys_for_preset(angles, state.settings.mount);
             (preset.clone(), view.patched(angles, state.settings.mount, false).unwrap_or_else(|_| view.clone()))
         };
         Ok(state.presets.get(name).into_iter().flatten().map(aimed).collect())
@@ -214,7 +235,7 @@ impl Steering {
         Ok(())
     }
 
-    /// Undoes every live change to the views, but keeps the presets and the masks.
+    /// Undoes every live change to the views, but keeps the lens, the mount, the presets and the masks.
     pub fn reset(&self) -> Result<(), ChangeError> {
         self.change(Duration::ZERO, |state| {
             state.reset();
@@ -253,7 +274,7 @@ impl Steering {
             let resting = resting_view(&self.pipeline.scene.snapshot(), &state.views[index], now);
             let former = std::mem::replace(&mut state.views[index], resting);
             change(state).inspect_err(|_| state.views[index] = former.clone())?;
-            if aim_of(&state.views[index]) != aim_of(&former) {
+            if state.views[index].preset() != former.preset() {
                 state.tours.pause(&state.views[index], now + glide);
             }
             Ok(())

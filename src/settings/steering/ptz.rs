@@ -57,8 +57,10 @@ pub struct PtzStatus {
 
 impl PtzStatus {
     pub fn of(now: &View, target: &View) -> Self {
-        let angles = |view: &View| [view.yaw, view.pitch, view.roll, view.shift];
-        Self { is_turning: angles(now) != angles(target), is_zooming: (now.fov, now.vfov) != (target.fov, target.vfov) }
+        let angles =
+            |view: &View| [view.yaw, view.pitch, view.roll, view.shift, view.ground.right, view.ground.forward];
+        let widths = |view: &View| [view.fov, view.vfov, view.ground.extent];
+        Self { is_turning: angles(now) != angles(target), is_zooming: widths(now) != widths(target) }
     }
 
     pub fn is_moving(self) -> bool {

@@ -3,15 +3,20 @@
 //! A change ends only when a user deletes it or edits that view in the settings. Any other change that does not
 //! fit the current settings goes on the waiting list, and is tried again at the next start or reload.
 
-use super::masks;
 use super::saved::{Saved, SavedEntry};
-use super::state::SteeringState;
+use super::setup::SetupPatch;
+use super::state::{ChangeError, SteeringState};
+use super::{masks, presets};
+use crate::base::error::Error;
 use crate::base::limits::{MAX_PRESETS, MAX_WAITING_VIEWS};
+use crate::media::frame::Size;
 use crate::optics::view::View;
 
 impl SteeringState {
     /// Starts from the settings' views, and applies each saved change that is still valid.
-    pub(super) fn restore(&mut self, Saved { views, waiting, masks }: Saved) {
+    pub(super) fn restore(&mut self, Saved { views, waiting, masks, setup }: Saved) {
+        self.setup = setup;
+        self.settings = self.setup.restore(&self.configured);
         self.masks = masks::apply(&self.settings.masks, &masks);
         self.restored_masks = masks;
         self.views = self.settings.views.clone();
@@ -45,6 +50,41 @@ impl SteeringState {
             }
         }
         self.limit_waiting();
+        for view in &self.views {
+            let saved = self.presets.entry(view.name.clone()).or_default();
+            presets::add_configured(&view.name, &self.settings.presets(&view.name), saved);
+        }
+    }
+
+    /// Changes the lens and the mount, or neither. `frame_size` is `None` until the first frame has come.
+    pub(super) fn change_setup(&mut self, patch: &SetupPatch, frame_size: Option<Size>) -> Result<(), ChangeError> {
+        let setup = self.setup.patched(patch, &self.configured);
+        let settings = setup.apply(&self.configured)?;
+        match frame_size.filter(|_| patch.lens.is_some()) {
+            Some(size) => _ = settings.lens.resolve(size).map_err(|error| error.about("lens"))?,
+            None if patch.lens.as_ref().is_none_or(String::is_empty) || settings.lens.suits_any_size() => {}
+            None => {
+                let message =
+                    "lens: it suits only some frame sizes, and no frame has come yet; try again after one has";
+                return Err(ChangeError::Conflict(Error::invalid(message)));
+            }
+        }
+        self.views.iter().try_for_each(|view| view.check_mount(settings.mount)).map_err(ChangeError::Conflict)?;
+        if settings.views == self.settings.views {
+            (self.setup, self.settings) = (setup, settings);
+            return Ok(());
+        }
+        // The settings' views have taken the defaults of another surface. What was changed in them carries over.
+        let mut saved = Saved { setup, ..self.saved() };
+        for entry in &mut saved.views {
+            if let Some((before, after)) = entry.configured.as_ref().zip(settings.view(&entry.name)) {
+                entry.current =
+                    entry.current.as_ref().map(|view| view.rebased(before, after, settings.mount)).transpose()?;
+                entry.configured = Some(after.clone());
+            }
+        }
+        self.restore(saved);
+        Ok(())
     }
 
     /// Goes back to the settings' views. The presets of a view that this removes wait for a view of the same name.
@@ -55,6 +95,9 @@ impl SteeringState {
             if entry.configured.is_some() && self.settings.view(&entry.name) == entry.configured.as_ref() {
                 entry.forget_change();
             }
+        }
+        for view in &self.views {
+            self.presets.entry(view.name.clone()).or_insert_with(|| self.settings.presets(&view.name));
         }
         let orphans = self.presets.extract_if(.., |name, _| self.settings.view(name).is_none());
         self.waiting.extend(orphans.map(|(name, presets)| SavedEntry {

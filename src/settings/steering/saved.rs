@@ -9,11 +9,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::masks::MaskChange;
+use super::setup::SetupChanges;
 use crate::base::error::{Error, Result};
 use crate::base::limits::{MAX_PRESETS, MAX_VIEWS, MAX_WAITING_VIEWS};
 use crate::base::spec::{Scalar, Spec, integer, json, number};
 use crate::base::text::decode;
-use crate::optics::view::{CAMERA_KEYS, Mount, View};
+use crate::optics::view::{CAMERA_KEYS, GROUND_KEYS, Mount, View};
+pub use crate::settings::layer::Presets;
 
 const VERSION: u64 = 1;
 
@@ -31,6 +33,7 @@ pub struct Saved {
     pub waiting: Vec<SavedEntry>,
     /// The changes to the masks, which go into a file of their own.
     pub masks: Vec<MaskChange>,
+    pub setup: SetupChanges,
 }
 
 /// One view that was changed, added or removed, or that has presets.
@@ -41,7 +44,7 @@ pub struct SavedEntry {
     pub configured: Option<View>,
     /// The view after the change, or `None` for a view that was removed.
     pub current: Option<View>,
-    pub presets: BTreeMap<String, Pairs>,
+    pub presets: Presets,
 }
 
 impl SavedEntry {
@@ -81,10 +84,12 @@ impl CameraKeysJson {
     /// Takes the keys out of an entry. Returns `None` if it has none of them.
     fn split_from((entry, json): (usize, &mut EntryJson)) -> Option<Self> {
         let [configured, current] = [&mut json.configured, &mut json.current].map(|table| -> ScalarTable {
-            table
-                .iter_mut()
-                .flat_map(|table| table.extract_if(.., |key, _| CAMERA_KEYS.contains(&key.as_str())))
-                .collect()
+            // Without its projection and lengths, the first release takes a ground view for a flat one.
+            let is_ground = table.as_ref().is_some_and(|table| table.contains_key(GROUND_KEYS[0]));
+            let is_new = |key: &str| {
+                CAMERA_KEYS.contains(&key) || GROUND_KEYS.contains(&key) || (is_ground && key == "projection")
+            };
+            table.iter_mut().flat_map(|table| table.extract_if(.., |key, _| is_new(key))).collect()
         });
         (!configured.is_empty() || !current.is_empty()).then(|| Self {
             name: json.name.clone(),
@@ -114,6 +119,8 @@ struct StateJson<'a> {
     waiting: Vec<EntryJson>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     camera_keys: Vec<CameraKeysJson>,
+    #[serde(skip_serializing_if = "SetupChanges::is_empty")]
+    setup: &'a SetupChanges,
     #[serde(flatten)]
     extra: &'a Extra,
 }
@@ -145,7 +152,9 @@ pub fn parse(bytes: &[u8]) -> Result<(Saved, Extra)> {
         .for_each(|keys| keys.join(&mut all));
     let mut views = entries(all)?;
     let waiting = views.split_off(view_count);
-    Ok((Saved { views, waiting, masks: Vec::new() }, file))
+    let setup = file.remove("setup").map(SetupChanges::deserialize).transpose();
+    let setup = setup.map_err(|error| damaged(Error::failed(format!("setup: {error}"))))?.unwrap_or_default();
+    Ok((Saved { views, waiting, masks: Vec::new(), setup }, file))
 }
 
 fn too_many() -> Error {
@@ -200,5 +209,5 @@ pub fn to_json(saved: &Saved, extra: &Extra) -> serde_json::Result<Vec<u8>> {
     let mut views: Vec<_> = saved.views.iter().chain(&saved.waiting).map(written).collect();
     let camera_keys = views.iter_mut().enumerate().filter_map(CameraKeysJson::split_from).collect();
     let waiting = views.split_off(saved.views.len());
-    serde_json::to_vec_pretty(&StateJson { version: VERSION, views, waiting, camera_keys, extra })
+    serde_json::to_vec_pretty(&StateJson { version: VERSION, views, waiting, camera_keys, setup: &saved.setup, extra })
 }

@@ -3,19 +3,19 @@
 use std::collections::BTreeMap;
 
 use super::masks::{self, MaskChange};
+use super::presets;
 use super::save_schedule::SaveSchedule;
-use super::saved::{Pairs, Saved, SavedEntry};
+use super::saved::{Pairs, Presets, Saved, SavedEntry};
+use super::setup::SetupChanges;
 use super::tours::Tours;
 use crate::base::error::Error;
-use crate::base::limits::{MAX_LIVE_PIXELS, MAX_NAME, MAX_PRESETS};
+use crate::base::limits::{MAX_LIVE_PIXELS, MAX_PRESETS};
 use crate::base::spec::unknown;
 use crate::media::frame::Size;
 use crate::optics::mask::Mask;
-use crate::optics::view::{View, check_view_list};
+use crate::optics::view::{PRESET_KEYS, View, check_preset_name, check_view_list};
 use crate::settings::Settings;
 
-/// The keys of a view that a preset holds.
-const PRESET_KEYS: [&str; 6] = ["yaw", "pitch", "roll", "fov", "shift", "vfov"];
 /// The preset of this name, in any letter case, is a view's home position.
 pub const HOME_PRESET: &str = "home";
 
@@ -45,13 +45,17 @@ impl From<Error> for ChangeError {
 
 /// The settings, and the views and presets that live changes have made of them.
 pub struct SteeringState {
+    /// The settings as they were loaded.
+    pub configured: Settings,
+    pub setup: SetupChanges,
+    /// The settings with the lens and the mount that `setup` gives.
     pub settings: Settings,
     /// The views that outputs write, each with the size that it keeps until a restart.
     pub output_sizes: BTreeMap<String, Option<Size>>,
     /// The views as a restart would have them. Until then, `output_sizes` overrides the sizes of some.
     pub views: Vec<View>,
     /// The presets, by the name of the view and then by their own.
-    pub presets: BTreeMap<String, BTreeMap<String, Pairs>>,
+    pub presets: BTreeMap<String, Presets>,
     /// Saved entries that do not fit the current settings, oldest first. They are kept in case a later reload fits.
     pub waiting: Vec<SavedEntry>,
     pub masks: Vec<Mask>,
@@ -63,12 +67,6 @@ pub struct SteeringState {
 
 fn find_view<'a>(views: &'a [View], name: &str) -> Option<&'a View> {
     views.iter().find(|view| view.name == name)
-}
-
-/// Returns the keys and values that a preset holds of a view.
-pub fn aim_of(view: &View) -> Pairs {
-    let angles = view.pairs().into_iter().filter(|(key, _)| PRESET_KEYS.contains(&key.as_str()));
-    angles.map(|(key, value)| (key, value.to_string())).collect()
 }
 
 /// Refuses a live change of `onvif_listen`, since a request must not open or close a port.
@@ -86,6 +84,8 @@ impl SteeringState {
         let (output_sizes, views) =
             (output_sizes.map(|view| (view.name.clone(), view.size)).collect(), settings.views.clone());
         Self {
+            configured: settings.clone(),
+            setup: SetupChanges::default(),
             settings: settings.clone(),
             output_sizes,
             views,
@@ -132,18 +132,20 @@ impl SteeringState {
         self.replace_views(views)
     }
 
-    /// Aims a view at a preset. Keys that the view's current projection does not take are skipped.
     pub fn go_to_preset(&mut self, name: &str, preset: &str) -> Result<(), ChangeError> {
-        self.aim(name, self.preset(name, preset)?.clone())
+        let keys = self.views[self.index_of(name)?].keys_for_preset(self.preset(name, preset)?, self.settings.mount);
+        self.patch(name, keys)
     }
 
     /// Aims a view at its preset `home` or, without one, as the settings do. A view that they lack gets its defaults.
     pub fn go_home(&mut self, name: &str) -> Result<(), ChangeError> {
-        let home = self.home_preset(name).map(|preset| self.preset(name, preset).cloned()).transpose()?;
+        if let Some(home) = self.home_preset(name).cloned() {
+            return self.go_to_preset(name, &home);
+        }
         let projection = self.views[self.index_of(name)?].projection;
-        let configured = self.settings.view(name).filter(|view| view.projection == projection).map(aim_of);
+        let configured = self.settings.view(name).filter(|view| view.projection == projection).map(View::preset);
         let defaults = || PRESET_KEYS.map(|key| (key.to_owned(), String::new())).to_vec();
-        self.aim(name, home.or(configured).unwrap_or_else(defaults))
+        self.patch(name, configured.unwrap_or_else(defaults))
     }
 
     /// Returns the name of a view's home preset as it is spelt, if there is one.
@@ -151,22 +153,14 @@ impl SteeringState {
         self.presets.get(name)?.keys().find(|preset| preset.eq_ignore_ascii_case(HOME_PRESET))
     }
 
-    fn aim(&mut self, name: &str, mut angles: Pairs) -> Result<(), ChangeError> {
-        let projection = self.views[self.index_of(name)?].projection;
-        angles.retain(|(key, _)| projection.takes(key));
-        self.patch(name, angles)
-    }
-
-    /// Stores the aim of `view` as one of its presets, in the place of any of the same name.
-    pub fn save_preset(&mut self, view: &View, preset: &str) -> Result<(), ChangeError> {
-        if preset.trim().is_empty() || preset.chars().count() > MAX_NAME || preset.contains(char::is_control) {
-            return Err(Error::invalid(format!("a preset's name has 1 to {MAX_NAME} characters, on one line")).into());
-        }
-        let presets = self.presets.entry(view.name.clone()).or_default();
+    /// Stores an aim as one of a view's presets, in the place of any of the same name.
+    pub fn save_preset(&mut self, name: &str, preset: &str, keys: Pairs) -> Result<(), ChangeError> {
+        check_preset_name(preset)?;
+        let presets = self.presets.entry(name.to_owned()).or_default();
         if presets.len() >= MAX_PRESETS && !presets.contains_key(preset) {
             return Err(ChangeError::Conflict(Error::invalid(format!("a view has at most {MAX_PRESETS} presets"))));
         }
-        presets.insert(preset.to_owned(), aim_of(view));
+        presets.insert(preset.to_owned(), keys);
         Ok(())
     }
 
@@ -179,6 +173,7 @@ impl SteeringState {
     /// Checks that `views` may replace the current views.
     pub fn check_views(&self, views: &[View]) -> Result<(), Error> {
         check_view_list(views)?;
+        views.iter().try_for_each(|view| view.check_mount(self.settings.mount))?;
         let size_in = |views: &[View], name: &str| find_view(views, name).map(|view| view.size);
         if let Some(name) = self.output_sizes.keys().find(|name| size_in(views, name) != size_in(&self.views, name)) {
             return Err(Error::invalid(format!(
@@ -207,13 +202,17 @@ impl SteeringState {
             name: view.name.clone(),
             configured: self.settings.view(&view.name).cloned(),
             current: find_view(&self.views, &view.name).cloned(),
-            presets: self.presets.get(&view.name).cloned().unwrap_or_default(),
+            presets: self
+                .presets
+                .get(&view.name)
+                .map_or_else(Presets::new, |current| presets::changes(&self.settings.presets(&view.name), current)),
         };
         let differs = |entry: &SavedEntry| entry.has_change() || !entry.presets.is_empty();
         let views = self.views.iter().chain(removed).map(entry).filter(differs).collect();
         Saved {
             views,
             waiting: self.waiting.clone(),
+            setup: self.setup.clone(),
             masks: masks::changes(&self.settings.masks, &self.masks, &self.restored_masks),
         }
     }

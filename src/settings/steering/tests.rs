@@ -109,7 +109,12 @@ fn a_refused_change_changes_nothing_and_an_unsaved_one_is_reported() {
 }
 
 fn presets(steering: &Steering) -> String {
-    steering.snapshot().views.iter().map(|(view, presets, _)| format!("{}:{} ", view.name, presets.join(","))).collect()
+    steering
+        .snapshot()
+        .views
+        .iter()
+        .map(|(view, presets, _)| format!("{}:{} ", view.name, presets.keys().cloned().collect::<Vec<_>>().join(",")))
+        .collect()
 }
 
 #[test]

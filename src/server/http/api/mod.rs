@@ -1,8 +1,12 @@
-//! Serves `/api/`, which lists and steers views and masks. It cannot reach inputs, outputs or commands.
+//! Serves `/api/`, which lists and changes views, masks, the lens and the mount. It cannot reach inputs, outputs or commands.
 
+mod body;
 mod describe;
 mod links;
+mod locate;
 mod masks;
+mod outlines;
+mod setup;
 
 use std::time::Duration;
 
@@ -10,18 +14,30 @@ use hyper::{Method, StatusCode};
 pub use links::Links;
 use serde_json::{Map, Value, json};
 
+use self::body::{camera, object, point, ray_at, text};
 use super::reply::{self, Reply};
 use crate::base::error::Error;
-use crate::base::spec::{self, number, unknown};
-use crate::optics::view::PARAMETER_PREFIX;
+use crate::base::spec::{number, unknown};
+use crate::optics::view::{PARAMETER_PREFIX, PRESET_KEYS};
 use crate::pipeline::Encoders;
 use crate::settings::steering::{ChangeError, Pairs, Steering};
 
 const PRESET_GLIDE: Duration = Duration::from_secs(1);
 const MAX_GLIDE_SECONDS: f64 = 600.0;
 /// A view's description has these keys beside its settings. They are ignored, so that it can be sent back as it is.
-const READ_ONLY: [&str; 10] =
-    ["moving", "now", "addresses", "camera_matrix", "presets", "fixed", "outline", "aim", "warning", "error"];
+const READ_ONLY: [&str; 11] = [
+    "moving",
+    "now",
+    "addresses",
+    "camera_matrix",
+    "presets",
+    "preset_keys",
+    "fixed",
+    "outline",
+    "aim",
+    "warning",
+    "error",
+];
 /// These read-only keys are ignored when a client sends a whole view back, and `SIDES` also beside `size`.
 /// Sent alone, they are an attempt to set them, which must not be ignored.
 const SIDES: [&str; 2] = ["width", "height"];
@@ -33,7 +49,7 @@ pub fn handle(
     encoders: &Encoders,
     links: &Links,
     method: &Method,
-    path: &str,
+    (path, query): (&str, &str),
     body: &[u8],
 ) -> Reply {
     let decoded: Vec<String> = path.trim_matches('/').split('/').map(decode).collect();
@@ -44,8 +60,9 @@ pub fn handle(
         ["views", _] => "GET, PATCH, DELETE",
         ["views", _, "presets", _] => "PUT, POST, DELETE",
         ["masks", _] => "GET, PUT, DELETE",
-        ["setup" | "masks"] => "GET",
-        ["views", _, "keyframe"] | ["reset"] => "POST",
+        ["setup"] => "GET, PATCH",
+        ["masks" | "locate"] | ["views", _, "locate"] => "GET",
+        ["views", _, "keyframe"] | ["reset"] | ["setup", "level"] => "POST",
         _ => return respond(StatusCode::NOT_FOUND, &json!({"error": "there is no such route; try /api/views"})),
     };
     if !allowed.split(", ").any(|known| known == method) {
@@ -53,7 +70,7 @@ pub fn handle(
         reply::set(&mut response, "allow", allowed);
         return response;
     }
-    let (status, error) = match act(steering, encoders, links, method, &parts, body) {
+    let (status, error) = match act(steering, encoders, links, method, &parts, query, body) {
         Ok(value) if (method, parts.len()) == ("POST", 1) && value.is_object() => {
             return respond(StatusCode::CREATED, &value);
         }
@@ -71,6 +88,7 @@ fn act(
     links: &Links,
     method: &str,
     parts: &[&str],
+    query: &str,
     body: &[u8],
 ) -> Result<Value, ChangeError> {
     let all = || Value::Array(describe::views(steering, links));
@@ -88,10 +106,24 @@ fn act(
         ("PATCH", ["views", name]) => {
             let mut keys = object(body)?;
             let glide = glide(&mut keys)?.unwrap_or_default();
-            let aim = keys.remove("look_at").map(|at| look_at(steering, name, at)).transpose()?;
+            let aim = keys.remove("look_at").map(|at| look_at(steering, name, &at)).transpose();
+            let aim = aim.map_err(|error| error.about("look_at"))?;
             steering.patch(name, [pairs(keys)?, aim.unwrap_or_default()].concat(), glide).and_then(|()| one(name))
         }
-        ("PUT", ["views", name, _, preset]) => steering.save_preset(name, *preset).and_then(|()| one(name)),
+        ("PUT", ["views", name, _, preset]) => {
+            // Earlier releases ignored the body, so one that names no key of a preset still means the present aim.
+            let mut keys = object(body).unwrap_or_default();
+            keys.retain(|key, _| PRESET_KEYS.contains(&key.as_str()));
+            match pairs(keys)? {
+                keys if keys.is_empty() => steering.save_preset(name, *preset),
+                keys => steering.write_preset(name, preset, keys),
+            }
+            .and_then(|()| one(name))
+        }
+        ("GET", ["views", name, "locate"]) => locate::locate(steering, Some(name), query),
+        ("GET", ["locate"]) => locate::locate(steering, None, query),
+        ("PATCH", ["setup"]) => setup::patch(steering, object(body)?),
+        ("POST", ["setup", "level"]) => setup::level(steering, object(body)?),
         ("DELETE", ["views", name, _, preset]) => steering.remove_preset(name, preset).and_then(|()| one(name)),
         ("POST", ["views", name, _, preset]) => {
             let mut keys = object(body)?;
@@ -110,31 +142,12 @@ fn act(
         ("PUT", ["masks", name]) => masks::put(steering, name, object(body)?),
         ("DELETE", ["masks", name]) => steering.remove_mask(name).map(|()| masks::all(steering)),
         ("POST", ["reset"]) => steering.reset().map(|()| all()),
-        _ => Ok(describe::setup(steering)),
+        _ => Ok(setup::describe(steering)),
     }
 }
 
 fn decode(part: &str) -> String {
     percent_encoding::percent_decode_str(part).decode_utf8_lossy().into_owned()
-}
-
-fn object(body: &[u8]) -> Result<Map<String, Value>, Error> {
-    match crate::base::text::decode(body).trim() {
-        "" => Ok(Map::new()),
-        text => spec::json::parse(text).and_then(spec::json::members).map_err(|error| {
-            Error::invalid(format!("the body must be a JSON object, such as {{\"yaw\": 30}}: {error}"))
-        }),
-    }
-}
-
-fn text(key: &str, value: Value) -> Result<String, Error> {
-    match value {
-        Value::Null => Ok(String::new()),
-        Value::String(text) if !text.trim().is_empty() => Ok(text),
-        Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
-        Value::Array(sides) if spec::is_size_key(key) && sides.len() == 2 => Ok(format!("{}x{}", sides[0], sides[1])),
-        _ => Err(Error::invalid(format!("{key}: takes one number or word, or null for its default"))),
-    }
 }
 
 fn pairs(keys: Map<String, Value>) -> Result<Pairs, Error> {
@@ -163,17 +176,10 @@ fn glide(keys: &mut Map<String, Value>) -> Result<Option<Duration>, Error> {
     }
 }
 
-fn look_at(steering: &Steering, name: &str, at: Value) -> Result<Pairs, Error> {
-    let at: [Value; 2] = serde_json::from_value(at)
-        .map_err(|_| Error::invalid("look_at: takes [x, y], each from 0 to 1 across the frame"))?;
-    let [x, y] = at.map(|part| number(&part.to_string()).map_err(|error| error.about("look_at")));
-    let at = [x?, y?];
-    let camera =
-        steering.pipeline.health.status().camera.ok_or_else(|| Error::invalid("look_at: no frame has come yet"))?;
-    let point = [at[0] * f64::from(camera.frame_size.width) - 0.5, at[1] * f64::from(camera.frame_size.height) - 0.5];
-    let ray = camera.lens.unproject(point).ok_or_else(|| Error::invalid("look_at: the lens sees nothing there"))?;
-    let scene = steering.pipeline.scene.get();
-    Ok(scene.view(name).map(|view| view.keys_to_aim_at(ray, scene.mount)).unwrap_or_default())
+fn look_at(steering: &Steering, name: &str, at: &Value) -> Result<Pairs, Error> {
+    let (at, scene) = (point(at)?, steering.pipeline.scene.get());
+    let ray = ray_at(&camera(steering).map_err(ChangeError::into_error)?, at)?;
+    scene.view(name).map_or(Ok(Pairs::new()), |view| view.keys_to_aim_at(ray, scene.mount))
 }
 
 fn respond(status: StatusCode, value: &Value) -> Reply {
