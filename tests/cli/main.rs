@@ -20,6 +20,7 @@ mod labels;
 mod lens;
 mod levels;
 mod limits;
+mod locate;
 mod masks;
 #[allow(dead_code, reason = "shared with the unit tests, which use the rest")]
 #[path = "../../src/testing/outside.rs"]
@@ -35,6 +36,7 @@ mod rtsp_server;
 mod secrets;
 mod served;
 mod settings;
+mod setup;
 mod signals;
 mod slow_clients;
 mod steering;

@@ -121,6 +121,16 @@ impl Served {
         HttpResponse::read(socket)
     }
 
+    /// Sends a request to the API, checks the response's status, and returns its JSON.
+    #[track_caller]
+    pub fn api(&self, status: u16, request: &str, body: &str) -> serde_json::Value {
+        let (method, path) = request.split_once(' ').unwrap();
+        let response = self.request(method, &format!("/api/{path}"), &[], body);
+        let (actual, json) = (response.status, response.json());
+        assert_eq!(actual, status, "{request} {body}: {json}");
+        json
+    }
+
     /// Returns the value of a metric. `series` includes the labels, and leaves out the prefix `warpline_`.
     pub fn metric(&self, series: &str) -> f64 {
         let (text, start) = (self.get("/metrics").text(), format!("warpline_{series} "));

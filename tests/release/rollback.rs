@@ -51,6 +51,20 @@ fn our_state_file_follows_the_release_s_rules() {
 }
 
 #[test]
+fn a_live_set_up_and_a_ground_view_follow_the_release_s_rules() {
+    let rig = with_inputs();
+    let served = serve(&Program::Current, &rig);
+    send(&served, "PATCH /api/setup", r#"{"lens": "equisolid,fov=170", "mount": "ceiling,yaw=5,height=3"}"#);
+    send(&served, "POST /api/views", r#"{"name": "plan", "projection": "ground", "extent": 4, "size": "16x16"}"#);
+    send(&served, "PUT /api/views/plan/presets/there", "");
+    drop(served);
+    reading_rules::state_file(&rig.read("state.json")).unwrap();
+    if let Some(released) = Program::released() {
+        includes(&serve(&released, &rig).get("/api/views/plan").json(), &json!({"presets": ["there"]})).unwrap();
+    }
+}
+
+#[test]
 fn our_fullest_state_file_follows_the_release_s_rules() {
     let rig = with_inputs();
     let served = serve(&Program::Current, &rig);

@@ -22,27 +22,9 @@ impl Camera {
         [span([left, y], [right, y]), span([x, top], [x, bottom]), span([left, top], [right, bottom])]
     }
 
-    /// Returns the half-axes in pixels of the rim of the lens's image, and its angle off the axis. If the image fills the
-    /// frame, it is the ring that touches the frame's nearest edge instead. A panorama has neither.
-    pub fn rim(&self) -> Option<(Point, f64)> {
-        let (lens, [x, y]) = (&self.lens, self.lens.centre);
-        let (right, bottom) = (f64::from(self.frame_size.width) - 0.5, f64::from(self.frame_size.height) - 0.5);
-        let has_rim = lens.circle.is_some() || lens.max_angle < lens.model.valid_angle();
-        let angle = match lens.circle {
-            Some(radius) => self.last_visible_angle([x + radius, y]),
-            None if has_rim => lens.max_angle,
-            None => [[-0.5, y], [right, y], [x, -0.5], [x, bottom]]
-                .map(|end| self.last_visible_angle(end))
-                .into_iter()
-                .fold(PI, f64::min),
-        };
-        let radii = lens.focal.map(|focal| focal * lens.model.radius(angle, 0.0));
-        (lens.model != LensModel::Equirect).then_some((radii, angle))
-    }
-
     /// Returns the off-axis angle of the last visible ray on the line from the lens's centre to `end`, found by
     /// bisection.
-    fn last_visible_angle(&self, end: Point) -> f64 {
+    pub(super) fn last_visible_angle(&self, end: Point) -> f64 {
         let centre = self.lens.centre;
         let ray_at_fraction = |fraction: f64| {
             self.lens.unproject([0, 1].map(|axis| centre[axis] + fraction * (end[axis] - centre[axis])))

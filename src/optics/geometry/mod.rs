@@ -9,6 +9,7 @@ mod lens;
 mod lens_models;
 mod mapping;
 mod projection;
+mod rim;
 mod rotation;
 mod single_lens;
 
@@ -17,6 +18,7 @@ pub use lens::Lens;
 pub use lens_models::{Distortion, LensModel, MAX_OCAM_TERMS};
 pub use mapping::{Camera, Mapping};
 pub use projection::{Projection, Shape};
+pub use rim::Rim;
 pub use rotation::Rotation;
 pub use single_lens::SingleLens;
 

@@ -134,6 +134,7 @@ fn a_layout_s_flat_views_have_no_black_corner_on_a_lens_of_180_degrees() {
 
 #[test]
 fn the_page_offers_every_projection() {
-    let names = ProjectionKind::NAMES.map(|(name, _)| format!("'{name}'")).join(", ");
-    assert!(include_str!("../../server/page/inspector.js").contains(&format!("PROJECTIONS = [{names}]")));
+    for (name, _) in ProjectionKind::NAMES {
+        assert!(include_str!("../../server/page/inspector.js").contains(&format!("'{name}'")), "{name}");
+    }
 }

@@ -124,7 +124,8 @@ impl Steering {
             let index = (state.views.len()..).find(|index| !taken(&format!("view{}", index + 1))).unwrap_or(0);
             let spec = Spec::from_pairs("", pairs.into_iter().filter(|(_, value)| !value.is_empty()))?;
             let view = View::from_spec(spec, state.settings.mount, index)?;
-            refuse_new_endpoint(&view, None)?;
+            // A view that was removed may come back with the endpoint that the settings give it.
+            refuse_new_endpoint(&view, view.onvif_listen.and(state.settings.view(&view.name)))?;
             let name = view.name.clone();
             state.replace_views([state.views.as_slice(), &[view]].concat())?;
             state.claim_waiting_presets();

@@ -78,25 +78,27 @@ struct CameraKeysJson {
     entry: usize,
     configured: ScalarTable,
     current: ScalarTable,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    presets: BTreeMap<String, ScalarTable>,
 }
 
 impl CameraKeysJson {
     /// Takes the keys out of an entry. Returns `None` if it has none of them.
     fn split_from((entry, json): (usize, &mut EntryJson)) -> Option<Self> {
-        let [configured, current] = [&mut json.configured, &mut json.current].map(|table| -> ScalarTable {
+        let split = |table: &mut ScalarTable| -> ScalarTable {
             // Without its projection and lengths, the first release takes a ground view for a flat one.
-            let is_ground = table.as_ref().is_some_and(|table| table.contains_key(GROUND_KEYS[0]));
+            let is_ground = table.contains_key(GROUND_KEYS[0]);
             let is_new = |key: &str| {
                 CAMERA_KEYS.contains(&key) || GROUND_KEYS.contains(&key) || (is_ground && key == "projection")
             };
-            table.iter_mut().flat_map(|table| table.extract_if(.., |key, _| is_new(key))).collect()
-        });
-        (!configured.is_empty() || !current.is_empty()).then(|| Self {
-            name: json.name.clone(),
-            entry,
-            configured,
-            current,
-        })
+            table.extract_if(.., |key, _| is_new(key)).collect()
+        };
+        let [configured, current] =
+            [&mut json.configured, &mut json.current].map(|table| table.as_mut().map(split).unwrap_or_default());
+        let presets = json.presets.iter_mut().map(|(name, table)| (name.clone(), split(table)));
+        let presets: BTreeMap<_, _> = presets.filter(|(_, table)| !table.is_empty()).collect();
+        let has_keys = !configured.is_empty() || !current.is_empty() || !presets.is_empty();
+        has_keys.then(|| Self { name: json.name.clone(), entry, configured, current, presets })
     }
 
     /// Puts the keys back. They are found by name if somebody has edited the lists by hand.
@@ -106,6 +108,9 @@ impl CameraKeysJson {
         if let Some(json) = entries[first..].iter_mut().find(|json| json.name == self.name) {
             for (table, keys) in [(&mut json.configured, self.configured), (&mut json.current, self.current)] {
                 table.iter_mut().for_each(|table| table.extend(keys.clone()));
+            }
+            for (name, keys) in self.presets {
+                json.presets.entry(name).and_modify(|table| table.extend(keys));
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Serves `/api/setup`, which describes and changes the lens and the mount.
 
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::body::{camera, points, ray_at, text};
@@ -7,12 +8,11 @@ use super::outlines;
 use crate::base::error::Error;
 use crate::base::spec::unknown;
 use crate::optics::calibration::inline_spec;
-use crate::optics::geometry::Ray;
+use crate::optics::geometry::{Camera, Ray, Rim};
 use crate::settings::steering::{ChangeError, SetupPatch, Steering};
 
 /// The description has these keys too. They are ignored, so that it can be sent back as it is.
-const READ_ONLY: [&str; 10] =
-    ["persistent", "toml", "paste", "guessed", "live", "typed", "frame", "circle", "horizon", "warning"];
+const READ_ONLY: [&str; 9] = ["persistent", "toml", "paste", "guessed", "live", "typed", "frame", "horizon", "warning"];
 
 /// The input is left out, since it may hold a password.
 pub fn describe(steering: &Steering) -> Value {
@@ -20,8 +20,9 @@ pub fn describe(steering: &Steering) -> Value {
     let (settings, typed) = (&snapshot.settings, camera.map(|camera| inline_spec(&camera.lens)));
     let lens = typed.clone().filter(|_| settings.lens.is_auto());
     let lens = lens.unwrap_or_else(|| settings.lens_text(&std::env::current_dir().unwrap_or_default()));
-    let circle = camera.and_then(|camera| Some((camera.lens.centre, camera.rim()?))).map(|(centre, (radii, angle))| {
-        json!({"centre": centre, "radii": radii, "fov": (2.0 * angle.to_degrees() * 1e6).round() / 1e6})
+    let circle = camera.and_then(|camera| camera.rim()).map(|Rim { centre, radii, angle }| {
+        let rounded = |value: f64| (value * 1e4).round() / 1e4;
+        json!({"centre": centre.map(rounded), "radii": radii.map(rounded), "fov": rounded(2.0 * angle.to_degrees())})
     });
     let mut description = json!({
         "lens": lens,
@@ -49,11 +50,41 @@ pub fn patch(steering: &Steering, mut keys: Map<String, Value>) -> Result<Value,
         !READ_ONLY.contains(&key.as_str()) && !(is_description && present.get(key) == Some(value))
     });
     let mut take = |key| keys.remove(key).map(|value| text(key, value).map(|text| text.trim().to_owned())).transpose();
-    let patch = SetupPatch { lens: take("lens")?, mount: take("mount")? };
+    let mut patch = SetupPatch { lens: take("lens")?, mount: take("mount")? };
+    if let Some(circle) = keys.remove("circle") {
+        let lens = lens_on_circle(&camera(steering)?, circle).map_err(|error| error.about("circle"))?;
+        if patch.lens.replace(lens).is_some() {
+            return Err(Error::invalid("`lens` and `circle` both set the lens; give one").into());
+        }
+    }
     if let Some(key) = keys.keys().next() {
-        return Err(unknown("key", key, ["lens", "mount"]).into());
+        return Err(unknown("key", key, ["lens", "mount", "circle"]).into());
     }
     steering.change_setup(&patch).map(|()| describe(steering))
+}
+
+/// Returns the spec of the present lens, with its image moved to the circle that a request gives.
+fn lens_on_circle(camera: &Camera, circle: Value) -> Result<String, Error> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct CircleJson {
+        centre: Option<[f64; 2]>,
+        radii: Option<[f64; 2]>,
+        fov: Option<f64>,
+    }
+    let CircleJson { centre, radii, fov } =
+        CircleJson::deserialize(circle).map_err(|error| Error::invalid(error.to_string()))?;
+    let rim = camera.rim().ok_or_else(|| Error::invalid("a panorama has none; give `lens` instead"))?;
+    let widest = 2.0 * camera.lens.model.valid_angle().to_degrees();
+    if fov.is_some_and(|fov| !(1.0..=widest).contains(&fov)) {
+        return Err(Error::invalid(format!("this lens model spans from 1 to {:.0} degrees", widest.floor())));
+    }
+    if radii.is_some_and(|radii| radii.iter().any(|radius| *radius < 1.0)) {
+        return Err(Error::invalid("each radius is at least 1 pixel"));
+    }
+    let angle = fov.map_or(rim.angle, |fov| fov.to_radians() / 2.0);
+    let rim = Rim { centre: centre.unwrap_or(rim.centre), radii: radii.unwrap_or(rim.radii), angle };
+    Ok(inline_spec(&camera.lens.placed_on(rim)))
 }
 
 /// Suggests the mount on which the marked points are on the horizon, or the marked edges upright.
