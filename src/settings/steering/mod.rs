@@ -127,7 +127,11 @@ impl Steering {
             // A view that was removed may come back with the endpoint that the settings give it.
             refuse_new_endpoint(&view, view.onvif_listen.and(state.settings.view(&view.name)))?;
             let name = view.name.clone();
-            state.replace_views([state.views.as_slice(), &[view]].concat())?;
+            // A view of the settings goes back to its place among them, as it would at a restart.
+            let mut views = [state.views.as_slice(), &[view]].concat();
+            let place = |view: &View| state.settings.views.iter().position(|configured| configured.name == view.name);
+            views.sort_by_key(|view| place(view).unwrap_or(usize::MAX));
+            state.replace_views(views)?;
             state.claim_waiting_presets();
             Ok(name)
         })
