@@ -12,6 +12,7 @@ use std::path::Path;
 
 use auto::{AutoLens, CircleSearch};
 use files::Calibration;
+pub use files::{CalibrationText, write_calibration};
 use inline::InlineLens;
 use lens_model_keys::MODELS;
 pub use to_spec::{inline_spec, model_name};

@@ -11,6 +11,9 @@ pub enum ModelKind {
     Pinhole,
     Brown,
     Kb,
+    Equisolid,
+    Stereographic,
+    Orthographic,
     Omni,
     DoubleSphere,
     Eucm,
@@ -19,7 +22,7 @@ pub enum ModelKind {
 }
 
 /// The names that a user can give with `model=`.
-pub const MODEL_NAMES: [(&str, ModelKind); 14] = [
+pub const MODEL_NAMES: [(&str, ModelKind); 17] = [
     ("kb", ModelKind::Kb),
     ("radtan", ModelKind::Brown),
     ("pinhole", ModelKind::Pinhole),
@@ -28,6 +31,9 @@ pub const MODEL_NAMES: [(&str, ModelKind); 14] = [
     ("eucm", ModelKind::Eucm),
     ("ocam", ModelKind::Ocam),
     ("equirect", ModelKind::Equirect),
+    ("equisolid", ModelKind::Equisolid),
+    ("stereographic", ModelKind::Stereographic),
+    ("orthographic", ModelKind::Orthographic),
     ("fisheye", ModelKind::Kb),
     ("equidistant", ModelKind::Kb),
     ("brown", ModelKind::Brown),
@@ -37,7 +43,7 @@ pub const MODEL_NAMES: [(&str, ModelKind); 14] = [
 ];
 
 /// The names that calibration files use for each model, in normalised spelling.
-const NAMES_IN_FILES: [(ModelKind, &str); 8] = [
+const NAMES_IN_FILES: [(ModelKind, &str); 11] = [
     (ModelKind::Pinhole, "pinhole perspective none rectified"),
     (
         ModelKind::Brown,
@@ -49,6 +55,9 @@ const NAMES_IN_FILES: [(ModelKind, &str); 8] = [
         "fisheye equidistant equidistant4 equi kb kb4 kb8 kannalabrandt kannalabrandt4 kannalabrandt8 \
                 opencvfisheye",
     ),
+    (ModelKind::Equisolid, "equisolid equisolidangle fisheyeequisolid"),
+    (ModelKind::Stereographic, "stereographic"),
+    (ModelKind::Orthographic, "orthographic"),
     (ModelKind::Omni, "omni mei omnidir omnidirectional omniradtan omninone ucm unified"),
     (ModelKind::DoubleSphere, "ds dsnone doublesphere"),
     (ModelKind::Eucm, "eucm eucmnone extendedunified"),

@@ -45,9 +45,10 @@ const KEYS: [(Arity, &str); 19] = [
 ];
 
 /// The keys that hold a single value and have only one spelling.
-const SCALAR_KEYS: &str = "k1 k2 k3 k4 k5 k6 p1 p2 s1 s2 s3 s4 xi alpha beta skew ac ad ae distortionmodel distortiontype \
+const SCALAR_KEYS: &str = "k1 k2 k3 k4 k5 k6 p1 p2 s1 s2 s3 s4 xi alpha beta skew skewy ac ad ae distortionmodel distortiontype \
                       modeltype cameratype cameramodel model type lensmodel lenstype projectiontype digitallens \
-                      inputhorizontalstretch inputverticalstretch calibratorversion";
+                      inputhorizontalstretch inputverticalstretch calibratorversion maxangledegrees \
+                      imagecircleradius";
 
 /// The keys that only group a camera's own values. What is nested under one of them is treated as if it were not
 /// nested.

@@ -1,4 +1,4 @@
-//! Reads calibration files from many tools.
+//! Reads calibration files from many tools, and writes files that they read.
 //!
 //! `syntax` parses any format into one `tree`. `keys` and `fields` find a camera's values in it by what their keys
 //! mean, `detect_model` picks the lens model, and `reader` builds the lens.
@@ -13,11 +13,13 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod writer;
 
 use std::path::Path;
 
 use self::fields::Fields;
 use self::reader::CameraReader;
+pub use self::writer::{CalibrationText, write_calibration};
 use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_CALIBRATION_BYTES;
 use crate::base::spec::Spec;
@@ -29,6 +31,8 @@ use crate::optics::geometry::{Camera, Lens, LensModel, Projection, Rotation};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Calibration {
     lens: Lens,
+    /// The radius that the user gave the image circle. Unlike the file's own, it is in the frame's pixels.
+    given_circle: Option<f64>,
     rectified: Option<(Projection, Rotation)>,
     size: Option<Size>,
     origin: String,
@@ -50,14 +54,14 @@ pub fn load(spec: Spec) -> Result<Calibration> {
 
 fn from_bytes(bytes: &[u8], mut spec: Spec) -> Result<Calibration> {
     let (camera, forced) = (spec.text("camera"), spec.choice("model", &detect_model::MODEL_NAMES)?);
-    let (circle, given_size) = (spec.positive("radius")?, spec.parsed::<Size>("size")?);
+    let (given_circle, given_size) = (spec.positive("radius")?, spec.parsed::<Size>("size")?);
     spec.finish()?;
     let (tree, syntax) = syntax::parse(bytes)?;
     let fields = Fields::of_camera(&tree, camera.as_deref())?;
     let mut reader = CameraReader { fields: &fields, forced, notes: Vec::new() };
     let stated_size = reader.size()?;
     let size = given_size.or(stated_size);
-    let lens = Lens { circle, ..reader.lens(size)? };
+    let lens = reader.lens(size)?;
     let rectified = reader.rectified()?;
 
     let mut notes = reader.notes;
@@ -86,7 +90,7 @@ fn from_bytes(bytes: &[u8], mut spec: Spec) -> Result<Calibration> {
         (_, None) => notes.push("no size is stated, so the frame's is assumed; add size=WxH if it was another".into()),
         _ => {}
     }
-    Ok(Calibration { lens, rectified, size, origin, notes })
+    Ok(Calibration { lens, given_circle, rectified, size, origin, notes })
 }
 
 /// Guesses which tool wrote the file. The name is only shown to the user, and does not affect how the file is read.
@@ -127,6 +131,7 @@ impl Calibration {
         let scale = size.scale_to(frame);
         let scaled = |pair: [f64; 2]| [pair[0] * scale[0], pair[1] * scale[1]];
         let mut lens = Lens { focal: scaled(self.lens.focal), skew: scaled(self.lens.skew), ..self.lens };
+        lens.circle = self.given_circle.or(lens.circle.map(|radius| radius * scale[0].max(scale[1])));
         if lens.model == LensModel::Equirect {
             lens.focal = [f64::from(frame.width) / 2.0, frame.height.into()].map(|side| side / std::f64::consts::PI);
             lens.centre = frame.centre();

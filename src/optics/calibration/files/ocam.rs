@@ -31,7 +31,13 @@ pub fn lens(fields: &Fields<'_>, size: Option<Size>, notes: &mut Vec<String>) ->
     let curve = curve(&direct, half[0].hypot(half[1]));
     let inscribed = &curve[..curve.partition_point(|(_, radius)| *radius <= half[0].min(half[1]))];
     let given = fields.numbers("invpol")?.filter(|terms| terms.iter().any(|term| *term != 0.0));
+    let placed = |inverse: &[f64]| {
+        let model = LensModel::Ocam(std::array::from_fn(|at| inverse.get(at).copied().unwrap_or(0.0)));
+        Lens { skew, ..Lens::new(model, focal, centre) }
+    };
     let inverse = match given {
+        // In a file that states how far it holds, as ours do, the inverse polynomial is the calibration.
+        Some(terms) if terms.len() <= MAX_OCAM_TERMS && fields.has("maxangledegrees") => return Ok(placed(&terms)),
         Some(terms) if terms.len() <= MAX_OCAM_TERMS && max_error(&terms, inscribed) <= 1.0 => terms,
         given => {
             let fault = if given.is_some() { "does not match the direct one" } else { "is missing" };
@@ -45,9 +51,22 @@ pub fn lens(fields: &Fields<'_>, size: Option<Size>, notes: &mut Vec<String>) ->
     // The inverse polynomial diverges past the range that it was fitted to, so the lens ends where its error passes 2
     // pixels.
     let last_accurate = curve.iter().take_while(|sample| max_error(&inverse, &[**sample]) <= 2.0).last();
-    let model = LensModel::Ocam(std::array::from_fn(|at| inverse.get(at).copied().unwrap_or(0.0)));
-    let lens = Lens::new(model, focal, centre);
-    Ok(Lens { skew, max_angle: lens.max_angle.min(last_accurate.map_or(0.0, |(angle, _)| *angle)), ..lens })
+    let lens = placed(&inverse);
+    Ok(Lens { max_angle: lens.max_angle.min(last_accurate.map_or(0.0, |(angle, _)| *angle)), ..lens })
+}
+
+/// Returns the five terms of the direct polynomial that undoes an inverse one, within `max_angle` and a frame's corners.
+/// Also returns its largest error, in pixels.
+pub fn fit_direct(inverse: &[f64], max_angle: f64, size: Size) -> (Vec<f64>, f64) {
+    let [x, y] = size.centre();
+    let angles = (1..=500).map(|step| max_angle.min(0.9 * PI) * f64::from(step) / 500.0);
+    let samples = angles.map(|angle| (angle, polynomial(inverse, angle - FRAC_PI_2)));
+    let samples: Vec<Sample> = samples.take_while(|(_, radius)| *radius <= x.hypot(y)).collect();
+    let node = |index: u32| samples.len() as f64 * (1.0 - (PI * (f64::from(index) + 0.5) / 5.0).cos()) / 2.0;
+    let nodes = (0..5).filter_map(|index| samples.get(node(index) as usize));
+    let direct = through(nodes.map(|(angle, radius)| (*radius, -radius / angle.tan())).collect());
+    let undone: Vec<Sample> = samples.iter().map(|&(_, r)| (r.atan2(-polynomial(&direct, r)), r)).collect();
+    (direct, max_error(inverse, &undone))
 }
 
 fn polynomial(terms: &[f64], at: f64) -> f64 {
@@ -77,7 +96,11 @@ fn interpolate(curve: &[Sample], count: u32) -> Vec<f64> {
     let Some(&(widest, _)) = curve.last() else { return Vec::new() };
     let node = |index: u32| widest * (1.0 - (PI * f64::from(index) / f64::from(count - 1)).cos()) / 2.0;
     let nearest = |wanted: f64| curve[curve.partition_point(|(angle, _)| *angle < wanted).min(curve.len() - 1)];
-    let mut nodes: Vec<Sample> = (0..count).map(node).map(nearest).map(|(angle, r)| (angle - FRAC_PI_2, r)).collect();
+    through((0..count).map(node).map(nearest).map(|(angle, r)| (angle - FRAC_PI_2, r)).collect())
+}
+
+/// Returns the polynomial that passes through points, which are sorted by their first number.
+fn through(mut nodes: Vec<(f64, f64)>) -> Vec<f64> {
     nodes.dedup();
     // This computes Newton's divided differences. The next loop expands them into ordinary coefficients.
     for order in 1..nodes.len() {

@@ -35,7 +35,7 @@ impl CameraReader<'_> {
             None => detect_model::detect(self.fields, &mut self.notes)?,
         };
         self.check_extras(kind)?;
-        let lens = match kind {
+        let mut lens = match kind {
             ModelKind::Equirect => Lens::new(LensModel::Equirect, [1.0; 2], [0.0; 2]),
             ModelKind::Ocam => ocam::lens(self.fields, size, &mut self.notes)?,
             _ => {
@@ -45,9 +45,17 @@ impl CameraReader<'_> {
                         "the focal length is {value}, and must be in pixels; was the camera calibrated?"
                     )));
                 }
-                Lens { skew: [skew, 0.0], ..Lens::new(self.model(kind, &leading)?, focal, centre) }
+                let skew = [skew, self.fields.number("skewy")?.unwrap_or(0.0)];
+                if skew[0] * skew[1] >= focal[0] * focal[1] {
+                    return Err(self.fields.error("skewy", "with the skew, it flattens or mirrors the picture"));
+                }
+                Lens { skew, ..Lens::new(self.model(kind, &leading)?, focal, centre) }
             }
         };
+        if let Some(limit) = self.fields.number("maxangledegrees")? {
+            lens.max_angle = lens.max_angle.min(limit.to_radians());
+        }
+        lens.circle = self.fields.number("imagecircleradius")?.filter(|radius| *radius > 0.0);
         if lens.max_angle < 1f64.to_radians() {
             return Err(Error::invalid("with these numbers the lens sees less than a degree; check them"));
         }
@@ -108,7 +116,9 @@ impl CameraReader<'_> {
                 );
                 ([fx, fy], [cx, cy], skew, &[][..])
             }
-            [ref leading @ .., fx, fy, cx, cy] if leading.len() <= 2 => ([fx, fy], [cx, cy], 0.0, leading),
+            [ref leading @ .., fx, fy, cx, cy] if leading.len() <= 2 => {
+                ([fx, fy], [cx, cy], fields.number("skew")?.unwrap_or(0.0), leading)
+            }
             _ => {
                 let cause = format!(
                     "its {} numbers are neither [fx s cx 0 fy cy 0 0 1] nor [fx fy cx cy]; was the camera calibrated?",
@@ -131,6 +141,9 @@ impl CameraReader<'_> {
             (ModelKind::Kb, []) => return self.fisheye_terms().map(LensModel::KannalaBrandt),
             (ModelKind::Brown, []) => return self.brown_terms(kind).map(LensModel::Brown),
             (ModelKind::Pinhole, []) => LensModel::Pinhole,
+            (ModelKind::Equisolid, []) => LensModel::Equisolid,
+            (ModelKind::Stereographic, []) => LensModel::Stereographic,
+            (ModelKind::Orthographic, []) => LensModel::Orthographic,
             // Basalt's unified model equals the enhanced unified model with a beta of 1.
             (ModelKind::Omni | ModelKind::Eucm, [])
                 if fields.has("alpha") && !fields.has("xi") && !fields.has("beta") =>

@@ -2,6 +2,7 @@
 
 mod dialects;
 mod samples;
+mod written;
 
 use super::*;
 use crate::optics::geometry::Distortion;
@@ -53,7 +54,7 @@ fn what_is_assumed_is_said_and_can_be_overridden() {
     assert!(read(&bare, "").unwrap().notes()[0].contains("model=radtan"));
     let forced = read(&bare, "model=radtan,size=640x480,radius=200").unwrap();
     assert_eq!(forced.lens.model, LensModel::Brown(brown(&[0.1, 0.02, 0.003, 0.004])));
-    assert_eq!((forced.notes(), forced.lens.circle), (&[][..], Some(200.0)));
+    assert_eq!((forced.notes(), forced.given_circle), (&[][..], Some(200.0)));
     let warped = read(format!("{bare}\ndigital_lens: gopro_superview"), "model=kb").unwrap();
     assert!(warped.notes()[0].contains("gopro_superview"));
 }
