@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Capture, Source};
 use crate::base::error::{Error, Result};
 use crate::media::frame::{Frame, Heap, Pool};
+use crate::media::pixel_aspect::jpeg_pixel_aspect;
 
 /// Returns a source's first frame, which is decoded on the CPU if it is compressed.
 pub fn first_frame_of(mut source: Box<dyn Source>) -> Result<Frame> {
@@ -16,7 +17,7 @@ pub fn first_frame_of(mut source: Box<dyn Source>) -> Result<Frame> {
                 let decoder = crate::media::jpeg::decode::prepare_packet(&packet)?;
                 let (layout, mut bytes) = (decoder.layout(), vec![0; decoder.layout().byte_len()]);
                 decoder.decode_into(&mut bytes)?;
-                return Ok(Frame::new(layout, bytes.into()));
+                return Ok(Frame { pixel_aspect: jpeg_pixel_aspect(&packet), ..Frame::new(layout, bytes.into()) });
             }
             Capture::Bad(error) | Capture::Absent(error) => return Err(error),
             Capture::Idle | Capture::Skipped | Capture::Waiting(_) => {}

@@ -16,6 +16,7 @@ use crate::base::limits::MAX_IMAGE_FILE_BYTES;
 use crate::media::frame::{Frame, Layout, PixelFormat, Pool, Size};
 use crate::media::jpeg::decode;
 use crate::media::jpeg::split::Splitter;
+use crate::media::pixel_aspect::{jpeg_pixel_aspect, png_pixel_aspect};
 
 pub const JPEG_MAGIC: &[u8] = b"\xff\xd8\xff";
 pub const PNG_MAGIC: &[u8] = b"\x89PNG\r\n\x1a\n";
@@ -61,7 +62,8 @@ impl LoadedImage {
         let layout = decoder.layout();
         let mut pixels = vec![0; layout.byte_len()];
         decoder.decode_into(&mut pixels)?;
-        Ok(Self::Pixels(upright(Frame::new(layout, pixels.into()), orientation)))
+        let frame = Frame { pixel_aspect: jpeg_pixel_aspect(&jpeg), ..Frame::new(layout, pixels.into()) };
+        Ok(Self::Pixels(upright(frame, orientation)))
     }
 
     /// Decodes a PNG. Its alpha channel is dropped, as ffmpeg and OpenCV drop it.
@@ -75,7 +77,8 @@ impl LoadedImage {
             image if image.color().has_color() => (PixelFormat::Rgb, image.into_rgb8().into_raw()),
             image => (PixelFormat::Grey, image.into_luma8().into_raw()),
         };
-        Ok(Self::Pixels(upright(Frame::new(Layout::packed(format, size), pixels.into()), orientation)))
+        let frame = Frame::new(Layout::packed(format, size), pixels.into());
+        Ok(Self::Pixels(upright(Frame { pixel_aspect: png_pixel_aspect(data), ..frame }, orientation)))
     }
 
     /// Copies the image for the pipeline. Returns `Capture::Idle` if the pool has no free buffer.
@@ -89,6 +92,10 @@ impl LoadedImage {
         for (to, from) in layout.rows().zip(frame.layout.rows()) {
             buffer[to].copy_from_slice(&frame.buffer[from]);
         }
-        Ok(Capture::Raw(Frame { content: frame.content, ..Frame::new(layout, buffer) }))
+        Ok(Capture::Raw(Frame {
+            content: frame.content,
+            pixel_aspect: frame.pixel_aspect,
+            ..Frame::new(layout, buffer)
+        }))
     }
 }

@@ -53,7 +53,8 @@ pub fn upright(frame: Frame, orientation: Orientation) -> Frame {
             }
         }
     }
-    Frame::new(layout, pixels.into())
+    let pixel_aspect = if swap { frame.pixel_aspect.recip() } else { frame.pixel_aspect };
+    Frame { pixel_aspect, ..Frame::new(layout, pixels.into()) }
 }
 
 #[cfg(test)]

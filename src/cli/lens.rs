@@ -6,7 +6,7 @@ use super::stdout::print;
 use crate::base::error::{Error, Result};
 use crate::capture::Input;
 use crate::media::frame::Size;
-use crate::optics::calibration::{LensSpec, inline_spec, model_name};
+use crate::optics::calibration::{LensSpec, camera_spec, model_name};
 use crate::optics::geometry::Camera;
 use crate::settings::expand_home;
 
@@ -80,7 +80,7 @@ impl LensReport {
         let ([fx, fy], [cx, cy]) = (lens.focal, lens.centre);
         let [horizontal, vertical, diagonal] = camera.field_of_view().map(degrees);
         let (fov, valid_angle) = (FieldOfView { horizontal, vertical, diagonal }, degrees(lens.max_angle));
-        let (model, spec) = (model_name(lens), inline_spec(lens));
+        let (model, spec) = (model_name(lens), camera_spec(camera));
         Self { model, file, width, height, fx, fy, cx, cy, fov, valid_angle, notes, spec }
     }
 }

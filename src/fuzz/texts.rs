@@ -15,7 +15,7 @@ use crate::formula::map::Map;
 use crate::formula::ptx::PtxBuilder;
 use crate::formula::{Context, Formula, integer};
 use crate::media::frame::Size;
-use crate::optics::calibration::{LensSpec, inline_spec};
+use crate::optics::calibration::{LensSpec, camera_spec};
 use crate::optics::geometry::ray_at;
 use crate::optics::view::{Mount, View};
 use crate::output::Output;
@@ -71,7 +71,7 @@ pub fn calibrations(bytes: &[u8]) -> bool {
     let read = as_file(bytes, |path| LensSpec::parse(&path.to_string_lossy()));
     let Some(camera) = accepted(read.and_then(|lens| lens.resolve(size))) else { return false };
     assert!(camera.lens.project_unclipped(ray_at(0.0, 0.0)).iter().all(|at| at.is_finite()), "{camera:?}");
-    let typed = inline_spec(&camera.lens);
+    let typed = camera_spec(&camera);
     let again = LensSpec::parse(&typed).and_then(|lens| lens.resolve(size));
     assert!(again.is_ok(), "{typed}: {again:?}");
     true

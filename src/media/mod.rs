@@ -10,4 +10,5 @@ pub mod jpeg;
 pub mod packet;
 pub mod picture;
 pub mod piped;
+pub mod pixel_aspect;
 pub mod video;

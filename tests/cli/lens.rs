@@ -59,6 +59,65 @@ fn the_spec_that_auto_prints_gives_the_same_picture() {
     assert_eq!(rig.read("auto.png"), rig.read("kept.png"));
 }
 
+/// Returns a Y4M frame of a fisheye whose brightness depends on the direction. It is 240 high, and round if shown with
+/// the aspect that it states.
+fn squeezed_clip(width: u32) -> Vec<u8> {
+    let header = format!("YUV4MPEG2 W{width} H240 F5:1 A240:{width} Cmono XCOLORRANGE=FULL\nFRAME\n");
+    let picture = GrayImage::from_fn(width, 240, |x, y| {
+        let [u, v] = [(x, width), (y, 240)].map(|(at, side)| f64::from(2 * at + 1) / f64::from(side) - 1.0);
+        Luma([if u.hypot(v) < 1.0 { (140.0 + 100.0 * (9.0 * u).sin() * (9.0 * v).cos()) as u8 } else { 0 }])
+    });
+    [header.into_bytes(), picture.into_raw()].concat()
+}
+
+#[test]
+fn a_stated_pixel_aspect_gives_the_view_that_square_pixels_give() {
+    let rig = Rig::new();
+    rig.write("round.y4m", squeezed_clip(240));
+    rig.write("wide.y4m", squeezed_clip(320));
+    let mut inputs = vec!["wide.y4m"];
+    for name in ["wide.mp4", "wide.png", "wide.jpg"] {
+        let Some(mut ffmpeg) = crate::outside::ffmpeg() else { break };
+        assert!(
+            ffmpeg.args(["-v", "error", "-i"]).args([rig.path("wide.y4m"), rig.path(name)]).status().unwrap().success()
+        );
+        inputs.push(name);
+    }
+    let view = |input: &str, lens: &str| {
+        rig.run(&format!("run -i {input} --lens {lens} --frames 1 --view size=64x48,pitch=30 -o o.png")).expect(0, "");
+        rig.picture("o.png")
+    };
+    for lens in ["equisolid,fov=190", "pinhole,fov=150"] {
+        let round = view("round.y4m", lens);
+        for input in &inputs {
+            let printed = report(&rig, &format!("{lens} -i {input}"));
+            let wide = view(input, lens);
+            let error: u32 = round.iter().zip(wide.iter()).map(|(a, b)| u32::from(a.abs_diff(*b))).sum();
+            assert!(error < 3 * round.len() as u32, "{input} with {lens}: {error}");
+            assert_eq!(wide, view(input, printed["spec"].as_str().unwrap()), "{printed}");
+        }
+    }
+    rig.write("front.yaml", CALIBRATION.replace("640", "320").replace("480", "240"));
+    for lens in ["front.yaml", "kb,fx=200"] {
+        assert_eq!(report(&rig, &format!("{lens} -i wide.y4m"))["fy"], 200.0);
+    }
+    rig.run("run -i wide.y4m --lens kb,fx=200 --view size=8x8 -o o.png").expect(0, "but the lens is round");
+}
+
+#[test]
+fn the_printed_spec_keeps_a_file_s_rectified_view() {
+    let rig = Rig::new();
+    save_disc(&rig, "disc.png", 110.0);
+    let rectified =
+        "R: [0.9950, 0, 0.0998, 0, 1, 0, -0.0998, 0, 0.9950]\nP: [90, 0, 300, 0, 0, 95, 250, 0, 0, 0, 1, 0]";
+    rig.write("front.yaml", format!("{CALIBRATION}{rectified}"));
+    let printed = report(&rig, "front.yaml -i disc.png");
+    for (lens, name) in [("front.yaml", "file.png"), (printed["spec"].as_str().unwrap(), "typed.png")] {
+        rig.run(&format!("run -i disc.png --lens {lens} --view projection=rectified -o {name}")).expect(0, "");
+    }
+    assert_eq!(rig.read("file.png"), rig.read("typed.png"));
+}
+
 #[test]
 fn auto_says_what_it_assumes_of_a_full_frame() {
     let rig = Rig::new();

@@ -57,6 +57,12 @@ impl Frame {
         Self { layout, buffer, content: ContentId::fresh(), captured: None, time: None, pixel_aspect: 1.0, masks: None }
     }
 
+    /// Returns `pixel_aspect`, or 1 if it differs from that only by rounding or is more than any camera squeezes.
+    pub fn credible_pixel_aspect(&self) -> f64 {
+        let is_credible = (0.25..=4.0).contains(&self.pixel_aspect) && (self.pixel_aspect - 1.0).abs() > 0.005;
+        if is_credible { self.pixel_aspect } else { 1.0 }
+    }
+
     /// Makes the backends hide these bytes. They may paint them in the frame's own buffer, which cannot be undone.
     pub fn cover(&mut self, masks: Arc<MaskedBytes>) {
         (self.masks, self.content) = (Some(masks), ContentId::fresh());

@@ -3,10 +3,11 @@
 use std::f64::consts::{PI, TAU};
 
 use super::lens_model_keys::{Family, MODELS};
+use super::rectified_keys::{self, Rectified};
 use crate::base::error::{Error, Result};
 use crate::base::spec::{Spec, choose};
 use crate::media::frame::Size;
-use crate::optics::geometry::{Lens, LensModel};
+use crate::optics::geometry::{Camera, Lens, LensModel, Point};
 
 /// How many degrees a `fov` may reach past the model's valid angle, since the search for that angle can stop just short
 /// of it.
@@ -39,9 +40,12 @@ pub struct InlineLens {
     centre: [Option<f64>; 2],
     skew: [f64; 2],
     radius: Option<f64>,
+    /// The upright half-axis of an image circle that is squeezed into an oval. `radius` is then the level one.
+    radius_y: Option<f64>,
     /// The user's limit on the off-axis angle, in degrees.
     limit: Option<f64>,
     back: Option<BackLensSpec>,
+    rectified: Option<Rectified>,
     notes: Vec<String>,
 }
 
@@ -57,9 +61,11 @@ impl InlineLens {
         let (fx, fy) = (spec.positive("fx")?, spec.positive("fy")?);
         let focal = fx.or(fy).map(|either| [either, fy.unwrap_or(either)]);
         let (centre, radius) = ([spec.number("cx")?, spec.number("cy")?], spec.positive("radius")?);
+        let radius_y = spec.positive("radius_y")?;
         let skew = [spec.number("skew")?, spec.number("skew_y")?].map(Option::unwrap_or_default);
         let limit = spec.positive("limit")?;
         let back = (family == Family::Dual).then(|| parse_back(&mut spec)).transpose()?;
+        let rectified = rectified_keys::parse(&mut spec);
         let model = model?;
         // A misspelt key is the likely cause of a missing one, so unknown keys are reported first.
         spec.finish()?;
@@ -78,9 +84,20 @@ impl InlineLens {
             (None, Some(focal)) => Scale::Focal(focal),
             (None, None) => default_scale(family, valid, &mut notes)?,
         };
-        let lens = Self { model, scale, centre, skew, radius, limit, back, notes };
+        match (radius_y, radius, scale) {
+            (None, ..) | (_, Some(_), Scale::Circle(_)) => {}
+            (_, None, Scale::Circle(_)) => {
+                return Err(Error::invalid("`radius_y` needs `radius`, the oval's half-width"));
+            }
+            _ => {
+                return Err(Error::invalid(
+                    "`radius_y` goes with a fisheye's `fov`; otherwise `fx` and `fy` squeeze the picture, and `limit` ends it",
+                ));
+            }
+        }
+        let lens = Self { model, scale, centre, skew, radius, radius_y, limit, back, rectified: rectified?, notes };
         // The lens is placed on a large dummy frame, so that invalid numbers fail at start-up, before a camera is opened.
-        lens.resolve(Size::new(16_384, 16_384)).map(|_| lens)
+        lens.resolve(Size::new(16_384, 16_384), 1.0).map(|_| lens)
     }
 
     /// Returns messages that tell the user which values were assumed.
@@ -88,8 +105,33 @@ impl InlineLens {
         &self.notes
     }
 
-    /// Places the lens on frames of a size.
-    pub fn resolve(&self, size: Size) -> Result<Lens> {
+    /// Returns whether the spec leaves it to the input how much the picture is squeezed. One that gives focal lengths,
+    /// or the whole circle, was measured in the frame's own pixels.
+    pub fn follows_pixel_aspect(&self) -> bool {
+        let is_placed = self.radius.is_some() && self.centre.iter().all(Option::is_some);
+        match self.scale {
+            Scale::Circle(_) => self.radius_y.is_none() && !is_placed,
+            Scale::Width(_) => self.model != LensModel::Equirect,
+            Scale::Focal(_) => false,
+        }
+    }
+
+    /// Returns whether the spec gives a round picture, whatever the input says of its pixels.
+    pub fn insists_on_square_pixels(&self) -> bool {
+        match self.scale {
+            Scale::Circle(_) => self.radius_y.is_none() && !self.follows_pixel_aspect(),
+            Scale::Width(_) => false,
+            Scale::Focal([fx, fy]) => fx == fy,
+        }
+    }
+
+    /// Places the lens on frames of a size, whose pixels are `pixel_aspect` times as wide as they are high.
+    pub fn resolve(&self, size: Size, pixel_aspect: f64) -> Result<Camera> {
+        let lens = self.place(size, if self.follows_pixel_aspect() { pixel_aspect } else { 1.0 })?;
+        Ok(Camera { rectified: self.rectified, ..Camera::new(lens, size) })
+    }
+
+    fn place(&self, size: Size, pixel_aspect: f64) -> Result<Lens> {
         let (width, height) = (f64::from(size.width), f64::from(size.height));
         let centre_or_default = |given: [Option<f64>; 2], shift: f64| {
             let [x, y] = size.centre();
@@ -100,12 +142,21 @@ impl InlineLens {
         let mut lens = match self.scale {
             Scale::Circle(fov) => {
                 let lens_width = if self.back.is_some() { width / 2.0 } else { width };
-                Lens::ideal(self.model, fov.to_radians(), centre, self.radius.unwrap_or(lens_width.min(height) / 2.0))
+                let radius = self.radius.unwrap_or(lens_width.min(height / pixel_aspect) / 2.0);
+                oval_lens(
+                    self.model,
+                    fov.to_radians(),
+                    centre,
+                    [radius, self.radius_y.unwrap_or(radius * pixel_aspect)],
+                )
             }
             Scale::Width(fov) if self.model == LensModel::Equirect => {
                 calibrated([width / fov.to_radians(), height / PI])
             }
-            Scale::Width(fov) => calibrated([width / 2.0 / self.model.radius(fov.to_radians() / 2.0, 0.0); 2]),
+            Scale::Width(fov) => {
+                let focal = width / 2.0 / self.model.radius(fov.to_radians() / 2.0, 0.0);
+                calibrated([focal, focal * pixel_aspect])
+            }
             Scale::Focal(focal) => calibrated(focal),
         };
         lens.skew = self.skew;
@@ -125,6 +176,12 @@ impl InlineLens {
             None => Ok(lens),
         }
     }
+}
+
+/// Returns an ideal fisheye whose image spans the angle `fov`, and has these level and upright half-axes.
+pub fn oval_lens(model: LensModel, fov: f64, centre: Point, radii: [f64; 2]) -> Lens {
+    let [across, down] = radii.map(|radius| Lens::ideal(model, fov, centre, radius));
+    Lens { focal: [across.focal[0], down.focal[1]], ..across }
 }
 
 fn parse_back(spec: &mut Spec) -> Result<BackLensSpec> {
@@ -215,6 +272,24 @@ mod tests {
     }
 
     #[test]
+    fn the_pixels_aspect_squeezes_only_what_was_not_measured() {
+        let squeeze = |text: &str| {
+            let spec = InlineLens::from_spec(Spec::parse(text).unwrap()).unwrap();
+            let [fx, fy] = spec.resolve(Size::new(640, 480), 0.75).unwrap().lens.focal;
+            (fy / fx * 1e6).round() / 1e6
+        };
+        for text in ["equidistant", "equisolid,fov=190,radius=300", "pinhole,fov=90", "radtan,k1=-0.1", "dual"] {
+            assert_eq!(squeeze(text), 0.75, "{text}");
+        }
+        for text in
+            ["kb,fx=200", "equidistant,radius=200,cx=1,cy=2", "equidistant,radius=9,radius_y=9", "ocam,a0=9,a1=6"]
+        {
+            assert_eq!(squeeze(text), 1.0, "{text}");
+        }
+        assert_eq!(squeeze("equidistant,radius=320,radius_y=300"), 0.9375);
+    }
+
+    #[test]
     fn a_panorama_fills_the_frame() {
         assert_eq!(lands("equirect", 90.0), Some(599.5));
         assert_eq!(lands("equirect,fov=180", 45.0), Some(599.5));
@@ -242,6 +317,11 @@ mod tests {
             ("eucm,fx=300,alpha=0.5,beta=0", "beta"),
             ("ocam,a0=300,a1=-200", "turns back"),
             ("dual,front=up", "front"),
+            ("equidistant,radius_y=300", "needs `radius`"),
+            ("kb,fx=300,radius=300,radius_y=200", "`limit`"),
+            ("kb,fx=300,rect_fx=200", "needs all"),
+            ("kb,fx=300,rect_fx=200,rect_fy=0,rect_cx=1,rect_cy=1", "in pixels"),
+            ("kb,fx=300,rect_fx=200,rect_fy=200,rect_cx=1,rect_cy=1,r12=0.5", "not a rotation"),
             ("equisolid,limit=200", "limit"),
             ("fov=180", "model comes first"),
             ("equidistant,fov=1e-300", "focal length"),

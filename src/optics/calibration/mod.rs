@@ -5,6 +5,7 @@ mod auto;
 mod files;
 mod inline;
 mod lens_model_keys;
+mod rectified_keys;
 mod to_spec;
 mod tracker;
 
@@ -15,7 +16,7 @@ use files::Calibration;
 pub use files::{CalibrationText, write_calibration};
 use inline::InlineLens;
 use lens_model_keys::MODELS;
-pub use to_spec::{inline_spec, model_name};
+pub use to_spec::{camera_spec, inline_spec, model_name};
 pub use tracker::LensTracker;
 
 use crate::base::error::{Error, Result};
@@ -121,26 +122,51 @@ impl LensSpec {
         [16, MAX_SIDE].into_iter().all(|side| self.resolve(Size::new(side, side)).is_ok())
     }
 
-    /// Returns the camera for frames of a size. With no pixels to look at, `auto` assumes that there is no image
-    /// circle; use `resolve_on` or a `LensTracker` to detect one.
+    /// Returns the camera for frames of a size, with square pixels. With no pixels to look at, `auto` assumes that there
+    /// is no image circle; use `resolve_on` or a `LensTracker` to detect one.
     pub fn resolve(&self, frame_size: Size) -> Result<Camera> {
+        self.resolve_squeezed(frame_size, 1.0)
+    }
+
+    fn resolve_squeezed(&self, frame_size: Size, pixel_aspect: f64) -> Result<Camera> {
         match &self.0 {
-            LensSource::Inline(inline) => match inline.resolve(frame_size) {
-                Ok(lens) => Ok(Camera::new(lens, frame_size)),
-                Err(error) => Err(error.about(format_args!("on {frame_size} frames"))),
-            },
+            LensSource::Inline(inline) => {
+                let camera = inline.resolve(frame_size, pixel_aspect);
+                camera.map_err(|error| error.about(format_args!("on {frame_size} frames")))
+            }
             LensSource::File(calibration) => calibration.resolve(frame_size),
-            LensSource::Auto(auto) => Ok(Camera::new(auto.lens(None, frame_size), frame_size)),
+            LensSource::Auto(auto) => Ok(Camera::new(auto.lens(None, frame_size, pixel_aspect), frame_size)),
         }
     }
 
-    /// Returns the camera for one frame, with a message for the user: what `auto` found, or a calibration's warning.
+    /// Returns the camera for one frame, with a message for the user: what `auto` found, what became of the pixels' aspect,
+    /// or a calibration's warning.
     pub fn resolve_on(&self, frame: &Frame) -> Result<(Camera, Option<String>)> {
-        let size = frame.layout.size;
-        let LensSource::Auto(auto) = &self.0 else { return Ok((self.resolve(size)?, self.warning_for(size))) };
+        let (size, aspect) = (frame.layout.size, frame.credible_pixel_aspect());
+        let LensSource::Auto(auto) = &self.0 else {
+            let message = self.warning_for(size).or_else(|| Some(self.aspect_message(aspect)?.1));
+            return Ok((self.resolve_squeezed(size, aspect)?, message));
+        };
         let mut search = CircleSearch::default();
         search.offer(frame);
-        Ok((Camera::new(auto.lens(search.circle(), size), size), Some(auto.outcome(search.circle(), size))))
+        let circle = search.circle();
+        Ok((Camera::new(auto.lens(circle, size, aspect), size), Some(auto.outcome(circle, size, aspect))))
+    }
+
+    /// Says whether an inline lens allows for pixels that are not square, and how loudly to log that.
+    fn aspect_message(&self, pixel_aspect: f64) -> Option<(log::Level, String)> {
+        let LensSource::Inline(inline) = &self.0 else { return None };
+        let fact = format!("the input says that its pixels are {pixel_aspect:.3} times as wide as they are high");
+        if pixel_aspect == 1.0 {
+            None
+        } else if inline.follows_pixel_aspect() {
+            Some((log::Level::Info, format!("{fact}, and the lens is squeezed to match")))
+        } else {
+            let remedy = format!("if that is so, make `fy` or `radius_y` {pixel_aspect:.3} times `fx` or `radius`");
+            inline
+                .insists_on_square_pixels()
+                .then(|| (log::Level::Warn, format!("{fact}, but the lens is round; {remedy}")))
+        }
     }
 
     fn calibration(&self) -> Option<&Calibration> {

@@ -1,9 +1,19 @@
 //! Writes a lens as an inline spec, so that a user can keep a lens that was detected or read from a file.
 
 use super::lens_model_keys::{DISTORTION_KEYS, FISHEYE_KEYS, POLYNOMIAL_KEYS};
-use crate::optics::geometry::{Distortion, Lens, LensModel};
+use super::rectified_keys;
+use crate::optics::geometry::{Camera, Distortion, Lens, LensModel, Rotation};
 
 type Pairs = Vec<(&'static str, f64)>;
+
+/// Returns the inline spec that gives this camera again: its lens, and its rectified view.
+pub fn camera_spec(camera: &Camera) -> String {
+    let lens = &camera.lens;
+    // Without these keys, the rectified view has the lens's own camera matrix.
+    let usual = (lens.focal.map(|focal| focal * lens.model.magnification()), lens.centre, Rotation::IDENTITY);
+    let rectified = camera.rectified.filter(|(view, rotation)| (view.focal, view.centre, *rotation) != usual);
+    with_pairs(inline_spec(lens), rectified.map(rectified_keys::pairs).unwrap_or_default())
+}
 
 /// Returns the inline spec that gives this lens again, on a frame of any size.
 pub fn inline_spec(lens: &Lens) -> String {
@@ -11,10 +21,11 @@ pub fn inline_spec(lens: &Lens) -> String {
     let mut pairs = Pairs::new();
     let is_unlimited = lens.max_angle == lens.model.valid_angle();
     let radial = matches!(name, "equidistant" | "equisolid" | "stereographic" | "orthographic" | "dual");
-    let spans_circle = radial && !is_unlimited && lens.focal[0] == lens.focal[1] && lens.circle.is_none();
+    let spans_circle = radial && !is_unlimited && lens.circle.is_none();
     if spans_circle {
-        let radius = lens.focal[0] * lens.model.radius(lens.max_angle, 0.0);
-        pairs.extend([("fov", round_off(2.0 * lens.max_angle.to_degrees())), ("radius", round_off(radius))]);
+        let [radius, radius_y] = lens.focal.map(|focal| round_off(focal * lens.model.radius(lens.max_angle, 0.0)));
+        pairs.extend([("fov", round_off(2.0 * lens.max_angle.to_degrees())), ("radius", radius)]);
+        pairs.extend((radius_y != radius).then_some(("radius_y", radius_y)));
     } else {
         pairs.extend([("fx", lens.focal[0]), ("fy", lens.focal[1])]);
     }
@@ -24,7 +35,11 @@ pub fn inline_spec(lens: &Lens) -> String {
     pairs.extend(parameters);
     pairs.extend(lens.circle.map(|radius| ("radius", radius)));
     pairs.extend((!is_unlimited && !spans_circle).then(|| ("limit", round_off(lens.max_angle.to_degrees()))));
-    pairs.into_iter().fold(name.to_owned(), |text, (key, value)| match value.abs() {
+    with_pairs(name.to_owned(), pairs)
+}
+
+fn with_pairs(start: String, pairs: Pairs) -> String {
+    pairs.into_iter().fold(start, |text, (key, value)| match value.abs() {
         size if size > 0.0 && size < 1e-4 => format!("{text},{key}={value:e}"),
         _ => format!("{text},{key}={value}"),
     })
@@ -99,8 +114,13 @@ mod tests {
 
     #[test]
     fn typed_numbers_come_back_as_typed() {
-        for text in ["equisolid,fov=190,radius=470.3,cx=1,cy=2", "kb,fx=300,fy=301,cx=0,cy=2,skew=0.5,k2=1e-7"] {
-            assert_eq!(inline_spec(&read(text)), text);
+        for text in [
+            "equisolid,fov=190,radius=470.3,cx=1,cy=2",
+            "equidistant,fov=185,radius=320.1,radius_y=299.7,cx=1,cy=2",
+            "kb,fx=300,fy=301,cx=0,cy=2,skew=0.5,k2=1e-7",
+            "pinhole,fx=9,fy=9,cx=1,cy=2,rect_fx=8,rect_fy=7,rect_cx=3,rect_cy=4,r11=0.8,r12=-0.6,r21=0.6,r22=0.8",
+        ] {
+            assert_eq!(camera_spec(&LensSpec::parse(text).unwrap().resolve(Size::new(64, 48)).unwrap()), text);
         }
     }
 }

@@ -11,28 +11,25 @@ pub struct LensTracker {
     spec: LensSpec,
     /// The cached camera for frames of the latest size.
     camera: Option<Camera>,
+    /// The pixel aspect of the frames that `camera` is for.
+    pixel_aspect: f64,
     search: CircleSearch,
 }
 
 impl LensTracker {
     pub fn new(spec: LensSpec) -> Self {
-        Self { spec, camera: None, search: CircleSearch::default() }
+        Self { spec, camera: None, pixel_aspect: 1.0, search: CircleSearch::default() }
     }
 
     /// Returns the camera for a frame, and logs what was found or assumed whenever that changes. An `auto` lens may
     /// copy the frame from the GPU to examine it.
     pub fn camera(&mut self, frame: &mut Frame) -> Result<Camera> {
-        let size = frame.layout.size;
-        let cached = self.camera.filter(|camera| camera.frame_size == size);
+        let (size, aspect) = (frame.layout.size, frame.credible_pixel_aspect());
+        let cached = self.camera.filter(|camera| camera.frame_size == size && self.pixel_aspect == aspect);
         if cached.is_none() {
             log::debug!("frames are {size}");
             self.search = CircleSearch::default();
-            if (frame.pixel_aspect - 1.0).abs() > 0.01 && self.spec.origin().is_none() {
-                let aspect = frame.pixel_aspect;
-                log::warn!(
-                    "lens: the input's pixels are {aspect:.3} times as wide as they are high; give fx and fy to allow for it"
-                );
-            }
+            (self.camera, self.pixel_aspect) = (None, aspect);
         }
         let camera = match (&self.spec.0, cached) {
             (LensSource::Auto(auto), _) => {
@@ -45,15 +42,18 @@ impl LensTracker {
                 if let Some(camera) = cached.filter(|_| circle == before) {
                     return Ok(camera);
                 }
-                let level = if circle.is_some() { log::Level::Info } else { log::Level::Warn };
-                log::log!(level, "lens: {}", auto.outcome(circle, size));
-                Camera::new(auto.lens(circle, size), size)
+                let level = if self.search.is_sure() { log::Level::Info } else { log::Level::Warn };
+                log::log!(level, "lens: {}", auto.outcome(circle, size, aspect));
+                Camera::new(auto.lens(circle, size, aspect), size)
             }
             (_, Some(camera)) => camera,
             (_, None) => {
-                let camera = self.spec.resolve(size).map_err(|error| error.about("lens"))?;
+                let camera = self.spec.resolve_squeezed(size, aspect).map_err(|error| error.about("lens"))?;
                 if let Some(warning) = self.spec.warning_for(size) {
                     log::warn!("lens: {warning}");
+                }
+                if let Some((level, message)) = self.spec.aspect_message(aspect) {
+                    log::log!(level, "lens: {message}");
                 }
                 camera
             }

@@ -12,6 +12,7 @@ use crate::media::codec::{Decoded, Decoder};
 use crate::media::frame::{Frame, Pool};
 use crate::media::jpeg::decode::prepare_packet;
 use crate::media::packet::Packet;
+use crate::media::pixel_aspect::jpeg_pixel_aspect;
 use crate::pipeline::shared::SharedState;
 
 /// The pool has a buffer for each worker, so this timeout is reached only if a buffer has been lost.
@@ -63,6 +64,7 @@ impl Decoder for MjpegDecoder {
             Err(error) => return Ok(Decoded::Damaged(error)),
         };
         let (layout, captured, start) = (jpeg.layout(), packet.captured, Instant::now());
+        let pixel_aspect = jpeg_pixel_aspect(packet);
         self.frames_until_gpu = self.frames_until_gpu.saturating_sub(1);
         // A processor is chosen, and timed, only for a frame that the GPU could take.
         let mut chosen = None;
@@ -72,7 +74,7 @@ impl Decoder for MjpegDecoder {
                 Ok(Some(frame)) => {
                     self.record_time(Processor::Gpu, Some(start.elapsed()), layout.size.pixels());
                     self.shared.stats.gpu_decoded.add(1);
-                    return Ok(Decoded::Frame(Frame { captured, ..frame }));
+                    return Ok(Decoded::Frame(Frame { captured, pixel_aspect, ..frame }));
                 }
                 Ok(None) => {}
                 Err(error) => {
@@ -94,7 +96,7 @@ impl Decoder for MjpegDecoder {
         if let Some(processor) = chosen {
             self.record_time(processor, (processor == Processor::Cpu).then(|| start.elapsed()), layout.size.pixels());
         }
-        Ok(Decoded::Frame(Frame { captured, ..Frame::new(layout, buffer) }))
+        Ok(Decoded::Frame(Frame { captured, pixel_aspect, ..Frame::new(layout, buffer) }))
     }
 }
 

@@ -52,22 +52,23 @@ impl AutoLens {
 
     /// Returns the lens for a detected circle. Without a circle, the image is taken to fill the frame, and `fov` spans
     /// the longer side.
-    pub fn lens(self, circle: Option<Circle>, size: Size) -> Lens {
+    pub fn lens(self, circle: Option<Circle>, size: Size, pixel_aspect: f64) -> Lens {
         let (model, fov) = (LensModel::EQUIDISTANT, self.fov().to_radians());
         // The numbers are rounded so that the logged spec is short and still gives exactly this lens.
         let tenths = |value: f64| (value * 10.0).round() / 10.0;
         match circle {
             Some(circle) => Lens::ideal(model, fov, circle.centre.map(tenths), tenths(circle.radius)),
             None => {
-                let focal = tenths(f64::from(size.width.max(size.height)) / fov);
-                Lens::new(model, [focal; 2], size.centre())
+                let focal = tenths(f64::from(size.width).max(f64::from(size.height) / pixel_aspect) / fov);
+                let focal_y = if pixel_aspect == 1.0 { focal } else { tenths(focal * pixel_aspect) };
+                Lens::new(model, [focal, focal_y], size.centre())
             }
         }
     }
 
     /// Returns a message that says what was found or assumed, with the spec that would give the same lens.
-    pub fn outcome(self, circle: Option<Circle>, size: Size) -> String {
-        let spec = inline_spec(&self.lens(circle, size));
+    pub fn outcome(self, circle: Option<Circle>, size: Size, pixel_aspect: f64) -> String {
+        let spec = inline_spec(&self.lens(circle, size, pixel_aspect));
         if circle.is_some() {
             return format!("found the image circle; to keep it, use --lens {spec}");
         }

@@ -34,6 +34,11 @@ impl CircleSearch {
         self.best.map(|detection| detection.circle)
     }
 
+    /// Returns whether a circle was found that leaves no doubt.
+    pub fn is_sure(&self) -> bool {
+        self.best.is_some()
+    }
+
     pub fn is_confirmed(&self) -> bool {
         self.confirmations >= CONFIRMATIONS
     }

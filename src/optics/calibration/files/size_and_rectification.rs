@@ -1,5 +1,6 @@
 //! Reads the frame size and the rectified view from a calibration file.
 
+use super::super::rectified_keys::is_rotation;
 use super::reader::CameraReader;
 use crate::base::error::{Error, Result};
 use crate::media::frame::Size;
@@ -69,6 +70,5 @@ impl CameraReader<'_> {
 fn rotation(numbers: &[f64]) -> Option<Rotation> {
     let (rows, []) = numbers.as_chunks::<3>() else { return None };
     let matrix = Rotation(rows.try_into().ok()?);
-    let (product, identity) = ((matrix * matrix.inverse()).0, Rotation::IDENTITY.0);
-    product.as_flattened().iter().zip(identity.as_flattened()).all(|(a, b)| (a - b).abs() < 0.01).then_some(matrix)
+    is_rotation(matrix).then_some(matrix)
 }
