@@ -5,6 +5,7 @@
 
 mod accept;
 mod bench;
+mod calibrate;
 mod cameras;
 mod check;
 mod doctor;
@@ -61,6 +62,9 @@ enum Command {
     Check(SettingsFlags),
     /// Say what is understood and assumed of a lens, and print its inline spec
     Lens(lens::LensFlags),
+    /// Fit a lens to pictures of a checkerboard, or to the straight edges of a scene
+    #[command(after_help = calibrate::AFTER_HELP)]
+    Calibrate(calibrate::CalibrateFlags),
     /// List the cameras, with their stable names, modes and controls
     Cameras(cameras::CamerasFlags),
     /// Try this machine's driver and GPU, and say what is wrong and how to mend it
@@ -91,6 +95,7 @@ pub fn main() -> ExitCode {
         Command::Render(flags) => render::run(flags),
         Command::Check(flags) => check::run(&flags),
         Command::Lens(flags) => lens::run(&flags),
+        Command::Calibrate(flags) => calibrate::run(&flags),
         Command::Cameras(flags) => cameras::run(&flags),
         Command::Doctor(flags) => doctor::run(&flags),
         Command::Bench(flags) => bench::run(&flags),
