@@ -13,6 +13,7 @@
 //! 6. List it in the help for `--lens` in `cli/settings_flags.rs`, and in `docs/reference/settings.md`.
 
 pub mod calibration;
+pub mod fitting;
 pub mod geometry;
 pub mod mask;
 pub mod view;

@@ -1,0 +1,3 @@
+//! Fits a lens to pictures that were taken through it.
+
+pub mod board;
