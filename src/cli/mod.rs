@@ -65,6 +65,8 @@ enum Command {
     /// Fit a lens to pictures of a checkerboard, or to the straight edges of a scene
     #[command(after_help = calibrate::AFTER_HELP)]
     Calibrate(calibrate::CalibrateFlags),
+    /// Make a checkerboard to print, for `calibrate`
+    Board(calibrate::sheet::SheetFlags),
     /// List the cameras, with their stable names, modes and controls
     Cameras(cameras::CamerasFlags),
     /// Try this machine's driver and GPU, and say what is wrong and how to mend it
@@ -96,6 +98,7 @@ pub fn main() -> ExitCode {
         Command::Check(flags) => check::run(&flags),
         Command::Lens(flags) => lens::run(&flags),
         Command::Calibrate(flags) => calibrate::run(&flags),
+        Command::Board(flags) => calibrate::sheet::run(&flags),
         Command::Cameras(flags) => cameras::run(&flags),
         Command::Doctor(flags) => doctor::run(&flags),
         Command::Bench(flags) => bench::run(&flags),

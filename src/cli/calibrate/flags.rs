@@ -12,7 +12,7 @@ Examples:
   warpline calibrate /dev/video0 --board 9x6 -o lens.yaml
   warpline calibrate room.jpg -o lens.yaml
 
-Then give the file to --lens.";
+`warpline board -o board.pdf` makes the checkerboard. Give the fitted file to --lens.";
 
 #[derive(clap::Args, Debug)]
 pub struct CalibrateFlags {

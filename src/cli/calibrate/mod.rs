@@ -1,5 +1,8 @@
 //! `warpline calibrate` fits a lens to pictures of a checkerboard, or to the straight edges in ordinary pictures.
+//! `warpline board` makes the checkerboard.
 
+mod board;
+mod drawing;
 mod flags;
 mod frames;
 mod inputs;
@@ -8,6 +11,9 @@ mod photos;
 mod pictures;
 mod report;
 mod save;
+pub mod sheet;
+mod survey;
+mod video;
 
 pub use flags::{AFTER_HELP, CalibrateFlags};
 
@@ -15,5 +21,8 @@ use crate::base::error::Result;
 
 pub fn run(flags: &CalibrateFlags) -> Result<()> {
     flags.check()?;
-    lines::run(flags)
+    match &flags.board {
+        Some(size) => board::run(flags, size),
+        None => lines::run(flags),
+    }
 }
