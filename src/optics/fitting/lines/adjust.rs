@@ -1,0 +1,131 @@
+//! Refines the lens and the scene's directions together, by robust least squares.
+
+use nalgebra::DMatrix;
+
+use super::line::{BENDS, LinePlane, SceneLine};
+use super::priors::LensPriors;
+use super::radial::{LENS_TERMS, RadialLens, SCALE};
+use super::vector::{add_scaled, dot, tangents, unit};
+use crate::base::least_squares::{minimise_with, sum_of_squares};
+use crate::optics::geometry::Ray;
+
+/// The residuals of each line: its bends, and its miss of the direction that it runs in.
+pub const LINE_ROWS: usize = BENDS + 1;
+/// How far a typical right angle is from true, in radians.
+const SKEWNESS: f64 = 0.004;
+
+/// The directions in which the scene's lines run.
+#[derive(Clone, Debug, Default)]
+pub struct SceneAxes {
+    /// Each unit direction, with the index of the picture that shows it.
+    pub directions: Vec<(Ray, usize)>,
+    /// The evidence for each direction.
+    pub support: Vec<f64>,
+    /// The index of each line's direction, if it has one. The list may be empty.
+    pub of_line: Vec<Option<usize>>,
+    /// The pairs of directions that are perpendicular.
+    pub right_angles: Vec<[usize; 2]>,
+}
+
+/// A lens, with all that it is fitted to.
+#[derive(Clone)]
+pub struct Adjustment {
+    pub lens: RadialLens,
+    pub priors: LensPriors,
+    pub lines: Vec<SceneLine>,
+    pub axes: SceneAxes,
+    /// How many times their tolerances the lines are expected to be off.
+    pub noise: f64,
+}
+
+impl Adjustment {
+    pub fn planes(&self) -> Vec<LinePlane> {
+        self.planes_through(&self.lens)
+    }
+
+    fn planes_through(&self, lens: &RadialLens) -> Vec<LinePlane> {
+        self.lines.iter().map(|line| line.plane(lens)).collect()
+    }
+
+    pub fn is_straight(&self, line: &SceneLine, plane: &LinePlane) -> bool {
+        line.is_traced || plane.crookedness() < 12.0 * self.noise * self.noise
+    }
+
+    pub fn straight_lines(&self) -> Vec<&SceneLine> {
+        self.lines.iter().filter(|line| self.is_straight(line, &line.plane(&self.lens))).collect()
+    }
+
+    /// Moves the lens and the directions to the nearest minimum, and returns its cost.
+    pub fn solve(&mut self, max_steps: usize) -> f64 {
+        let solved = minimise_with(&self.start(), &|at| self.residuals_at(at), &|at| self.jacobian_at(at), max_steps);
+        let (cost, directions) = (sum_of_squares(&self.residuals_at(&solved)), self.directions_at(&solved));
+        self.axes.directions.iter_mut().zip(directions).for_each(|(old, new)| old.0 = new);
+        self.lens = self.lens.with(&solved);
+        cost
+    }
+
+    /// Returns the residuals and their Jacobian: `LINE_ROWS` for each line, one for each right angle, then the priors'.
+    pub fn linearised(&self) -> (Vec<f64>, DMatrix<f64>) {
+        (self.residuals_at(&self.start()), self.jacobian_at(&self.start()))
+    }
+
+    /// Returns the parameters: the lens's, then two small turns for each direction.
+    fn start(&self) -> Vec<f64> {
+        [&self.lens.terms[..], &vec![0.0; 2 * self.axes.directions.len()]].concat()
+    }
+
+    fn directions_at(&self, at: &[f64]) -> Vec<Ray> {
+        // A direction's vanishing point keeps its place on the picture when the scale changes.
+        let widening = (at[SCALE] - self.lens.terms[SCALE]).exp();
+        let turned = |(&(direction, _), turn): (&(Ray, usize), &[f64])| {
+            let [first, second] = tangents(direction);
+            let [x, y, z] = add_scaled(add_scaled(direction, first, turn[0]), second, turn[1]);
+            unit([x * widening, y * widening, z])
+        };
+        self.axes.directions.iter().zip(at[LENS_TERMS..].chunks(2)).map(turned).collect()
+    }
+
+    fn residuals_at(&self, at: &[f64]) -> Vec<f64> {
+        self.residuals(at, &self.planes_through(&self.lens.with(at)))
+    }
+
+    fn residuals(&self, at: &[f64], planes: &[LinePlane]) -> Vec<f64> {
+        let (directions, mut rows) = (self.directions_at(at), Vec::with_capacity(LINE_ROWS * planes.len() + 32));
+        for (index, (line, plane)) in self.lines.iter().zip(planes).enumerate() {
+            let gain = line.weight.sqrt() / self.noise;
+            let crookedness = plane.crookedness() / (self.noise * self.noise);
+            let damping = cauchy(crookedness, if line.is_traced { 100.0 } else { 5.0 });
+            rows.extend(plane.bends.map(|bend| bend * gain * damping));
+            let miss = self.axes.of_line.get(index).copied().flatten().map_or(0.0, |axis| plane.miss(directions[axis]));
+            rows.push(miss * gain * cauchy((miss / self.noise).powi(2), 3.0));
+        }
+        for &[a, b] in &self.axes.right_angles {
+            // A direction that few lines share is more likely a loose object's than a wall's.
+            let weakest = self.axes.support[a].min(self.axes.support[b]).max(1.0);
+            rows.push(dot(directions[a], directions[b]) / SKEWNESS.hypot(0.4 / weakest));
+        }
+        rows.extend(self.priors.residuals(&self.lens.with(at)));
+        rows
+    }
+
+    /// Takes forward differences. A turn of a direction leaves the planes as they are, which saves most of the work.
+    fn jacobian_at(&self, at: &[f64]) -> DMatrix<f64> {
+        const STEP: f64 = 1e-6;
+        let planes = self.planes_through(&self.lens.with(at));
+        let here = self.residuals(at, &planes);
+        let mut slopes = Vec::with_capacity(here.len() * at.len());
+        for column in 0..at.len() {
+            let mut moved = at.to_vec();
+            moved[column] += STEP;
+            let there = if column < LENS_TERMS { self.residuals_at(&moved) } else { self.residuals(&moved, &planes) };
+            let column = there.iter().zip(&here).map(|(there, here)| (there - here) / STEP);
+            slopes.extend(column.map(|slope| if slope.is_finite() { slope } else { 0.0 }));
+        }
+        DMatrix::from_vec(here.len(), at.len(), slopes)
+    }
+}
+
+/// Returns the factor on residuals that turns their sum of squares into Cauchy's loss, which levels off past `knee`.
+fn cauchy(square: f64, knee: f64) -> f64 {
+    if square < 1e-9 { 1.0 } else { ((square / knee).ln_1p() * knee / square).sqrt() }
+}

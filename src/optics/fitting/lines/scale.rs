@@ -1,0 +1,85 @@
+//! Settles what straightness leaves open: the lens's scale, and whether its pixels are square.
+
+use super::adjust::Adjustment;
+use super::radial::{ASPECT, SCALE};
+use super::scene::SceneEdges;
+use super::uncertainty::LensDoubt;
+use super::verdict;
+use crate::base::error::Result;
+use crate::optics::geometry::Point;
+
+/// What fixed the lens's scale, and so its field of view.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ScaleSource {
+    RightAngles,
+    StatedFov,
+    UsualLens,
+}
+
+pub struct Settled {
+    pub source: ScaleSource,
+    /// The uncertainty of the lens, in degrees.
+    pub uncertainty: f64,
+    pub notes: Vec<String>,
+}
+
+/// Finishes a fit, with the field of view in degrees if the user states one. Fails if the scene says too little.
+pub fn settle(fit: &mut Adjustment, scene: &SceneEdges, fov: Option<f64>) -> Result<Settled> {
+    verdict::check_edges(fit)?;
+    let doubt_of = |fit: &Adjustment| LensDoubt::of(fit).ok_or_else(verdict::undecided);
+    let mut doubt = doubt_of(fit)?;
+    verdict::check_bend(fit, &doubt)?;
+    let has_right_angles =
+        !fit.axes.right_angles.is_empty() && doubt.deviation(SCALE) < 0.75 * fit.priors.scale_doubt(&fit.lens);
+    let mut source = if has_right_angles { ScaleSource::RightAngles } else { ScaleSource::UsualLens };
+    let mut notes = Vec::new();
+    if let Some(fov) = fov {
+        let ends = field_ends(scene, fit.lens.centre());
+        let (seen, mut stated) = (fit.lens.angle_across(ends).to_degrees(), fit.clone());
+        let cost = stated.solve(8);
+        stated.priors.stated = Some((ends, fov.to_radians()));
+        if stated.solve(40) > cost + 12.0 {
+            notes.push(format!("the stated {fov}° is not used, since the edges show a field of {seen:.0}°"));
+        } else {
+            let before = doubt.deviation(SCALE);
+            (doubt, *fit) = (doubt_of(&stated)?, stated);
+            source =
+                if has_right_angles && doubt.deviation(SCALE) > 0.7 * before { source } else { ScaleSource::StatedFov };
+        }
+    }
+    // Most pixels are square, so a small difference is more likely an error. The uncertainty still allows for it.
+    if fit.lens.terms[ASPECT].abs() < (3.0 * doubt.deviation(ASPECT)).clamp(0.015, 0.035) {
+        fit.priors.aspect = [0.0, 1e-6];
+        fit.lens.terms[ASPECT] = 0.0;
+        fit.solve(20);
+    }
+    let [width, height] = scene.canvas.size();
+    let grid: Vec<Point> =
+        (0..21 * 21).map(|at| [f64::from(at % 21) * width / 20.0, f64::from(at / 21) * height / 20.0]).collect();
+    let uncertainty = doubt.degrees(&fit.lens, &grid).ok_or_else(verdict::undecided)?;
+    verdict::check_uncertainty(fit, uncertainty)?;
+    notes.insert(0, source.describe().to_owned());
+    Ok(Settled { source, uncertainty, notes })
+}
+
+/// Returns the pixels that a stated field of view lies between: across the rim, or along the picture's longer side.
+fn field_ends(scene: &SceneEdges, [x, y]: Point) -> [Point; 2] {
+    let [width, height] = scene.canvas.size();
+    match scene.rim {
+        Some(rim) => [0.0, std::f64::consts::PI].map(|azimuth| rim.point_at(azimuth)),
+        None if width >= height => [[-0.5, y], [width - 0.5, y]],
+        None => [[x, -0.5], [x, height - 0.5]],
+    }
+}
+
+impl ScaleSource {
+    fn describe(self) -> &'static str {
+        match self {
+            Self::RightAngles => "the field of view comes from edges that meet at right angles",
+            Self::StatedFov => "the field of view comes from the one that was stated",
+            Self::UsualLens => {
+                "the scene's right angles say little, so the field of view is mostly that of a usual lens that bends lines this much"
+            }
+        }
+    }
+}

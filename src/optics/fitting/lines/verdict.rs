@@ -1,0 +1,61 @@
+//! Refuses a scene that says too little about the lens.
+
+use super::adjust::Adjustment;
+use super::radial::BEND;
+use super::uncertainty::LensDoubt;
+use crate::base::error::{Error, Result};
+
+/// The length from which an edge counts as long, in working pixels. Leaves and clouds have many shorter ones.
+const LONG: f64 = 70.0;
+/// The fewest long straight edges. One that the user traced counts twice.
+const MIN_EDGES: f64 = 6.0;
+/// The largest uncertainty of a lens that is still of use, in degrees.
+const MAX_UNCERTAINTY: f64 = 10.0;
+const REMEDY: &str = "add pictures that show walls, doors or tiles, trace a few straight edges, or use a checkerboard";
+
+pub fn too_few(count: usize) -> Error {
+    Error::failed(format!("too few straight edges to fit a lens ({count} long ones, of {MIN_EDGES} needed); {REMEDY}"))
+}
+
+pub fn undecided() -> Error {
+    Error::failed(format!("too few straight edges pass far from the centre, where a lens bends them; {REMEDY}"))
+}
+
+/// Fails unless there are some long straight edges, and too many to be curves that this lens happens to straighten.
+pub fn check_edges(fit: &Adjustment) -> Result<()> {
+    let (mut count, mut straight, mut all) = (0.0, 0.0, 0.0);
+    for (line, plane) in fit.lines.iter().zip(fit.planes()).filter(|(line, _)| line.length >= LONG || line.is_traced) {
+        let worth = if line.is_traced { 2.0 } else { line.weight };
+        all += worth * line.length;
+        if fit.is_straight(line, &plane) {
+            (count, straight) = (count + worth, straight + worth * line.length);
+        }
+    }
+    if count < MIN_EDGES {
+        return Err(too_few(count as usize));
+    }
+    if straight < 0.4 * all && fit.lines.iter().filter(|line| line.is_traced).count() < 3 {
+        return Err(Error::failed(format!(
+            "too few straight edges: no one lens straightens most of the long ones; {REMEDY}"
+        )));
+    }
+    Ok(())
+}
+
+/// Fails unless the edges show how strongly the lens bends them. Those that point at the centre do not.
+pub fn check_bend(fit: &Adjustment, doubt: &LensDoubt) -> Result<()> {
+    let bend = fit.lens.terms[BEND];
+    if doubt.deviation(BEND) < 0.06 + 0.1 * bend && (-0.3..4.0).contains(&bend) { Ok(()) } else { Err(undecided()) }
+}
+
+pub fn check_uncertainty(fit: &Adjustment, degrees: f64) -> Result<()> {
+    match degrees <= MAX_UNCERTAINTY {
+        true => Ok(()),
+        false if fit.lens.terms[BEND] < 0.25 && fit.priors.stated.is_none() => Err(Error::failed(
+            "this is no fisheye: its edges are nearly straight already, and too few meet at right angles to show its field of view; state that with `warpline calibrate --fov`, or use a checkerboard",
+        )),
+        false => {
+            Err(Error::failed(format!("too few straight edges: they leave the lens {degrees:.0}° uncertain; {REMEDY}")))
+        }
+    }
+}
