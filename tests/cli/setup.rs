@@ -154,3 +154,32 @@ fn the_pasted_set_up_gives_the_same_service_whatever_the_settings_held() {
     rig.write("twice.toml", format!("{pasted}[setup]\n"));
     rig.run("check -c twice.toml").expect(2, "delete the older [setup]");
 }
+
+#[test]
+fn one_request_straightens_a_guessed_lens_while_the_views_run() {
+    let rig = Rig::new();
+    let tilted = "--view projection=fisheye,fov=150,pitch=-12,size=800x800";
+    rig.run(&format!("run -i demo,size=1200x1200 {tilted} -o room.png")).expect(0, "");
+    let served = Served::start(&rig, "-i room.png --view size=64x48");
+    let mut stream = served.get("/stream");
+    let found = std::thread::scope(|scope| {
+        let fit = scope.spawn(|| served.api(200, "POST setup/straighten", ""));
+        let pictures = std::iter::repeat_with(|| stream.part()).take_while(|_| !fit.is_finished()).count();
+        assert!(pictures >= 3, "only {pictures} pictures came during the fit");
+        fit.join().unwrap()
+    });
+    assert!(served.api(200, "GET setup", "")["guessed"] == true && found["edges"].as_array().unwrap().len() > 10);
+    served.api(200, "PATCH setup", &json!({"lens": found["lens"], "mount": found["mount"]}).to_string());
+    // This pixel lies 60 degrees above the axis, which is lowered by 12.
+    let pitch = served.api(200, "GET locate?x=399.5&y=79.5", "")["pitch"].as_f64().unwrap();
+    assert!((pitch - 48.0).abs() < 1.5, "{pitch} with {} on {}", found["lens"], found["mount"]);
+}
+
+#[test]
+fn a_blank_picture_cannot_be_straightened() {
+    let rig = Rig::new();
+    image::GrayImage::from_pixel(320, 240, [99].into()).save(rig.path("blank.png")).unwrap();
+    let served = Served::start(&rig, "-i blank.png --view size=32x32");
+    served.api(422, "POST setup/straighten", "");
+    served.api(400, "POST setup/straighten", r#"{"traces": [[[0, 0], [2, 0]]]}"#);
+}

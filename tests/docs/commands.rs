@@ -105,7 +105,7 @@ impl Shell {
                 inputs.iter().try_for_each(|input| self.program.run(&["check", "-i", input]).map(drop))?;
                 run_with(&[command], &["--help"]).map(drop)
             }
-            "render" | "lens" if flags.is_empty() => run_with(&[command], &["--help"]).map(drop),
+            "render" | "lens" | "board" if flags.is_empty() => run_with(&[command], &["--help"]).map(drop),
             "doctor" => {
                 let Outcome { status, stdout, stderr } = Outcome::of(&mut self.program.command(words));
                 require(matches!(status, Some(0 | 1)) && !stdout.is_empty(), stderr)

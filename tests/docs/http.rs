@@ -38,7 +38,11 @@ fn every_documented_route_answers() {
         service.request("POST", "/api/views", &[], r#"{"name": "spare", "size": "32x32"}"#);
         service.request("PUT", "/api/views/spare/presets/home", &[], "");
         service.request("PUT", "/api/masks/spare", &[], MASK);
-        let body = if path.contains("masks") { MASK } else { "{}" };
+        let body = match path {
+            "/api/setup/level" => r#"{"horizon": [[0.3, 0.5], [0.7, 0.5]]}"#,
+            _ if path.contains("masks") => MASK,
+            _ => "{}",
+        };
         let status =
             service.request(method, &path.replace("NAME", "spare").replace("PRESET", "home"), &[], body).status;
         problems.require((200..300).contains(&status), format!("{request} gives {status}"));

@@ -13,6 +13,13 @@ pub fn max_open_files() -> Option<u64> {
     getrlimit(Resource::Nofile).current
 }
 
+/// Lets the calling thread run only when others leave time for it. On Linux each thread has a nice value of its own.
+pub fn lower_thread_priority() {
+    if let Err(error) = rustix::process::setpriority_process(None, 19) {
+        log::warn!("cannot lower a thread's priority: {error}; views may be slower while it runs");
+    }
+}
+
 /// Replaces this process with `command`, which keeps its process id. It returns only if that fails.
 pub fn replace_with(command: &mut Command) -> io::Error {
     command.exec()

@@ -8,6 +8,9 @@ pub fn max_open_files() -> Option<u64> {
     None
 }
 
+/// Does nothing, so the thread keeps its usual priority.
+pub fn lower_thread_priority() {}
+
 pub fn replace_with(_: &mut Command) -> io::Error {
     io::Error::new(ErrorKind::Unsupported, "a process cannot replace itself on Windows")
 }

@@ -150,7 +150,7 @@ impl From<ChangeError> for Fault {
     fn from(error: ChangeError) -> Self {
         match error {
             ChangeError::Missing(error) => Self::invalid("NoToken", error),
-            ChangeError::Invalid(error) => Self::invalid("InvalidPresetName", error),
+            ChangeError::Invalid(error) | ChangeError::Unsuitable(error) => Self::invalid("InvalidPresetName", error),
             ChangeError::Conflict(error) => Self::failed("TooManyPresets", error),
         }
     }

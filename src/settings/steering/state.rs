@@ -28,11 +28,13 @@ pub enum ChangeError {
     Conflict(Error),
     /// A key or a value is wrong.
     Invalid(Error),
+    /// The request is valid, but the camera's picture does not hold what it needs.
+    Unsuitable(Error),
 }
 
 impl ChangeError {
     pub fn into_error(self) -> Error {
-        let (Self::Missing(error) | Self::Conflict(error) | Self::Invalid(error)) = self;
+        let (Self::Missing(error) | Self::Conflict(error) | Self::Invalid(error) | Self::Unsuitable(error)) = self;
         error
     }
 }

@@ -7,6 +7,7 @@ mod locate;
 mod masks;
 mod outlines;
 mod setup;
+mod straighten;
 
 use std::time::Duration;
 
@@ -62,7 +63,7 @@ pub fn handle(
         ["masks", _] => "GET, PUT, DELETE",
         ["setup"] => "GET, PATCH",
         ["masks" | "locate"] | ["views", _, "locate"] => "GET",
-        ["views", _, "keyframe"] | ["reset"] | ["setup", "level"] => "POST",
+        ["views", _, "keyframe"] | ["reset"] | ["setup", "level" | "straighten"] => "POST",
         _ => return respond(StatusCode::NOT_FOUND, &json!({"error": "there is no such route; try /api/views"})),
     };
     if !allowed.split(", ").any(|known| known == method) {
@@ -77,6 +78,7 @@ pub fn handle(
         Ok(value) => return respond(StatusCode::OK, &value),
         Err(ChangeError::Missing(error)) => (StatusCode::NOT_FOUND, error),
         Err(ChangeError::Conflict(error)) => (StatusCode::CONFLICT, error),
+        Err(ChangeError::Unsuitable(error)) => (StatusCode::UNPROCESSABLE_ENTITY, error),
         Err(ChangeError::Invalid(error)) => (StatusCode::BAD_REQUEST, error),
     };
     respond(status, &json!({"error": error.to_string()}))
@@ -123,6 +125,7 @@ fn act(
         ("GET", ["views", name, "locate"]) => locate::locate(steering, Some(name), query),
         ("GET", ["locate"]) => locate::locate(steering, None, query),
         ("PATCH", ["setup"]) => setup::patch(steering, object(body)?),
+        ("POST", ["setup", "straighten"]) => straighten::straighten(steering, object(body)?),
         ("POST", ["setup", "level"]) => setup::level(steering, object(body)?),
         ("DELETE", ["views", name, _, preset]) => steering.remove_preset(name, preset).and_then(|()| one(name)),
         ("POST", ["views", name, _, preset]) => {

@@ -7,7 +7,7 @@ use super::body::{camera, points, ray_at, text};
 use super::outlines;
 use crate::base::error::Error;
 use crate::base::spec::unknown;
-use crate::optics::calibration::inline_spec;
+use crate::optics::calibration::camera_spec;
 use crate::optics::geometry::{Camera, Ray, Rim};
 use crate::settings::steering::{ChangeError, SetupPatch, Steering};
 
@@ -17,7 +17,7 @@ const READ_ONLY: [&str; 9] = ["persistent", "toml", "paste", "guessed", "live", 
 /// The input is left out, since it may hold a password.
 pub fn describe(steering: &Steering) -> Value {
     let (snapshot, camera) = (steering.snapshot(), steering.pipeline.health.status().camera);
-    let (settings, typed) = (&snapshot.settings, camera.map(|camera| inline_spec(&camera.lens)));
+    let (settings, typed) = (&snapshot.settings, camera.map(|camera| camera_spec(&camera)));
     let lens = typed.clone().filter(|_| settings.lens.is_auto());
     let lens = lens.unwrap_or_else(|| settings.lens_text(&std::env::current_dir().unwrap_or_default()));
     let circle = camera.and_then(|camera| camera.rim()).map(|Rim { centre, radii, angle }| {
@@ -84,7 +84,7 @@ fn lens_on_circle(camera: &Camera, circle: Value) -> Result<String, Error> {
     }
     let angle = fov.map_or(rim.angle, |fov| fov.to_radians() / 2.0);
     let rim = Rim { centre: centre.unwrap_or(rim.centre), radii: radii.unwrap_or(rim.radii), angle };
-    Ok(inline_spec(&camera.lens.placed_on(rim)))
+    Ok(camera_spec(&Camera { lens: camera.lens.placed_on(rim), ..*camera }))
 }
 
 /// Suggests the mount on which the marked points are on the horizon, or the marked edges upright.
