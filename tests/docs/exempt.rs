@@ -41,8 +41,11 @@ pub const SPANS: &[(&str, &str)] = &[
 ];
 
 /// warpline commands that are not run. The test checks only that their arguments parse.
-pub const PARSE_ONLY: &[(&str, &str)] =
-    &[("bench", "takes too long"), ("accept", "takes minutes; tests/cli/accept.rs runs it")];
+pub const PARSE_ONLY: &[(&str, &str)] = &[
+    ("bench", "takes too long"),
+    ("accept", "takes minutes; tests/cli/accept.rs runs it"),
+    ("calibrate", "needs pictures; tests/cli/calibrate.rs runs it"),
+];
 
 /// Words that are replaced before a command runs, either to fill in a placeholder or to reduce the work.
 pub const SUBSTITUTIONS: &[(&str, &str)] =
