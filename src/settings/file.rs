@@ -30,12 +30,20 @@ pub(super) fn read_bytes(path: &Path, kind: &str, limit: u64) -> Result<Vec<u8>>
 pub(super) fn parse(bytes: &[u8], path: &Path) -> Result<Layer> {
     let text = repair(&decode(bytes)?);
     let mut table: Table = text.parse().map_err(|error| syntax_error(&text, &error))?;
-    let setup = table.remove("setup");
+    let setup = take(&mut table, "setup");
     let mut layer = read_table(table, path)?;
     if let Some(setup) = setup {
         put_setup(&mut layer, setup, path).map_err(|error| error.about("setup"))?;
     }
     Ok(layer)
+}
+
+/// Removes a key that may be written in any letter case, and leaves the others in their order.
+fn take(table: &mut Table, key: &str) -> Option<Value> {
+    let (written, value) = table.iter().find(|(written, _)| written.eq_ignore_ascii_case(key))?;
+    let (written, value) = (written.clone(), value.clone());
+    table.retain(|other, _| other != written);
+    Some(value)
 }
 
 /// Lets the `[setup]` table, which the page writes, take the place of the same settings in the rest of the file. That is
@@ -103,7 +111,7 @@ fn add_views(Layer { views, presets, .. }: &mut Layer, tables: Value) -> Result<
         if views.iter().any(|earlier| earlier.name.eq_ignore_ascii_case(&name)) {
             return Err(Error::invalid(format!("two views are named `{name}`; give one another name")));
         }
-        if let Some(given) = table.remove("presets") {
+        if let Some(given) = take(&mut table, "presets") {
             presets.push((
                 name.clone(),
                 read_presets(given).map_err(|error| error.about(format!("views.{name}.presets")))?,
