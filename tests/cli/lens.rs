@@ -1,5 +1,6 @@
 //! Tests `warpline lens`, and how `run` and `check` determine the lens.
 
+use image::imageops::FilterType;
 use image::{GrayImage, Luma};
 use serde_json::{Value, json};
 
@@ -87,7 +88,7 @@ fn a_stated_pixel_aspect_gives_the_view_that_square_pixels_give() {
         rig.run(&format!("run -i {input} --lens {lens} --frames 1 --view size=64x48,pitch=30 -o o.png")).expect(0, "");
         rig.picture("o.png")
     };
-    for lens in ["equisolid,fov=190", "pinhole,fov=150"] {
+    for lens in ["auto", "equisolid,fov=190", "pinhole,fov=150"] {
         let round = view("round.y4m", lens);
         for input in &inputs {
             let printed = report(&rig, &format!("{lens} -i {input}"));
@@ -162,5 +163,25 @@ fn auto_comes_near_the_calibrated_centres_of_real_photos() {
         let found = report(&rig, &format!("auto -i {name}"));
         let miss = |key: &str, axis: usize| found[key].as_f64().unwrap() - centre[axis];
         assert!(miss("cx", 0).hypot(miss("cy", 1)) < within, "{found}");
+    }
+}
+
+#[test]
+fn auto_finds_the_circles_of_real_photos_again_in_a_squeezed_sub_stream() {
+    let Some(samples) = crate::outside::samples() else { return };
+    let rig = Rig::new();
+    for name in ["photos/ds_building.jpg", "photos/ocam_lobby.jpg", "checkerboard/0.jpg"] {
+        rig.write("whole.jpg", std::fs::read(samples.join(name)).unwrap());
+        let (whole, photo) = (report(&rig, "auto -i whole.jpg"), image::open(rig.path("whole.jpg")).unwrap());
+        assert!(whole["fx"] == whole["fy"] && whole["notes"].to_string().contains("found the image"), "{whole}");
+        for (width, height) in [(704, 576), (640, 360)] {
+            photo.resize_exact(width, height, FilterType::Triangle).save(rig.path("sub.png")).unwrap();
+            let sub = report(&rig, "auto -i sub.png");
+            for (key, side) in [("fx", "width"), ("cx", "width"), ("fy", "height"), ("cy", "height")] {
+                let [ours, truth] =
+                    [&sub, &whole].map(|lens| lens[key].as_f64().unwrap() / lens[side].as_f64().unwrap());
+                assert!((ours / truth - 1.0).abs() < 0.025, "{name}: {key} in {sub}");
+            }
+        }
     }
 }

@@ -1,9 +1,11 @@
 //! Detects the image circle in one frame: first roughly on a thumbnail, then precisely on the frame's own pixels.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 
-use super::circle::{Circle, median};
+use super::circle::{AspectFit, Circle, median};
 use super::luma::{Luma, Thumbnail};
+use super::profile::RadialProfile;
+use crate::media::frame::Size;
 use crate::optics::geometry::Point;
 
 /// The highest luma that the dark border around the circle may have. Lens flare can turn it grey.
@@ -12,6 +14,12 @@ const MAX_BORDER_LUMA: f64 = 100.0;
 const MAX_LIT_OUTSIDE: f64 = 0.25;
 /// The number of directions from the centre in which the rim is measured.
 const PROFILE_COUNT: usize = 360;
+/// The aspects that an oval may have if the input does not state one. A square sensor that fills 16:9 gives 0.56.
+const OVAL_ASPECTS: std::ops::Range<f64> = 0.45..2.2;
+/// The usual widths of a sensor's picture, over its height.
+const SENSOR_SHAPES: [f64; 3] = [1.0, 4.0 / 3.0, 16.0 / 9.0];
+/// The least support for an oval. It is more than a circle needs, since more of the shapes in a scene fit one.
+const MIN_OVAL_SUPPORT: f64 = 0.5;
 
 /// An image circle that was detected in one frame.
 #[derive(Clone, Copy, Debug)]
@@ -26,8 +34,25 @@ pub struct Detection {
 impl Detection {
     /// Returns whether a frame is lit in too much of the area that this circle says is border.
     pub fn is_refuted_by(&self, thumbnail: &Thumbnail) -> bool {
-        let margin = 0.04 * self.circle.radius + thumbnail.cell as f64;
+        let margin = 0.04 * self.circle.mean_radius() + thumbnail.cell as f64;
         self.lit_fraction(thumbnail, |distance| distance > margin) > MAX_LIT_OUTSIDE
+    }
+
+    /// Returns whether a long frame is dark halfway along both of its long sides, well inside this oval. The oval then
+    /// encloses the two circles of a dual fisheye.
+    fn has_waist(&self, thumbnail: &Thumbnail) -> bool {
+        let sides = [thumbnail.width, thumbnail.height];
+        let along = usize::from(sides[1] > sides[0]);
+        let (middle, across, radii) = (sides[along] / 2, sides[1 - along], self.circle.radii());
+        let cell = |at: usize| if along == 0 { [middle, at] } else { [at, middle] };
+        let is_inside = |&at: &usize| self.circle.signed_distance(thumbnail.cell_centre(cell(at))) < 0.0;
+        let inside: Vec<usize> = (0..across).filter(is_inside).collect();
+        let is_dark = |end: &[usize]| end.iter().all(|&at| thumbnail.value(cell(at)) <= self.threshold);
+        let depth = inside.len() / 10;
+        10 * sides[along] >= 17 * across
+            && radii[along] > radii[1 - along]
+            && is_dark(&inside[..depth])
+            && is_dark(&inside[inside.len() - depth..])
     }
 
     /// Returns the fraction of cells that are lit, among those whose signed distance from the rim passes `counts`.
@@ -39,13 +64,72 @@ impl Detection {
     }
 }
 
-/// Returns the image circle of a frame, if it shows one.
-pub fn find(luma: &Luma, thumbnail: &Thumbnail) -> Option<Detection> {
+/// Returns the image circle of a frame, if it shows one. `pixel_aspect` is what the input states.
+pub fn find(luma: &Luma, thumbnail: &Thumbnail, pixel_aspect: f64) -> Option<Detection> {
     let (border, step) = border(thumbnail)?;
     // The lowest threshold finds the rim most exactly, but flare or a grey border needs a higher one.
-    let at_step = |times: f64| find_above(luma, thumbnail, border, border + times * step);
-    let detections = [1.0, 2.5, 6.0].into_iter().filter_map(at_step);
-    detections.reduce(|best, next| if next.support > best.support + 0.15 { next } else { best })
+    let outlines = [1.0, 2.5, 6.0].map(|times| Outline::above(thumbnail, border, border + times * step));
+    let best = |fit: AspectFit| {
+        let rims = outlines.iter().filter_map(|outline| outline.rim(luma, thumbnail, fit));
+        rims.reduce(|best, next| if next.detection.support > best.detection.support + 0.15 { next } else { best })
+    };
+    let stated = best(AspectFit::Fixed(pixel_aspect));
+    if let Some(rim) = stated.as_ref().filter(|rim| rim.is_beyond_doubt()) {
+        return Some(rim.detection);
+    }
+    // Few cameras say that they squeeze their picture, and some say so wrongly.
+    let oval = best(AspectFit::Free).filter(|oval| oval.rules_out(pixel_aspect, stated.as_ref()));
+    let oval = oval.filter(|oval| !oval.detection.has_waist(thumbnail));
+    let Some(oval) = oval else { return stated.map(|rim| rim.detection) };
+    // Short arcs leave the aspect loose, so that of a usual sensor, squeezed into this frame, wins if it fits as well.
+    let shape = f64::from(luma.size.width) / f64::from(luma.size.height);
+    let usual = SENSOR_SHAPES.map(|sensor| sensor / shape).into_iter().chain([1.0]);
+    let gap = |aspect: &f64| (aspect / oval.detection.circle.aspect - 1.0).abs();
+    let nearest = usual.min_by(|a, b| gap(a).total_cmp(&gap(b)));
+    let usual = nearest.filter(|aspect| gap(aspect) < 0.06 && oval.error_as(*aspect) <= 1.3 * oval.error() + 0.05);
+    Some(usual.and_then(|aspect| best(AspectFit::Fixed(aspect))).unwrap_or(oval).detection)
+}
+
+/// A detection, with the points of the edge that it was fitted to.
+struct MeasuredRim {
+    detection: Detection,
+    points: Vec<Point>,
+}
+
+impl MeasuredRim {
+    fn error(&self) -> f64 {
+        self.detection.circle.median_error(&self.points).unwrap_or_default()
+    }
+
+    /// Returns whether most of the rim shows, and no oval near it fits much better. That spares the search for one.
+    fn is_beyond_doubt(&self) -> bool {
+        let oval = AspectFit::Free.fit(&self.points).and_then(|start| AspectFit::Free.refine(start, &self.points));
+        let error = oval.and_then(|oval| oval.median_error(&self.points));
+        let is_long = self.detection.support >= 0.7 && self.points.len() >= PROFILE_COUNT / 2;
+        is_long && error.is_some_and(|error| self.error() <= 1.3 * error + 0.05)
+    }
+
+    /// Returns the error of the best circle of an aspect.
+    fn error_as(&self, aspect: f64) -> f64 {
+        let (fit, oval) = (AspectFit::Fixed(aspect), self.detection.circle);
+        let circle =
+            fit.refit(oval, &self.points, 3.0 * self.error() + 1.0).and_then(|start| fit.refine(start, &self.points));
+        circle.and_then(|circle| circle.median_error(&self.points)).unwrap_or(f64::INFINITY)
+    }
+
+    /// Returns whether this oval shows that the image circle does not have an aspect. Flare and a dark scene make any
+    /// rim a little uneven, so the oval must fit far better than a circle of that aspect, such as `rival`.
+    fn rules_out(&self, aspect: f64, rival: Option<&Self>) -> bool {
+        let Detection { circle: oval, support, .. } = self.detection;
+        let (own, theirs) = (self.error(), self.error_as(aspect));
+        let rival_support = rival.map_or(0.0, |rival| rival.detection.support);
+        let fits_better = theirs > 2.0 * own + 0.3 || support > rival_support + 0.2 && rival.is_some();
+        // Short, blurred arcs may be a lens hood's, and show only a strong squeeze.
+        let least_squeeze = if self.points.len() < PROFILE_COUNT * 2 / 5 && own > 0.5 { 0.15 } else { 0.005 };
+        fits_better
+            && (oval.aspect / aspect - 1.0).abs() > least_squeeze
+            && support >= MIN_OVAL_SUPPORT.max(rival_support - 0.1)
+    }
 }
 
 /// Returns the luma of the darkest corner, and the smallest step up from it that is more than noise.
@@ -65,31 +149,57 @@ fn border(thumbnail: &Thumbnail) -> Option<(f64, f64)> {
     (level <= MAX_BORDER_LUMA).then_some((level, (5.0 * spread).max(5.0)))
 }
 
-/// Looks for the circle that encloses the pixels brighter than `threshold`. `border` is the luma outside it.
-fn find_above(luma: &Luma, thumbnail: &Thumbnail, border: f64, threshold: f64) -> Option<Detection> {
-    let (width, height, cell) = (f64::from(luma.size.width), f64::from(luma.size.height), thumbnail.cell as f64);
-    let plausible = |circle: &Circle| {
-        let radii = 0.15 * width.min(height)..0.55 * width.hypot(height);
-        radii.contains(&circle.radius) && luma.nearest(circle.centre).is_some()
-    };
-    let rough = Circle::fit_ransac(&outline(thumbnail, threshold), 1.2 * cell, plausible)?;
-    let profile =
-        |turn: usize| RadialProfile::read(luma, rough, TAU * turn as f64 / PROFILE_COUNT as f64, 3.0 * cell + 4.0);
-    let edges: Vec<_> = (0..PROFILE_COUNT).filter_map(profile).map(|profile| profile.edge(border, threshold)).collect();
-    let points: Vec<Point> = edges.iter().flatten().copied().collect();
-    let circle = rough.refine(&points).filter(plausible)?;
-    let within =
-        |pixels: f64| points.iter().copied().filter(move |&point| circle.signed_distance(point).abs() <= pixels);
-    let on_rim: Vec<Point> = within(1.5 + 0.008 * circle.radius).collect();
-    let detection = Detection { circle, support: on_rim.len() as f64 / edges.len() as f64, threshold };
-    let is_visible = on_rim.len() >= PROFILE_COUNT / 12 && detection.support >= 0.3;
-    // Blurred arcs on one side, as from a lens hood or vignetting, fit many circles. They are accepted only if the
-    // circle is near the frame's middle.
-    let sharp = within(1.0).count() >= PROFILE_COUNT / 5;
-    let central = circle.signed_distance(luma.size.centre()) + circle.radius <= 0.06 * width.min(height);
-    let is_well_located = sharp || central || widest_gap(circle.centre, &on_rim) < TAU / 3.0;
-    let is_filled = detection.lit_fraction(thumbnail, |distance| distance < 0.0) > 0.3;
-    (is_visible && is_well_located && is_filled && !detection.is_refuted_by(thumbnail)).then_some(detection)
+/// The rough outline of the pixels that are brighter than `threshold`.
+struct Outline {
+    points: Vec<Point>,
+    /// The luma outside the outline.
+    border: f64,
+    threshold: f64,
+}
+
+impl Outline {
+    fn above(thumbnail: &Thumbnail, border: f64, threshold: f64) -> Self {
+        Self { points: outline(thumbnail, threshold), border, threshold }
+    }
+
+    /// Looks for the circle that the outline follows.
+    fn rim(&self, luma: &Luma, thumbnail: &Thumbnail, fit: AspectFit) -> Option<MeasuredRim> {
+        let (width, height, cell) = (f64::from(luma.size.width), f64::from(luma.size.height), thumbnail.cell as f64);
+        let plausible = |circle: &Circle| {
+            let height = height / circle.aspect;
+            let radii = 0.15 * width.min(height)..0.55 * width.hypot(height);
+            let is_usual = fit != AspectFit::Free || is_usual_oval(circle, luma.size);
+            is_usual && radii.contains(&circle.radius) && luma.nearest(circle.centre).is_some()
+        };
+        let rough = fit.fit_ransac(&self.points, 1.2 * cell, plausible)?;
+        let profile =
+            |turn: usize| RadialProfile::read(luma, rough, TAU * turn as f64 / PROFILE_COUNT as f64, 3.0 * cell + 4.0);
+        let edge = |profile: RadialProfile| profile.edge(self.border, self.threshold);
+        let edges: Vec<_> = (0..PROFILE_COUNT).filter_map(profile).map(edge).collect();
+        let points: Vec<Point> = edges.iter().flatten().copied().collect();
+        let circle = fit.refine(rough, &points).filter(plausible)?;
+        let within =
+            |pixels: f64| points.iter().copied().filter(move |&point| circle.signed_distance(point).abs() <= pixels);
+        let on_rim: Vec<Point> = within(1.5 + 0.008 * circle.mean_radius()).collect();
+        let detection =
+            Detection { circle, support: on_rim.len() as f64 / edges.len() as f64, threshold: self.threshold };
+        let is_visible = on_rim.len() >= PROFILE_COUNT / 12 && detection.support >= 0.3;
+        // Blurred arcs on one side, as from a lens hood or vignetting, fit many circles. They are accepted only if the
+        // circle is near the frame's middle.
+        let sharp = within(1.0).count() >= PROFILE_COUNT / 5;
+        let central = circle.distance_from_centre(luma.size.centre()) <= 0.06 * width.min(height);
+        let is_well_located = sharp || central || widest_gap(circle.centre, &on_rim) < TAU / 3.0;
+        let is_filled = || detection.lit_fraction(thumbnail, |distance| distance < 0.0) > 0.3;
+        (is_visible && is_well_located && is_filled() && !detection.is_refuted_by(thumbnail))
+            .then_some(MeasuredRim { detection, points })
+    }
+}
+
+/// Returns whether a squeezed sensor could show this oval. Along the frame's longer side, no rim that cuts the corners
+/// reaches much further than the frame does.
+fn is_usual_oval(oval: &Circle, size: Size) -> bool {
+    let reach = oval.radii()[usize::from(size.height > size.width)] / f64::from(size.width.max(size.height));
+    OVAL_ASPECTS.contains(&oval.aspect) && reach <= FRAC_1_SQRT_2
 }
 
 /// Returns the widest angle between neighbouring points, as seen from `centre`. The points must go round it in order.
@@ -118,44 +228,4 @@ fn outline(thumbnail: &Thumbnail, threshold: f64) -> Vec<Point> {
         }
     }
     points
-}
-
-/// The luma along a line that crosses the rim, pixel by pixel from the outside in.
-struct RadialProfile {
-    start: Point,
-    inwards: Point,
-    values: Vec<f64>,
-}
-
-impl RadialProfile {
-    /// The number of pixels over which a sharp edge may rise.
-    const RISE: usize = 4;
-
-    /// Samples up to `reach` pixels on each side of the rim at `azimuth`. Returns `None` where the rim is outside the
-    /// frame.
-    fn read(luma: &Luma, circle: Circle, azimuth: f64, reach: f64) -> Option<Self> {
-        let (sin, cos) = azimuth.sin_cos();
-        let at = |out: f64, aside: f64| {
-            let radius = circle.radius + out;
-            [circle.centre[0] + radius * cos - aside * sin, circle.centre[1] + radius * sin + aside * cos]
-        };
-        // Averaging along the rim removes noise and leaves the edge sharp.
-        let mean =
-            |out: f64| (-3..=3).map(|aside| Some(luma.nearest(at(out, aside.into()))? / 7.0)).sum::<Option<f64>>();
-        let outermost = (2..=reach as u32).rev().map(f64::from).find(|&out| mean(out).is_some())?;
-        let values = (0..(outermost + reach) as u32).map_while(|step| mean(outermost - f64::from(step))).collect();
-        Some(Self { start: at(outermost, 0.0), inwards: [-cos, -sin], values })
-    }
-
-    /// Returns the point at which the first lasting rise in luma is half complete. Unlike a threshold crossing, that
-    /// point does not depend on how bright the scene is.
-    fn edge(&self, border: f64, threshold: f64) -> Option<Point> {
-        let foot = self.values.windows(Self::RISE).position(|run| run.iter().all(|&value| value > threshold))?;
-        let rise = &self.values[foot.checked_sub(1)?..foot + Self::RISE];
-        let half = (border + rise[Self::RISE]) / 2.0;
-        let step = rise.windows(2).position(|pair| pair[1] >= half)?;
-        let part = ((half - rise[step]) / (rise[step + 1] - rise[step]).max(1e-9)).clamp(0.0, 1.0);
-        let along = (foot - 1 + step) as f64 + part;
-        Some([0, 1].map(|axis| self.start[axis] + along * self.inwards[axis]))
-    }
 }

@@ -83,6 +83,10 @@ impl Thumbnail {
         cell.map(|index| (index as f64 + 0.5) * self.cell as f64 - 0.5)
     }
 
+    pub fn covers(&self, [x, y]: Point) -> bool {
+        x >= 0.0 && y >= 0.0 && x < (self.width * self.cell) as f64 && y < (self.height * self.cell) as f64
+    }
+
     pub fn cells(&self) -> impl Iterator<Item = [usize; 2]> {
         (0..self.values.len()).map(|index| [index % self.width, index / self.width])
     }

@@ -2,14 +2,18 @@
 
 mod circle;
 mod find;
+mod inner_rim;
 mod luma;
+mod profile;
 mod search;
 #[cfg(test)]
 mod tests;
 
 use circle::Circle;
 pub use search::CircleSearch;
+use search::FoundCircle;
 
+use super::inline::oval_lens;
 use super::inline_spec;
 use crate::base::error::{Error, Result};
 use crate::base::spec::Spec;
@@ -52,12 +56,10 @@ impl AutoLens {
 
     /// Returns the lens for a detected circle. Without a circle, the image is taken to fill the frame, and `fov` spans
     /// the longer side.
-    pub fn lens(self, circle: Option<Circle>, size: Size, pixel_aspect: f64) -> Lens {
+    pub fn lens(self, circle: Option<FoundCircle>, size: Size, pixel_aspect: f64) -> Lens {
         let (model, fov) = (LensModel::EQUIDISTANT, self.fov().to_radians());
-        // The numbers are rounded so that the logged spec is short and still gives exactly this lens.
-        let tenths = |value: f64| (value * 10.0).round() / 10.0;
         match circle {
-            Some(circle) => Lens::ideal(model, fov, circle.centre.map(tenths), tenths(circle.radius)),
+            Some(circle) => self.lens_within(circle.rim),
             None => {
                 let focal = tenths(f64::from(size.width).max(f64::from(size.height) / pixel_aspect) / fov);
                 let focal_y = if pixel_aspect == 1.0 { focal } else { tenths(focal * pixel_aspect) };
@@ -66,11 +68,23 @@ impl AutoLens {
         }
     }
 
+    fn lens_within(self, rim: Circle) -> Lens {
+        oval_lens(LensModel::EQUIDISTANT, self.fov().to_radians(), rim.centre.map(tenths), rim.radii().map(tenths))
+    }
+
     /// Returns a message that says what was found or assumed, with the spec that would give the same lens.
-    pub fn outcome(self, circle: Option<Circle>, size: Size, pixel_aspect: f64) -> String {
+    pub fn outcome(self, circle: Option<FoundCircle>, size: Size, pixel_aspect: f64) -> String {
         let spec = inline_spec(&self.lens(circle, size, pixel_aspect));
-        if circle.is_some() {
-            return format!("found the image circle; to keep it, use --lens {spec}");
+        if let Some(inner) = circle.and_then(|circle| circle.inner) {
+            let mirror = inline_spec(&self.lens_within(inner));
+            return format!(
+                "two circles show, so it is not sure which bounds the picture. The outer one is used, as with --lens \
+                 {spec}; if that is only a vignette round a mirror, use --lens {mirror}, or calibrate the camera"
+            );
+        }
+        if let Some(circle) = circle {
+            let shape = if circle.rim.aspect == 1.0 { "" } else { ", squeezed into an oval" };
+            return format!("found the image circle{shape}; to keep it, use --lens {spec}");
         }
         let hint = if size.width == 2 * size.height { "; a 360-degree camera needs `dual` or `equirect`" } else { "" };
         let fov = self.fov();
@@ -78,4 +92,9 @@ impl AutoLens {
             "no image circle shows, so {fov} degrees are assumed across the {size} frame, as with --lens {spec}{hint}"
         )
     }
+}
+
+/// Rounds a lens's number, so that the logged spec is short and still gives exactly that lens.
+fn tenths(value: f64) -> f64 {
+    (value * 10.0).round() / 10.0
 }

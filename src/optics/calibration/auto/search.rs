@@ -2,6 +2,7 @@
 
 use super::circle::Circle;
 use super::find::{Detection, find};
+use super::inner_rim;
 use super::luma::{Luma, Thumbnail};
 use crate::media::frame::{ContentId, Frame};
 
@@ -15,10 +16,20 @@ const GPU_CHECKS_PER_INTERVAL: u32 = 8;
 /// The search ends once this many confident detections have agreed with the best one.
 const CONFIRMATIONS: u32 = 4;
 
+/// The image circle that a search has found.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FoundCircle {
+    pub rim: Circle,
+    /// A second rim inside the first, which makes it doubtful which of them bounds the picture.
+    pub inner: Option<Circle>,
+}
+
 /// The state of the search for the image circle. All the frames that it is given must have the same size.
 #[derive(Debug, Default)]
 pub struct CircleSearch {
     best: Option<Detection>,
+    /// The second rim inside `best`, in the frame in which that was detected.
+    inner: Option<Circle>,
     confirmations: u32,
     /// The identity and the mean brightness of the last frame on which detection ran.
     last: Option<(ContentId, f64)>,
@@ -30,13 +41,13 @@ pub struct CircleSearch {
 }
 
 impl CircleSearch {
-    pub fn circle(&self) -> Option<Circle> {
-        self.best.map(|detection| detection.circle)
+    pub fn circle(&self) -> Option<FoundCircle> {
+        self.best.map(|detection| FoundCircle { rim: detection.circle, inner: self.inner })
     }
 
     /// Returns whether a circle was found that leaves no doubt.
     pub fn is_sure(&self) -> bool {
-        self.best.is_some()
+        self.best.is_some() && self.inner.is_none()
     }
 
     pub fn is_confirmed(&self) -> bool {
@@ -66,7 +77,11 @@ impl CircleSearch {
         let brightness = luma.mean_brightness();
         if self.is_due(brightness) {
             self.last = Some((frame.content, brightness));
-            self.detect(&luma);
+            let (thumbnail, before) = (Thumbnail::of(&luma), self.best.map(|best| best.circle));
+            self.detect(&luma, &thumbnail, frame.credible_pixel_aspect());
+            if let Some(best) = self.best.filter(|best| Some(best.circle) != before) {
+                self.inner = inner_rim::find(&thumbnail, best.circle);
+            }
         }
     }
 
@@ -83,19 +98,21 @@ impl CircleSearch {
     }
 
     /// Runs detection, and uses the result to confirm, replace or drop the best circle so far.
-    fn detect(&mut self, luma: &Luma) {
-        let thumbnail = Thumbnail::of(luma);
-        let (kept, detected) = (self.best.filter(|best| !best.is_refuted_by(&thumbnail)), find(luma, &thumbnail));
+    fn detect(&mut self, luma: &Luma, thumbnail: &Thumbnail, pixel_aspect: f64) {
+        let kept = self.best.filter(|best| !best.is_refuted_by(thumbnail));
+        let detected = find(luma, thumbnail, pixel_aspect);
         let (Some(best), Some(detected)) = (kept, detected) else {
             self.confirmations = if kept.is_some() { self.confirmations } else { 0 };
             self.best = kept.or(detected);
             return;
         };
-        if best.circle.distance(&detected.circle) <= 1.5 + 0.003 * best.circle.radius {
+        if best.circle.distance(&detected.circle) <= 1.5 + 0.003 * best.circle.mean_radius() {
             // A lamp's pool of light is round too, so a small circle is never confirmed.
-            let large = detected.circle.radius >= 0.4 * f64::from(luma.size.width.min(luma.size.height));
+            let large = detected.circle.mean_radius() >= 0.4 * f64::from(luma.size.width.min(luma.size.height));
             self.confirmations += u32::from(large && detected.support >= 0.7);
-        } else if detected.support > best.support + 0.1 || detected.circle.radius > 1.03 * best.circle.radius {
+        } else if detected.support > best.support + 0.1
+            || detected.circle.mean_radius() > 1.03 * best.circle.mean_radius()
+        {
             (self.best, self.confirmations) = (Some(detected), 0);
         }
     }
