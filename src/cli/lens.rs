@@ -22,7 +22,7 @@ pub struct LensFlags {
     #[arg(long, value_name = "WxH", conflicts_with = "input")]
     size: Option<String>,
 
-    /// A picture or a clip from the camera, whose first frame gives the size and, for `auto`, the circle
+    /// A picture or a clip from the camera, whose first frame gives the size, the pixels' aspect and, for `auto`, the circle
     #[arg(short, long, allow_hyphen_values = true)]
     input: Option<String>,
 
@@ -42,6 +42,9 @@ struct LensReport {
     fy: f64,
     cx: f64,
     cy: f64,
+    /// The pixels that a radian spans at the centre. For most models, these are `fx` and `fy`.
+    #[serde(skip)]
+    focal_length: [f64; 2],
     fov: FieldOfView,
     /// The largest angle from the optical axis at which the lens model is valid.
     valid_angle: f64,
@@ -81,7 +84,8 @@ impl LensReport {
         let [horizontal, vertical, diagonal] = camera.field_of_view().map(degrees);
         let (fov, valid_angle) = (FieldOfView { horizontal, vertical, diagonal }, degrees(lens.max_angle));
         let (model, spec) = (model_name(lens), camera_spec(camera));
-        Self { model, file, width, height, fx, fy, cx, cy, fov, valid_angle, notes, spec }
+        let focal_length = lens.focal.map(|focal| focal * lens.model.magnification());
+        Self { model, file, width, height, fx, fy, cx, cy, focal_length, fov, valid_angle, notes, spec }
     }
 }
 
@@ -94,6 +98,7 @@ impl fmt::Display for LensReport {
         writeln!(f, "model          {}", self.model)?;
         writeln!(f, "frame          {}x{}", self.width, self.height)?;
         writeln!(f, "centre         {:.2}, {:.2}", self.cx, self.cy)?;
+        writeln!(f, "focal length   {:.1}, {:.1} pixels", self.focal_length[0], self.focal_length[1])?;
         writeln!(f, "field of view  {horizontal:.1}° horizontal, {vertical:.1}° vertical, {diagonal:.1}° diagonal")?;
         writeln!(f, "valid range    up to {:.1}° off the axis", self.valid_angle)?;
         for note in &self.notes {

@@ -18,11 +18,19 @@ pub enum ModelKind {
     DoubleSphere,
     Eucm,
     Ocam,
+    RadialPoly,
     Equirect,
 }
 
+impl ModelKind {
+    /// Returns whether the model has a list of distortion coefficients.
+    pub fn has_terms(self) -> bool {
+        matches!(self, Self::Brown | Self::Kb | Self::Omni)
+    }
+}
+
 /// The names that a user can give with `model=`.
-pub const MODEL_NAMES: [(&str, ModelKind); 17] = [
+pub const MODEL_NAMES: [(&str, ModelKind); 18] = [
     ("kb", ModelKind::Kb),
     ("radtan", ModelKind::Brown),
     ("pinhole", ModelKind::Pinhole),
@@ -34,6 +42,7 @@ pub const MODEL_NAMES: [(&str, ModelKind); 17] = [
     ("equisolid", ModelKind::Equisolid),
     ("stereographic", ModelKind::Stereographic),
     ("orthographic", ModelKind::Orthographic),
+    ("radial_poly", ModelKind::RadialPoly),
     ("fisheye", ModelKind::Kb),
     ("equidistant", ModelKind::Kb),
     ("brown", ModelKind::Brown),
@@ -43,7 +52,7 @@ pub const MODEL_NAMES: [(&str, ModelKind); 17] = [
 ];
 
 /// The names that calibration files use for each model, in normalised spelling.
-const NAMES_IN_FILES: [(ModelKind, &str); 11] = [
+const NAMES_IN_FILES: [(ModelKind, &str); 12] = [
     (ModelKind::Pinhole, "pinhole perspective none rectified"),
     (
         ModelKind::Brown,
@@ -62,6 +71,7 @@ const NAMES_IN_FILES: [(ModelKind, &str); 11] = [
     (ModelKind::DoubleSphere, "ds dsnone doublesphere"),
     (ModelKind::Eucm, "eucm eucmnone extendedunified"),
     (ModelKind::Ocam, "ocam ocamcalib scaramuzza"),
+    (ModelKind::RadialPoly, "radialpoly"),
     (ModelKind::Equirect, "equirect equirectangular"),
 ];
 
@@ -117,7 +127,11 @@ fn hints(fields: &Fields<'_>, notes: &mut Vec<String>) -> Result<Vec<ModelHint>>
         }
     }
     if let Some(field) = fields.get("fisheyemodel") {
-        let fisheye = choose(field.key, field.node.text(), &SWITCH)?;
+        // OpenCV's Python binding writes every number, and so every flag, with a decimal point.
+        let fisheye = match field.node.numbers().as_deref() {
+            Ok(&[flag]) if flag == 0.0 || flag == 1.0 => flag == 1.0,
+            _ => choose(field.key, field.node.text(), &SWITCH)?,
+        };
         let quote = format!("`{}: {}`", field.key, field.node.text());
         hints.push(ModelHint { kind: if fisheye { ModelKind::Kb } else { ModelKind::Brown }, vague: fisheye, quote });
     }
@@ -143,6 +157,8 @@ pub fn detect(fields: &Fields<'_>, notes: &mut Vec<String>) -> Result<ModelKind>
     hints.retain(|hint| hint.kind != ModelKind::Pinhole);
     let by_keys = match ["pol", "xi", "alpha", "beta"].map(|name| fields.has(name)) {
         [true, ..] => Some(ModelKind::Ocam),
+        _ if fields.has("unprojection") => Some(ModelKind::Ocam),
+        _ if fields.has("cxoffset") && !fields.has("fx") && !fields.has("cameramatrix") => Some(ModelKind::RadialPoly),
         [_, true, true, _] => Some(ModelKind::DoubleSphere),
         [_, true, ..] => Some(ModelKind::Omni),
         [_, _, true, true] => Some(ModelKind::Eucm),

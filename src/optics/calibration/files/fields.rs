@@ -1,10 +1,10 @@
 //! Finds the cameras in a file's tree, and the values that belong to each camera.
 
-use super::keys::{CanonicalKey, is_group, meaning};
+use super::camera_names::{self, CameraNames};
+use super::keys::{CanonicalKey, ID_KEYS, is_group, meaning};
 use super::tree::{TreeNode, normalise};
 use crate::base::error::{Error, Result};
 use crate::base::limits::{MAX_CALIBRATION_CAMERAS, MAX_CALIBRATION_DEPTH};
-use crate::base::spec::unknown;
 
 /// A value in the file whose key was recognised.
 pub struct Field<'a> {
@@ -22,7 +22,17 @@ fn gather<'a>(node: &'a TreeNode, scope: &[String], fields: &mut Vec<Field<'a>>)
         TreeNode::Text(_) => {}
         TreeNode::List(items) => {
             for (index, item) in items.iter().enumerate().filter(|(_, item)| item.has_keys()) {
-                gather(item, &[scope, &[format!("cam{index}")]].concat(), fields);
+                let scope = [scope, &[format!("cam{index}")]].concat();
+                let ids = ID_KEYS.split_whitespace().filter_map(|key| Some((key, item.get(key)?)));
+                for (key, node) in ids.filter(|(_, node)| !node.is_empty() && !node.text().is_empty()) {
+                    fields.push(Field {
+                        scope: scope.clone(),
+                        meaning: CanonicalKey { name: "id", rank: 0 },
+                        key,
+                        node,
+                    });
+                }
+                gather(item, &scope, fields);
             }
         }
         TreeNode::Map(pairs) => {
@@ -74,7 +84,9 @@ impl<'a> Fields<'a> {
         gather(tree, &[], &mut all);
         let mut scopes: Vec<&[String]> = Vec::new();
         for field in &all {
-            let is_camera = ["cameramatrix", "fx", "pol"].contains(&field.meaning.name)
+            let is_camera = ["cameramatrix", "fx", "fy", "pol", "unprojection", "cxoffset"]
+                .contains(&field.meaning.name)
+                || field.marks_surface()
                 || normalise(field.node.text()).starts_with("equirect");
             if is_camera && !scopes.contains(&&field.scope[..]) {
                 scopes.push(&field.scope);
@@ -92,8 +104,19 @@ impl<'a> Fields<'a> {
             .take_while(|&at| scopes.iter().all(|scope| scope.len() > at + 1 && scope[at] == first[at]))
             .count();
         let name = |scope: &&[String]| if scope.is_empty() { "camera".to_owned() } else { scope[shared..].join(".") };
-        let cameras: Vec<String> = scopes.iter().map(name).collect();
-        let index = wanted.map_or(Ok(0), |wanted| find_camera(&cameras, wanted))?;
+        let names = |scope: &&[String]| {
+            // The id of a whole rig, which several of its cameras share, names none of them.
+            let is_own = |field: &&Field<'_>| {
+                field.meaning.name == "id"
+                    && scope.starts_with(&field.scope)
+                    && scopes.iter().filter(|other| other.starts_with(&field.scope)).count() == 1
+            };
+            let ids = all.iter().filter(is_own).map(|field| camera_names::typable(field.node.text()));
+            CameraNames { place: name(scope), ids: ids.collect() }
+        };
+        let names: Vec<CameraNames> = scopes.iter().map(names).collect();
+        let index = wanted.map_or(Ok(0), |wanted| camera_names::find(&names, wanted))?;
+        let cameras = camera_names::labels(&names);
         let scope = scopes[index].to_vec();
         all.retain(|field| scope.starts_with(&field.scope));
         all.sort_by_key(|field| (std::cmp::Reverse(field.scope.len()), field.meaning.rank));
@@ -123,6 +146,17 @@ impl<'a> Fields<'a> {
     /// Returns whether this camera is nested under a key.
     pub fn is_below(&self, key: &str) -> bool {
         self.scope.iter().any(|part| part == key)
+    }
+
+    /// Returns whether this camera is a surface in the settings of DeepStream's nvdewarper.
+    pub fn is_surface(&self) -> bool {
+        self.get("projectiontype").is_some_and(Field::marks_surface)
+    }
+
+    /// Returns the principal point, whether it is one list or has a key for each axis.
+    pub fn centre(&self) -> Result<[f64; 2]> {
+        let listed = if self.has("cx") { None } else { self.array("principalpoint")? };
+        listed.map_or_else(|| Ok([self.required("cx")?, self.required("cy")?]), Ok)
     }
 
     /// Returns the numbers for a canonical name. It is an error if the file repeats them with other values.
@@ -167,26 +201,11 @@ impl<'a> Fields<'a> {
 }
 
 impl Field<'_> {
+    fn marks_surface(&self) -> bool {
+        self.meaning.name == "projectiontype" && self.scope.last().is_some_and(|group| group.starts_with("surface"))
+    }
+
     fn error(&self, cause: impl ToString) -> Error {
         Error::invalid(cause.to_string()).about(format!("`{}`", self.key))
     }
-}
-
-/// Returns the index of the camera named `wanted`. `1`, `cam1` and `camera1` are the same name, and `left` and `right`
-/// also select the cameras of a numbered pair.
-fn find_camera(cameras: &[String], wanted: &str) -> Result<usize> {
-    let short = |name: &str| {
-        let name = normalise(name);
-        let rest = name.trim_start_matches("camera").trim_start_matches("cam");
-        rest.parse::<u32>().map_or_else(|_| rest.to_owned(), |number| number.to_string())
-    };
-    let name = short(wanted);
-    let side = || {
-        let at = ["left", "right"].iter().position(|side| *side == name)?;
-        let numbered = cameras.len() == 2 && cameras.iter().all(|camera| short(camera).parse::<u32>().is_ok());
-        let by_name = cameras.iter().position(|camera| camera.contains(&name) || *camera == name[..1]);
-        by_name.or(numbered.then_some(at))
-    };
-    let found = cameras.iter().position(|camera| short(camera) == name).or_else(side);
-    found.ok_or_else(|| unknown("camera", wanted, cameras.iter().map(String::as_str)))
 }

@@ -9,17 +9,18 @@ enum Arity {
 
 /// Each row lists the normalised spellings of one key, of which the first is the canonical name. If a file has several
 /// of them, the earliest in the row wins.
-const KEYS: [(Arity, &str); 19] = [
+const KEYS: [(Arity, &str); 22] = [
     (
         Arity::Many,
         "cameramatrix k m mtx intrinsicmatrix intrinsicsmatrix cameraintrinsics cammatrix cammat cameramat \
-                   kmatrix matrix intrinsics intrinsic cm",
+                   kmatrix matrix intrinsics intrinsic cm calibrationmatrix calibmatrix",
     ),
     (
         Arity::Many,
         "distortion distortioncoefficients distortioncoeffs distcoeffs d dist distcoeff distcoef distcoefs \
                    distcoefficients distortioncoefficient distortioncoeff distortioncoefs distortionparameters \
-                   distortionparams distortionvector distortionmatrix coeffs coefficients kc",
+                   distortionparams distortionvector distortionmatrix coeffs coefficients kc \
+                   distortions distmatrix",
     ),
     (Arity::Many, "radial radialdistortion"),
     (Arity::Many, "tangential tangentialdistortion"),
@@ -33,6 +34,9 @@ const KEYS: [(Arity, &str); 19] = [
     (Arity::Many, "shape imageshape imgshape"),
     (Arity::Many, "pol polyparameters"),
     (Arity::Many, "invpol invpolyparameters"),
+    (Arity::Many, "unprojection polyradiustoz"),
+    (Arity::Many, "principalpoint"),
+    (Arity::Many, "focallength"),
     (Arity::Many, "ocamaffine"),
     (Arity::Many, "roi"),
     (Arity::One, "width imagewidth imgwidth framewidth resolutionwidth w cols"),
@@ -45,10 +49,14 @@ const KEYS: [(Arity, &str); 19] = [
 ];
 
 /// The keys that hold a single value and have only one spelling.
-const SCALAR_KEYS: &str = "k1 k2 k3 k4 k5 k6 p1 p2 s1 s2 s3 s4 xi alpha beta skew skewy ac ad ae distortionmodel distortiontype \
-                      modeltype cameratype cameramodel model type lensmodel lenstype projectiontype digitallens \
-                      inputhorizontalstretch inputverticalstretch calibratorversion maxangledegrees \
-                      imagecircleradius";
+const SCALAR_KEYS: &str = "k1 k2 k3 k4 k5 k6 p1 p2 s1 s2 s3 s4 xi alpha beta skew skewy ac ad ae distortionmodel \
+                      distortiontype modeltype cameratype cameramodel model type lensmodel lenstype \
+                      projectiontype digitallens inputhorizontalstretch inputverticalstretch calibratorversion \
+                      maxangledegrees imagecircleradius c d e cxoffset cyoffset aspectratio polyorder \
+                      focallength srcx0 srcy0 srcfov cameraname rostopic";
+
+/// The keys with which an entry in a list of cameras names itself, the best first.
+pub const ID_KEYS: &str = "cameraid camid cameraindex camindex id cameraname name serialnumber serial";
 
 /// The keys that only group a camera's own values. What is nested under one of them is treated as if it were not
 /// nested.
@@ -56,7 +64,7 @@ const GROUP_KEYS: &str = "camera cameras cam image parameter parameters params i
                       cameraparameters cameraintrinsics intrinsicparameters camerainfo cameramatrix calibration \
                       distortion distortionparameters distortionparams distortioncoefficients distortioncoeffs \
                       distcoeffs dist projection projectionparameters mirrorparameters affineparameters resolution \
-                      imagesize calibdimension value0 rosparameters";
+                      imagesize calibdimension value0 rosparameters coefficients";
 
 pub fn is_group(key: &str) -> bool {
     key.is_empty() || GROUP_KEYS.split_whitespace().any(|group| group == key)

@@ -3,9 +3,12 @@
 //! `syntax` parses any format into one `tree`. `keys` and `fields` find a camera's values in it by what their keys
 //! mean, `detect_model` picks the lens model, and `reader` builds the lens.
 
+mod array_files;
+mod camera_names;
 mod detect_model;
 mod fields;
 mod keys;
+mod nvdewarper;
 mod ocam;
 mod reader;
 mod size_and_rectification;
@@ -13,12 +16,15 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod woodscape;
 mod writer;
 
 use std::path::Path;
 
 use self::fields::Fields;
+use self::nvdewarper::FrameDefaults;
 use self::reader::CameraReader;
+use self::size_and_rectification::is_height_first;
 pub use self::writer::{CalibrationText, write_calibration};
 use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_CALIBRATION_BYTES;
@@ -31,6 +37,7 @@ use crate::optics::geometry::{Camera, Lens, LensModel, Projection, Rotation};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Calibration {
     lens: Lens,
+    defaults: FrameDefaults,
     /// The radius that the user gave the image circle. Unlike the file's own, it is in the frame's pixels.
     given_circle: Option<f64>,
     rectified: Option<(Projection, Rotation)>,
@@ -55,13 +62,31 @@ pub fn load(spec: Spec) -> Result<Calibration> {
 fn from_bytes(bytes: &[u8], mut spec: Spec) -> Result<Calibration> {
     let (camera, forced) = (spec.text("camera"), spec.choice("model", &detect_model::MODEL_NAMES)?);
     let (given_circle, given_size) = (spec.positive("radius")?, spec.parsed::<Size>("size")?);
+    let path = spec.value.clone();
     spec.finish()?;
-    let (tree, syntax) = syntax::parse(bytes)?;
+    let (tree, syntax) = if bytes.starts_with(syntax::npy::MAGIC) {
+        let (tree, others) =
+            array_files::gather(Path::new(&path), bytes, forced.is_some_and(|kind| !kind.has_terms()))?;
+        (tree, others.iter().fold("NumPy array".to_owned(), |text, name| format!("{text}, with {name}")))
+    } else {
+        syntax::parse(bytes).map(|(tree, syntax)| (tree, syntax.to_owned()))?
+    };
     let fields = Fields::of_camera(&tree, camera.as_deref())?;
     let mut reader = CameraReader { fields: &fields, forced, notes: Vec::new() };
-    let stated_size = reader.size()?;
+    let mut stated_size = reader.size()?;
+    let (lens, defaults) = reader.lens(given_size.or(stated_size))?;
+    // The tools that name the camera take its size from the frames, and so does warpline.
+    let is_trusted =
+        lens.model == LensModel::Equirect || ["cameraname", "rostopic", "cxoffset"].iter().any(|key| fields.has(key));
+    if let Some(stated) = stated_size.filter(|size| !is_trusted && is_height_first(*size, lens.centre)) {
+        let turned = *stated_size.insert(Size::new(stated.height, stated.width));
+        reader.notes.extend(given_size.is_none().then(|| {
+            format!(
+                "the size was read as {turned}, whose middle the centre is near; add size={stated} if that is meant"
+            )
+        }));
+    }
     let size = given_size.or(stated_size);
-    let lens = reader.lens(size)?;
     let rectified = reader.rectified()?;
 
     let mut notes = reader.notes;
@@ -81,8 +106,8 @@ fn from_bytes(bytes: &[u8], mut spec: Spec) -> Result<Calibration> {
         (Some(stated), Some(size)) if stated != size => {
             notes.push(format!("size={size} replaces the {stated} that the file states"));
         }
-        (_, Some(size)) if is_off_centre(lens.centre, size) => {
-            let [x, y] = lens.centre;
+        (_, Some(size)) if is_off_centre(defaults.apply(lens, size).centre, size) => {
+            let [x, y] = defaults.apply(lens, size).centre;
             notes.push(format!(
                 "the centre ({x:.0}, {y:.0}) is far from the middle of {size}; if that size is wrong, add size=WxH"
             ));
@@ -90,7 +115,7 @@ fn from_bytes(bytes: &[u8], mut spec: Spec) -> Result<Calibration> {
         (_, None) => notes.push("no size is stated, so the frame's is assumed; add size=WxH if it was another".into()),
         _ => {}
     }
-    Ok(Calibration { lens, given_circle, rectified, size, origin, notes })
+    Ok(Calibration { lens, defaults, given_circle, rectified, size, origin, notes })
 }
 
 /// Guesses which tool wrote the file. The name is only shown to the user, and does not affect how the file is read.
@@ -98,6 +123,9 @@ fn dialect(fields: &Fields<'_>) -> &'static str {
     let spelt = |name, key: &str| fields.get(name).is_some_and(|field| field.key.eq_ignore_ascii_case(key));
     let signs = [
         (fields.has("ocamaffine"), "OCamCalib"),
+        (fields.is_surface(), "nvdewarper"),
+        (fields.has("cxoffset"), "WoodScape"),
+        (spelt("unprojection", "poly_radius_to_z"), "py-omnicalib"),
         (detect_model::is_gyroflow(fields), "Gyroflow"),
         (fields.has("modeltype") && fields.has("cx"), "camodocal"),
         (spelt("cameramatrix", "intrinsics"), "Kalibr"),
@@ -130,7 +158,8 @@ impl Calibration {
         let size = self.size.unwrap_or(frame);
         let scale = size.scale_to(frame);
         let scaled = |pair: [f64; 2]| [pair[0] * scale[0], pair[1] * scale[1]];
-        let mut lens = Lens { focal: scaled(self.lens.focal), skew: scaled(self.lens.skew), ..self.lens };
+        let lens = self.defaults.apply(self.lens, size);
+        let mut lens = Lens { focal: scaled(lens.focal), skew: scaled(lens.skew), ..lens };
         lens.circle = self.given_circle.or(lens.circle.map(|radius| radius * scale[0].max(scale[1])));
         if lens.model == LensModel::Equirect {
             lens.focal = [f64::from(frame.width) / 2.0, frame.height.into()].map(|side| side / std::f64::consts::PI);
@@ -149,7 +178,7 @@ impl Calibration {
             return None;
         }
         let Some(size) = self.size else {
-            let [x, y] = self.lens.centre;
+            let [x, y] = self.defaults.apply(self.lens, frame).centre;
             return is_off_centre([x, y], frame).then(|| {
                 format!(
                     "the calibration states no size, and its centre ({x:.0}, {y:.0}) is far from the middle of a \

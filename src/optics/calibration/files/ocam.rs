@@ -12,17 +12,25 @@ use crate::optics::geometry::{Lens, LensModel, MAX_OCAM_TERMS};
 type Sample = (f64, f64);
 
 pub fn lens(fields: &Fields<'_>, size: Option<Size>, notes: &mut Vec<String>) -> Result<Lens> {
-    let direct = fields.numbers("pol")?.filter(|terms| terms.len() <= MAX_OCAM_TERMS && terms.first() < Some(&0.0));
+    // The toolbox's z axis points backwards. Most programs that list the polynomial under another name turn it round.
+    let backwards = |terms: Vec<f64>| terms.iter().map(|term| -term * terms[0].signum()).collect();
+    let direct = fields.numbers("pol")?.or(fields.numbers("unprojection")?.map(backwards));
+    let direct =
+        direct.filter(|terms| terms.len() <= MAX_OCAM_TERMS && terms.first().is_some_and(|first| *first < 0.0));
     let direct = direct.ok_or_else(|| {
         Error::invalid(format!(
             "OCamCalib's direct polynomial must start below 0 and have at most {MAX_OCAM_TERMS} terms"
         ))
     })?;
-    let centre = [fields.required("cx")?, fields.required("cy")?];
-    // OCamCalib's affine matrix [c d; e 1] acts on (row, column), but camodocal's acts on (x, y).
+    let centre = fields.centre()?;
+    // OCamCalib's affine matrix [c d; e 1] acts on (row, column), but in the other layouts it acts on (x, y).
     let (focal, skew) = match fields.array("ocamaffine")? {
         Some([c, d, e]) => ([1.0, c], [e, d]),
-        None => ([fields.required("ac")?, 1.0], [fields.required("ad")?, fields.required("ae")?]),
+        None if fields.has("pol") => ([fields.required("ac")?, 1.0], [fields.required("ad")?, fields.required("ae")?]),
+        None if ["c", "d", "e"].iter().any(|name| fields.has(name)) => {
+            ([fields.required("c")?, 1.0], [fields.required("d")?, fields.required("e")?])
+        }
+        None => ([1.0; 2], [0.0; 2]),
     };
     if focal[0] * focal[1] - skew[0] * skew[1] < 0.01 {
         return Err(Error::invalid("the affine parameters flatten or mirror the picture; usual ones are near 1, 0, 0"));
@@ -41,7 +49,8 @@ pub fn lens(fields: &Fields<'_>, size: Option<Size>, notes: &mut Vec<String>) ->
         Some(terms) if terms.len() <= MAX_OCAM_TERMS && max_error(&terms, inscribed) <= 1.0 => terms,
         given => {
             let fault = if given.is_some() { "does not match the direct one" } else { "is missing" };
-            notes.push(format!("the inverse polynomial {fault}, so one was fitted"));
+            // The other layouts' inverse polynomials are only rough fits, with no fixed sign, so they are never read.
+            notes.extend(fields.has("pol").then(|| format!("the inverse polynomial {fault}, so one was fitted")));
             let fits = (4..=18).map(|count| interpolate(&curve, count)).map(|terms| (max_error(&terms, &curve), terms));
             // All fits within 0.02 pixels tie, so the shortest wins. Further terms would only lose precision in f32.
             let best = fits.min_by(|a, b| a.0.max(0.02).total_cmp(&b.0.max(0.02)));
@@ -55,8 +64,8 @@ pub fn lens(fields: &Fields<'_>, size: Option<Size>, notes: &mut Vec<String>) ->
     Ok(Lens { max_angle: lens.max_angle.min(last_accurate.map_or(0.0, |(angle, _)| *angle)), ..lens })
 }
 
-/// Returns the five terms of the direct polynomial that undoes an inverse one, within `max_angle` and a frame's corners.
-/// Also returns its largest error, in pixels.
+/// Returns the five terms of the direct polynomial that undoes an inverse one, within `max_angle` and a frame's
+/// corners. Also returns its largest error, in pixels.
 pub fn fit_direct(inverse: &[f64], max_angle: f64, size: Size) -> (Vec<f64>, f64) {
     let [x, y] = size.centre();
     let angles = (1..=500).map(|step| max_angle.min(0.9 * PI) * f64::from(step) / 500.0);

@@ -2,8 +2,9 @@
 
 use super::detect_model::{self, MODEL_NAMES, ModelKind};
 use super::fields::Fields;
-use super::ocam;
+use super::nvdewarper::{self, FrameDefaults};
 use super::tree::TreeNode;
+use super::{ocam, woodscape};
 use crate::base::error::{Error, Result};
 use crate::base::spec::{name_of, number};
 use crate::media::frame::Size;
@@ -29,15 +30,36 @@ struct Intrinsics {
 }
 
 impl CameraReader<'_> {
-    pub fn lens(&mut self, size: Option<Size>) -> Result<Lens> {
+    /// Returns the lens, and the parts of it that only the frame's size decides.
+    pub fn lens(&mut self, size: Option<Size>) -> Result<(Lens, FrameDefaults)> {
+        let (mut lens, defaults) = match self.fields.is_surface() {
+            true => nvdewarper::lens(self.fields, self.forced, &mut self.notes)?,
+            false => (self.calibrated_lens(size)?, FrameDefaults::default()),
+        };
+        if let Some(limit) = self.fields.number("maxangledegrees")? {
+            lens.max_angle = lens.max_angle.min(limit.to_radians());
+        }
+        lens.circle = self.fields.number("imagecircleradius")?.filter(|radius| *radius >= 1.0);
+        if matches!(lens.model, LensModel::Ocam(terms) if terms[0] == 0.0 || terms.iter().any(|term| term.abs() > 1e9))
+        {
+            return Err(Error::invalid("the polynomial's terms are not those of any lens; check them"));
+        }
+        if lens.max_angle < 1f64.to_radians() {
+            return Err(Error::invalid("with these numbers the lens sees less than a degree; check them"));
+        }
+        Ok((lens, defaults))
+    }
+
+    fn calibrated_lens(&mut self, size: Option<Size>) -> Result<Lens> {
         let kind = match self.forced {
             Some(kind) => kind,
             None => detect_model::detect(self.fields, &mut self.notes)?,
         };
         self.check_extras(kind)?;
-        let mut lens = match kind {
+        Ok(match kind {
             ModelKind::Equirect => Lens::new(LensModel::Equirect, [1.0; 2], [0.0; 2]),
             ModelKind::Ocam => ocam::lens(self.fields, size, &mut self.notes)?,
+            ModelKind::RadialPoly => woodscape::lens(self.fields, size)?,
             _ => {
                 let Intrinsics { focal, centre, skew, leading } = self.intrinsics()?;
                 if let Some(value) = focal.iter().find(|value| **value < 2.0) {
@@ -51,15 +73,7 @@ impl CameraReader<'_> {
                 }
                 Lens { skew, ..Lens::new(self.model(kind, &leading)?, focal, centre) }
             }
-        };
-        if let Some(limit) = self.fields.number("maxangledegrees")? {
-            lens.max_angle = lens.max_angle.min(limit.to_radians());
-        }
-        lens.circle = self.fields.number("imagecircleradius")?.filter(|radius| *radius > 0.0);
-        if lens.max_angle < 1f64.to_radians() {
-            return Err(Error::invalid("with these numbers the lens sees less than a degree; check them"));
-        }
-        Ok(lens)
+        })
     }
 
     /// Handles a feature of the file that warpline cannot apply. It is an error, unless the user has accepted the loss
@@ -102,8 +116,7 @@ impl CameraReader<'_> {
                 self.notes.push("`fy` is missing and was taken to equal `fx`".into());
                 fx
             });
-            let (centre, skew) =
-                ([fields.required("cx")?, fields.required("cy")?], fields.number("skew")?.unwrap_or(0.0));
+            let (centre, skew) = (fields.centre()?, fields.number("skew")?.unwrap_or(0.0));
             return Ok(Intrinsics { focal: [fx, fy], centre, skew, leading: Vec::new() });
         };
         let (focal, centre, skew, leading) = match matrix[..] {

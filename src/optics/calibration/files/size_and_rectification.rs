@@ -4,14 +4,19 @@ use super::super::rectified_keys::is_rotation;
 use super::reader::CameraReader;
 use crate::base::error::{Error, Result};
 use crate::media::frame::Size;
-use crate::optics::geometry::{Projection, Rotation, Shape};
+use crate::optics::geometry::{Point, Projection, Rotation, Shape};
 
 impl CameraReader<'_> {
     /// Returns the frame size at which the camera was calibrated, if the file states one.
     pub fn size(&mut self) -> Result<Option<Size>> {
         let fields = self.fields;
+        if fields.is_surface() {
+            return Ok(None);
+        }
         let listed = match (fields.numbers("resolution")?.as_deref(), fields.numbers("shape")?.as_deref()) {
             (Some(&[width, height]), _) | (None, Some(&[height, width] | &[height, width, _])) => Some([width, height]),
+            // This is a NumPy picture's shape, with its channels.
+            (Some(&[height, width, 1.0 | 3.0 | 4.0]), _) => Some([width, height]),
             // Basalt lists one size for each camera.
             (Some(all), _) if all.len() == 2 * fields.cameras.len() => {
                 Some([0, 1].map(|at| all[2 * fields.index + at]))
@@ -46,7 +51,9 @@ impl CameraReader<'_> {
     /// the `rectified` view, so it gives a note and not an error.
     pub fn rectified(&mut self) -> Result<Option<(Projection, Rotation)>> {
         let fields = self.fields;
-        let Some(matrix) = fields.numbers("projection")?.filter(|_| fields.owns("projection")) else { return Ok(None) };
+        // Beside `unprojection`, `projection` is a polynomial.
+        let is_matrix = fields.owns("projection") && !fields.has("unprojection");
+        let Some(matrix) = fields.numbers("projection")?.filter(|_| is_matrix) else { return Ok(None) };
         let rotation = match fields.numbers("rectification")?.filter(|_| fields.owns("rectification")) {
             Some(numbers) if numbers.iter().any(|value| *value != 0.0) => rotation(&numbers),
             _ => Some(Rotation::IDENTITY),
@@ -64,6 +71,14 @@ impl CameraReader<'_> {
             }
         }
     }
+}
+
+/// Returns whether a lens's centre shows that a size has its height first, as the shape of a NumPy picture has.
+pub fn is_height_first(size: Size, centre: Point) -> bool {
+    let [x, y] = size.centre();
+    let off = |[x, y]: Point| (centre[0] - x).hypot(centre[1] - y);
+    // The middles of a nearly square frame and of its transpose are too close to tell apart.
+    x.max(y) > 1.15 * x.min(y) && off([y, x]) < 0.3 * off([x, y])
 }
 
 /// Converts nine numbers to a rotation, if they form an orthonormal matrix.

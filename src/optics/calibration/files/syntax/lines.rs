@@ -5,7 +5,29 @@ use crate::base::error::{Error, Result};
 
 /// Yields the trimmed lines that are not empty, without their comments.
 fn content_lines(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().filter_map(|line| line.split(['#', ';']).next()).map(str::trim).filter(|line| !line.is_empty())
+    text.lines().map(without_comment).map(str::trim).filter(|line| !line.is_empty())
+}
+
+/// A semicolon starts a comment, unless it parts the numbers of a list, as in GLib's `0.1;0.2` and MATLAB's `[1; 2]`.
+fn without_comment(line: &str) -> &str {
+    let line = line.split('#').next().unwrap_or(line);
+    let is_numbers = |text: &str| text.chars().all(|letter| letter.is_ascii_digit() || " .,+-−eE]\"'".contains(letter));
+    let starts_comment = |&at: &usize| {
+        let (before, next) = (&line[..at], line[at + 1..].split(';').next().unwrap_or_default());
+        let number_follows = next.contains(|letter: char| letter.is_ascii_digit()) && is_numbers(next);
+        match (before.ends_with(char::is_whitespace), is_glib_list(before)) {
+            (false, true) => false,
+            (true, false) => true,
+            _ => !number_follows || before.is_empty(),
+        }
+    };
+    &line[..line.match_indices(';').map(|(at, _)| at).find(starts_comment).unwrap_or(line.len())]
+}
+
+/// Returns whether a line sets one of nvdewarper's lists, which are always parted by semicolons.
+fn is_glib_list(line: &str) -> bool {
+    let starts = |key: &&str| line.trim_start().get(..key.len()).is_some_and(|start| start.eq_ignore_ascii_case(key));
+    ["distortion", "focal-length"].iter().any(starts)
 }
 
 /// Returns the name in a `[section]` line, or `None` for any other line.
@@ -40,7 +62,7 @@ pub fn ini(text: &str) -> TreeNode {
 /// Strips the brackets and commas from a value such as `np.array([[1, 2]])`. A lone `1,5` keeps its comma, so that it
 /// is refused later.
 fn strip_brackets(value: &str) -> TreeNode {
-    let value = value.split("dtype").next().unwrap_or(value);
+    let value = value.split("dtype").next().unwrap_or(value).replace(';', " ");
     match value.find(['[', '(']) {
         Some(start) => TreeNode::Text(value[start..].replace(['[', ']', '(', ')', ','], " ")),
         None => TreeNode::Text(value.replace(", ", " ").trim().trim_matches(['"', '\'']).to_owned()),

@@ -3,6 +3,8 @@
 
 mod decimal_commas;
 mod lines;
+pub mod npy;
+mod npz;
 mod xml;
 mod yaml;
 
@@ -13,6 +15,13 @@ use crate::base::text::decode;
 
 /// Returns the file's tree, and the name of its syntax.
 pub fn parse(bytes: &[u8]) -> Result<(TreeNode, &'static str)> {
+    match bytes {
+        _ if bytes.starts_with(npz::MAGIC) => return Ok((npz::parse(bytes)?, "NumPy archive")),
+        // A pickle starts with its protocol's number, or in the oldest one with a dictionary, a list or a NumPy class.
+        [0x80, 2..=5, ..] | [b'(', b'd' | b'l', b'p', b'0' | b'1', ..] => return Err(npy::pickled()),
+        _ if bytes.starts_with(b"cnumpy") || bytes.starts_with(b"(cnumpy") => return Err(npy::pickled()),
+        _ => {}
+    }
     // A legacy encoding differs from UTF-8 only in names and comments, so lossy decoding does no harm.
     let text = &decimal_commas::mark(&decode(bytes).replace('\u{a0}', " "));
     // Every value that the parsers keep follows one of these marks, so counting them bounds the tree's memory.

@@ -1,12 +1,13 @@
 //! Tests how calibration files are read: their encodings, the user's overrides, refusals and rescaling.
 
 mod dialects;
+mod numpy;
 mod samples;
 mod written;
 
 use super::*;
 use crate::optics::geometry::Distortion;
-use dialects::{OCAM, ROS, fixtures};
+use dialects::{OCAM, OTHER_LENSES, ROS, fixtures};
 
 fn read(text: impl AsRef<[u8]>, keys: &str) -> Result<Calibration> {
     from_bytes(text.as_ref(), Spec::parse(keys)?)
@@ -20,7 +21,7 @@ const K: &str = "K: [300, 0, 320, 0, 310, 240, 0, 0, 1]\n";
 
 #[test]
 fn how_a_file_was_saved_changes_nothing() {
-    for text in fixtures().map(|(text, ..)| text).into_iter().chain([OCAM]) {
+    for text in fixtures().map(|(text, ..)| text).into_iter().chain(OTHER_LENSES) {
         let clean = read(text, "").unwrap();
         let wide: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
         let variants = [
@@ -45,6 +46,27 @@ fn a_size_may_be_written_with_an_x() {
     for size in ["640x480", "'640 X 480'", "640×480", "[640,480]"] {
         let text = format!("{K}unused: [1,5, 2,5]\nresolution: {size}");
         assert_eq!(read(text, "").unwrap().size, Some(Size::new(640, 480)), "{size}");
+    }
+}
+
+#[test]
+fn a_size_whose_height_comes_first_is_turned_round() {
+    let size =
+        |text: &str| read(format!("{K}D: [0, 0, 0, 0, 0]\n{text}"), "").map(|found| (found.size, found.notes.len()));
+    for text in ["resolution: [480, 640]", "width: 480\nheight: 640", "shape: [640, 480]"] {
+        assert_eq!(size(text), Ok((Some(Size::new(640, 480)), 1)), "{text}");
+    }
+    assert_eq!(size("resolution: [480, 640, 3]"), Ok((Some(Size::new(640, 480)), 0)));
+    assert_eq!(size("resolution: [540, 560]").unwrap().0, Some(Size::new(540, 560)));
+    assert_eq!(size("resolution: [720, 1280]").unwrap().0, Some(Size::new(720, 1280)));
+    assert_eq!(read(format!("{K}dim: [480, 640]"), "size=480x640").unwrap().size, Some(Size::new(480, 640)));
+}
+
+#[test]
+fn a_flag_may_be_written_as_any_number_is() {
+    for (flag, is_fisheye) in [("0.", false), ("1.", true), ("1.0e+00", true), ("[0.0]", false), ("True", true)] {
+        let model = read(format!("{K}D: [0.1, 0, 0, 0]\nfisheye_model: {flag}"), "").unwrap().lens.model;
+        assert_eq!(matches!(model, LensModel::KannalaBrandt(_)), is_fisheye, "{flag}");
     }
 }
 
@@ -94,6 +116,8 @@ fn what_cannot_be_honoured_is_refused_by_name() {
         ("camera_model: ds\nintrinsics: [300, 300, 320, 240, 2.1, 2.5]".into(), "order"),
         ("name: front".into(), "no calibration"),
         ("a: 1\nb: [1, 2}".into(), "line 2"),
+        ("fx: 300\ncx: 1\ncy: 1\nfisheye_model: 0.5".into(), "fisheye_model"),
+        ("poly_radius_to_z: [0, 1]\nprincipal_point: [9, 9]".into(), "polynomial"),
         ("PK\0\0".into(), "not a text file"),
         (format!("a: {}", "[".repeat(100) + &"]".repeat(100)), "too deeply"),
         ("<a>".repeat(100_000), "too deeply"),
