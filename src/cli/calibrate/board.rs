@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::drawing::{coverage_map, coverage_png};
 use super::flags::CalibrateFlags;
 use super::inputs::{Footage, name_some};
-use super::report::{Findings, deliver};
+use super::report::{Findings, deliver_within};
 use super::save::save;
 use super::survey::{BoardSurvey, Finding};
 use super::video::{ViewCollector, stop_on_interrupt};
@@ -45,7 +45,8 @@ pub fn run(flags: &CalibrateFlags, board: &str) -> Result<()> {
     if let Some(path) = &flags.coverage {
         save(path, &coverage_png(&fit)?)?;
     }
-    deliver(flags, &Camera::new(fit.lens, backdrop.size), findings(&survey, &fit, board))
+    let camera = Camera::new(fit.lens, backdrop.size);
+    deliver_within(flags, &camera, fit.picture_angle.to_radians(), findings(&survey, &fit, board))
         .inspect_err(|_| _ = flags.coverage.as_ref().map(fs::remove_file))
 }
 
@@ -102,27 +103,30 @@ fn findings(survey: &BoardSurvey, fit: &BoardFit, board: BoardSize) -> Findings 
     notes.extend(
         (fit.dropped_corners > 0).then(|| format!("single corners dropped as outliers: {}", fit.dropped_corners)),
     );
-    let BoardFit { rms, covered_angle, picture_angle, doubt, coverage, .. } = fit;
+    let BoardFit { rms, covered_angle, picture_angle, uncertainty, coverage, .. } = fit;
     let (used, corners) = (photos.iter().filter(|photo| photo.used).count(), fit.misses.len());
     let percent = 100.0 * coverage.share();
-    let is_lacking = !coverage.bare_zones().is_empty() || doubt.covered > 0.3;
+    let is_lacking = !coverage.bare_zones().is_empty() || uncertainty.covered > 0.3;
     let next = is_lacking.then(|| format!("for a surer lens, add pictures with the board {}", coverage.advice()));
     let mut rows = vec![
         ("error", format!("{rms:.3} px RMS, over {corners} corners in {used} of {} pictures", photos.len())),
         (
             "covered",
-            format!("{percent:.0}% of the picture, out to {covered_angle:.0}° off the axis, of {picture_angle:.0}°"),
+            format!("{percent:.0}% of the picture, and {covered_angle:.0}° of its {picture_angle:.0}° off axis"),
         ),
         (
             "uncertainty",
-            format!("{:.2}° where the board was seen, {:.2}° at the picture's edge", doubt.covered, doubt.edge),
+            format!(
+                "{:.2}° where the board was seen, {:.2}° at the picture's edge",
+                uncertainty.covered, uncertainty.edge
+            ),
         ),
     ];
     rows.extend(next.clone().map(|next| ("next", next)));
     let json: Value = json!({
         "method": "board", "board": board.to_string(), "rms": rounded(*rms), "corners": corners, "used": used,
         "photos": photos, "outliers": outliers, "next": next,
-        "uncertainty": rounded(doubt.covered), "edge_uncertainty": rounded(doubt.edge),
+        "uncertainty": rounded(uncertainty.covered), "edge_uncertainty": rounded(uncertainty.edge),
         "coverage": {
             "share": rounded(coverage.share()), "angle": rounded(*covered_angle),
             "picture_angle": rounded(*picture_angle), "missing": coverage.bare_zones(),

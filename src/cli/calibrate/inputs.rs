@@ -29,9 +29,11 @@ impl Footage {
             let text = expand_home(text);
             let path = Path::new(&text);
             let pattern = path.file_name().and_then(|name| name.to_str()).filter(|name| name.contains(['*', '?']));
-            match pattern.filter(|_| !path.exists() && !text.contains(':') || path.parent().is_some_and(Path::is_dir)) {
-                Some(pattern) if !path.exists() => footage.add_folder(path.parent().unwrap_or(path), pattern)?,
-                _ => footage.add(Input::parse(&text)?, inputs.len() == 1)?,
+            // A URL may hold a `?` too, but names no folder.
+            let folder = path.parent().filter(|folder| !text.contains(':') || folder.is_dir());
+            match folder.zip(pattern).filter(|_| !path.exists()) {
+                Some((folder, pattern)) => footage.add_folder(folder, pattern)?,
+                None => footage.add(Input::parse(&text)?, inputs.len() == 1)?,
             }
         }
         Ok(footage)

@@ -7,7 +7,7 @@ use super::save::save;
 use crate::base::error::Result;
 use crate::cli::stdout::print;
 use crate::optics::calibration::{inline_spec, model_name, write_calibration};
-use crate::optics::geometry::Camera;
+use crate::optics::geometry::{Camera, Lens};
 
 /// What a way of fitting has to say beside the lens itself.
 pub struct Findings {
@@ -22,6 +22,11 @@ pub struct Findings {
 
 /// Writes the file that the flags ask for, and prints the result.
 pub fn deliver(flags: &CalibrateFlags, camera: &Camera, findings: Findings) -> Result<()> {
+    deliver_within(flags, camera, camera.lens.max_angle, findings)
+}
+
+/// Does what `deliver` does for a picture that ends at `angle` off the axis, which limits the field of view.
+pub fn deliver_within(flags: &CalibrateFlags, camera: &Camera, angle: f64, findings: Findings) -> Result<()> {
     let Findings { preface, rows, json: mut object, notes } = findings;
     let mut readers = Vec::new();
     if let Some(path) = &flags.output {
@@ -31,8 +36,8 @@ pub fn deliver(flags: &CalibrateFlags, camera: &Camera, findings: Findings) -> R
     }
     let (lens, size, file) = (&camera.lens, camera.frame_size, flags.output.as_ref().map(|path| path.display()));
     let ([fx, fy], [cx, cy], model, spec) = (lens.focal, lens.centre, model_name(lens), inline_spec(lens));
-    let [horizontal, vertical, diagonal] =
-        camera.field_of_view().map(|angle| (angle.to_degrees() * 10.0).round() / 10.0);
+    let lit = Camera::new(Lens { max_angle: angle.min(lens.max_angle), ..*lens }, size);
+    let [horizontal, vertical, diagonal] = lit.field_of_view().map(|angle| (angle.to_degrees() * 10.0).round() / 10.0);
     if flags.json {
         let shared = json!({
             "spec": spec, "model": model, "width": size.width, "height": size.height,
@@ -56,7 +61,7 @@ pub fn deliver(flags: &CalibrateFlags, camera: &Camera, findings: Findings) -> R
     lines.extend(notes.into_iter().map(|note| ("note", note)));
     lines.push(("spec", spec));
     lines.push(match file {
-        Some(file) => ("file", format!("{file}, which {} can read; use it with --lens {file}", readers.join(", "))),
+        Some(file) => ("file", format!("{file}; give it to --lens (readers: {})", readers.join(", "))),
         None => ("file", "none was written; give the spec to --lens, or add -o lens.yaml".to_owned()),
     });
     print(&lines.into_iter().fold(preface, |text, (label, line)| format!("{text}{label:15}{line}\n")))

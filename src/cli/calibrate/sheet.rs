@@ -84,7 +84,8 @@ impl BoardSheet {
         let Self { page: [width, height], square, caption, caption_at: [left, baseline], .. } = self;
         let path: String = self.black.iter().map(|[x, y]| format!("M{x} {y}h{square}v{square}h-{square}z")).collect();
         format!(
-            r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}mm" height="{height}mm" viewBox="0 0 {width} {height}">
+            r#"<svg xmlns="http://www.w3.org/2000/svg"
+ width="{width}mm" height="{height}mm" viewBox="0 0 {width} {height}">
 <rect width="{width}" height="{height}" fill="white"/>
 <path d="{path}"/>
 <text x="{left}" y="{baseline}" font-family="monospace" font-size="{CAPTION_HEIGHT}">{caption}</text>

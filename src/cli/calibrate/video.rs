@@ -160,7 +160,7 @@ impl<'a> ViewCollector<'a> {
     fn fixes_the_lens(&self, backdrop: &Backdrop) -> bool {
         let chosen = choose_views(&Vec::from_iter(self.sightings()), backdrop, MAX_CHOSEN);
         let chosen = Vec::from_iter(chosen.into_iter().map(|number| self.views[number].1.clone()));
-        fit_board(&chosen, backdrop, BoardModel::KannalaBrandt).is_ok_and(|fit| fit.doubt.covered < GOOD_ENOUGH)
+        fit_board(&chosen, backdrop, BoardModel::KannalaBrandt).is_ok_and(|fit| fit.uncertainty.covered < GOOD_ENOUGH)
     }
 
     fn sightings(&self) -> impl Iterator<Item = &Sighting> {

@@ -8,11 +8,11 @@ use std::cell::RefCell;
 use nalgebra::DMatrix;
 
 use super::detect::Sighting;
-use super::maths::{LinearFit, distance, dot, minus, quantile};
+use super::maths::{LinearFit, distance, dot, minus, quantile, root_mean_square};
 use super::models::BoardModel;
 use super::pose::BoardPose;
 use crate::base::least_squares::{Residuals, differentiate, minimise_with, sum_of_squares};
-use crate::optics::geometry::Lens;
+use crate::optics::geometry::{Lens, angle_of};
 
 #[derive(Clone, Debug)]
 pub struct BoardSolution {
@@ -32,12 +32,26 @@ impl BoardSolution {
         boards.iter().zip(&self.poses).map(|(board, pose)| corner_errors(&lens, pose, board)).collect()
     }
 
+    pub fn rms(&self, boards: &[Sighting]) -> f64 {
+        root_mean_square(self.errors(boards).concat())
+    }
+
+    /// Returns each corner's angle off the axis.
+    pub fn corner_angles(&self, boards: &[Sighting]) -> Vec<f64> {
+        let posed = boards.iter().zip(&self.poses);
+        posed.flat_map(|(board, pose)| board.corners.iter().map(|c| angle_of(pose.ray_to(c.on_board)))).collect()
+    }
+
+    pub fn covered_angle(&self, boards: &[Sighting]) -> f64 {
+        quantile(self.corner_angles(boards), 1.0)
+    }
+
     pub fn median_error(&self, boards: &[Sighting]) -> f64 {
         quantile(self.errors(boards).concat(), 0.5)
     }
 }
 
-pub fn corner_errors(lens: &Lens, pose: &BoardPose, board: &Sighting) -> Vec<f64> {
+fn corner_errors(lens: &Lens, pose: &BoardPose, board: &Sighting) -> Vec<f64> {
     board
         .corners
         .iter()

@@ -6,7 +6,7 @@ use super::detect::Sighting;
 use super::maths::{along, centroid, distance, minus, quantile};
 use crate::media::frame::Size;
 use crate::media::grey::GreyImage;
-use crate::optics::geometry::Point;
+use crate::optics::geometry::{Lens, Point};
 
 /// The frame is divided into this many cells along its longer side.
 const CELLS: u32 = 64;
@@ -76,6 +76,31 @@ impl BoardCoverage {
         coverage
     }
 
+    /// Makes the picture a disc about the lens's centre. That takes in dark parts of the scene, and leaves out flare.
+    #[must_use]
+    pub fn rounded(mut self, lens: &Lens) -> Self {
+        let radii = Vec::from_iter((0..self.cells.len()).map(|index| radius_on(lens, self.middle_of(index))));
+        let is_dark = |index: usize| self.cells[index] == CellState::Dark;
+        let neighbours = (0..self.cells.len()).flat_map(|index| {
+            let right = (index % self.columns + 1 < self.columns).then_some(index + 1);
+            [right, Some(index + self.columns).filter(|&below| below < radii.len())]
+                .into_iter()
+                .flatten()
+                .map(move |other| (index, other))
+        });
+        let rim = Vec::from_iter(
+            neighbours.filter(|&(a, b)| is_dark(a) != is_dark(b)).map(|(a, b)| radii[a].midpoint(radii[b])),
+        );
+        let [inner, middle, outer] = [0.25, 0.5, 0.75].map(|share| quantile(rim.iter().copied(), share));
+        let lit = || (0..radii.len()).filter(|&index| !is_dark(index)).map(|index| radii[index]);
+        let is_circle = outer - inner < 0.1 * middle && quantile(lit(), 0.9) < middle;
+        let radius = if is_circle { middle } else { quantile(lit(), 1.0) };
+        for (cell, own) in self.cells.iter_mut().zip(radii).filter(|(cell, _)| **cell != CellState::Covered) {
+            *cell = if own <= radius { CellState::Bare } else { CellState::Dark };
+        }
+        self
+    }
+
     /// Marks the cells that lie between a board's corners, and returns how many of them were bare.
     pub fn add(&mut self, board: &Sighting) -> usize {
         let corners =
@@ -106,16 +131,19 @@ impl BoardCoverage {
         self.cells[self.index_of(point)]
     }
 
-    /// Returns the middle of each cell that shows a picture, and whether it is covered.
-    pub fn picture(&self) -> impl Iterator<Item = (Point, bool)> + Clone {
+    fn middle_of(&self, index: usize) -> Point {
         let middle = |cell: usize, cells: usize, side: u32| (cell as f64 + 0.5) * f64::from(side) / cells as f64 - 0.5;
-        self.cells.iter().enumerate().filter(|(_, state)| **state != CellState::Dark).map(move |(index, state)| {
-            let (column, row) = (index % self.columns, index / self.columns);
-            let at = [middle(column, self.columns, self.size.width), middle(row, self.rows, self.size.height)];
-            (at, *state == CellState::Covered)
-        })
+        let (column, row) = (index % self.columns, index / self.columns);
+        [middle(column, self.columns, self.size.width), middle(row, self.rows, self.size.height)]
     }
 
+    /// Returns the middle of each cell that shows a picture, and whether it is covered.
+    pub fn picture(&self) -> impl Iterator<Item = (Point, bool)> + Clone {
+        let lit = self.cells.iter().enumerate().filter(|(_, state)| **state != CellState::Dark);
+        lit.map(|(index, state)| (self.middle_of(index), *state == CellState::Covered))
+    }
+
+    /// Returns the middle of the picture, which is not the frame's if the image circle lies to one side.
     pub fn middle(&self) -> Point {
         centroid(self.picture().map(|(at, _)| at))
     }
@@ -148,4 +176,10 @@ impl BoardCoverage {
             [first, second, ..] => format!("at the {first} and the {second} of the picture, tilted by about 30°"),
         }
     }
+}
+
+/// Returns a point's distance from a lens's centre, in pixels along x.
+pub fn radius_on(lens: &Lens, point: Point) -> f64 {
+    let [x, y] = minus(point, lens.centre);
+    x.hypot(y * lens.focal[0] / lens.focal[1])
 }

@@ -22,8 +22,8 @@ pub struct Placement {
 }
 
 impl Placement {
-    /// Places a board so that its middle lies along `sight`, and its diagonal spans about `spread` radians. It faces the
-    /// camera, but for a yaw, pitch and roll in degrees.
+    /// Places a board so that its middle lies along `sight`, and its diagonal spans about `spread` radians. It faces
+    /// the camera, but for a yaw, pitch and roll in degrees.
     pub fn new(size: BoardSize, sight: Ray, spread: f64, [yaw, pitch, roll]: [f64; 3]) -> Self {
         let facing = Rotation::from_degrees(sight[0].atan2(sight[2]).to_degrees(), -sight[1].asin().to_degrees(), 0.0);
         let distance = (size.0[0] as f64).hypot(size.0[1] as f64) / 2.0 / (spread / 2.0).tan();

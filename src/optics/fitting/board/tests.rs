@@ -89,11 +89,11 @@ fn sweep_of_lenses_sizes_and_flaws() {
             let studio = studio(spec, zoom);
             let (share, error, fit) = calibrate(&studio, 12, flaws, seed);
             let fit = fit.unwrap();
-            let ([covered, everywhere], doubt) = (worst_errors(&studio, &fit), fit.doubt);
+            let ([covered, everywhere], uncertainty) = (worst_errors(&studio, &fit), fit.uncertainty);
             println!(
                 "{} {flaws:?} {spec:.14}: {share:.3} found, to {error:.3} px; {covered:.3}° (said {:.3}°) where \
                  covered, {everywhere:.3}° (said {:.3}°) anywhere",
-                studio.size, doubt.covered, doubt.edge
+                studio.size, uncertainty.covered, uncertainty.edge
             );
             assert!(share > 0.95 && covered < 0.1 && everywhere < 0.6);
         }
@@ -178,7 +178,7 @@ fn a_model_that_does_not_suit_the_lens_is_called_out() {
     let studio = studio(LENSES[5], 1);
     let fit = |model| fit_board(&varied(&studio, 8), &studio.backdrop(), model);
     let poor = fit(BoardModel::Stereographic).unwrap();
-    assert!(poor.notes[0].contains("much worse than `kb`") && poor.doubt.covered > 1.0, "{:?}", poor.notes);
+    assert!(poor.notes[0].contains("much worse than `kb`") && poor.uncertainty.covered > 1.0, "{:?}", poor.notes);
     assert!(fit(BoardModel::Radtan).unwrap_err().to_string().contains("cannot describe this lens"));
 }
 
@@ -213,14 +213,14 @@ fn boards_that_cannot_fix_the_lens_are_refused() {
             (cornered.collect(), "stays in one part"),
         ] {
             let fit = fit_board(&sightings(&studio, &placements), &studio.backdrop(), BoardModel::KannalaBrandt);
-            let message = fit.map(|fit| fit.doubt).expect_err(words).to_string();
+            let message = fit.map(|fit| fit.uncertainty).expect_err(words).to_string();
             assert!(message.contains(words) && message.contains("add pictures"), "{spec}: {message}");
         }
     }
 }
 
 #[test]
-fn beyond_the_covered_field_the_lens_stays_near_the_truth_and_owns_up_to_its_doubt() {
+fn beyond_the_covered_field_the_lens_stays_near_the_truth_and_owns_up_to_its_uncertainty() {
     for spec in &LENSES[1..] {
         let (studio, mut random) = (studio(spec, 1), Rng::with_seed(9));
         let reach = angle_of(studio.lens.unproject([320.0, 130.0]).unwrap());
@@ -232,7 +232,11 @@ fn beyond_the_covered_field_the_lens_stays_near_the_truth_and_owns_up_to_its_dou
         let fit = fit_board(&boards, &studio.backdrop(), BoardModel::KannalaBrandt).expect(spec);
         let [_, everywhere] = worst_errors(&studio, &fit);
         assert!(fit.covered_angle < 0.75 * fit.picture_angle, "{spec}");
-        assert!(everywhere < 3.0 * fit.doubt.edge && everywhere < 5.0, "{spec}: {everywhere}° {:?}", fit.doubt);
+        assert!(
+            everywhere < 3.0 * fit.uncertainty.edge && everywhere < 5.0,
+            "{spec}: {everywhere}° {:?}",
+            fit.uncertainty
+        );
         assert!([[0.0, 0.0], [639.0, 479.0]].iter().all(|&corner| fit.lens.unproject(corner).is_some()), "{spec}");
     }
 }

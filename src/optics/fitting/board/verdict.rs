@@ -13,14 +13,14 @@ const MIN_TILT: f64 = 10.0;
 const MIN_COVERAGE: f64 = 0.1;
 /// The RMS error may be this share of a square's width, or one pixel if that is more.
 const MAX_ERROR: f64 = 0.025;
-/// The limits for the fields of `Doubt`.
-const MAX_COVERED_DOUBT: f64 = 0.75;
-const MAX_TYPICAL_DOUBT: f64 = 1.0;
-const MAX_SCALE_DOUBT: f64 = 0.02;
+/// The limits for the fields of `BoardUncertainty`.
+const MAX_COVERED_UNCERTAINTY: f64 = 0.75;
+const MAX_TYPICAL_UNCERTAINTY: f64 = 1.0;
+const MAX_SCALE_UNCERTAINTY: f64 = 0.02;
 
 /// How far a lens may be wrong. The angles are standard deviations of a pixel's direction, in degrees.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Doubt {
+pub struct BoardUncertainty {
     /// This holds for 95% of the area in which the board was seen.
     pub covered: f64,
     /// This holds for half of the whole picture.
@@ -68,9 +68,11 @@ pub fn check_variety(poses: &[BoardPose], coverage: &BoardCoverage) -> Result<()
         let (low, high) = [0.05, 0.95].map(|end| quantile(covered.clone().map(|(at, _)| at[axis]), end)).into();
         (low..=high).contains(&middle[axis])
     };
-    if share < MIN_COVERAGE || !is_on_both_sides(0) && !is_on_both_sides(1) {
-        let cause =
-            format!("the pictures are too alike: the board stays in one part, {:.0}% of the picture", 100.0 * share);
+    if !is_on_both_sides(0) && !is_on_both_sides(1) {
+        return Err(refuse("the pictures are too alike: the board stays in one part of the picture", coverage));
+    }
+    if share < MIN_COVERAGE {
+        let cause = format!("the board covers too little of the picture, {:.0}% in all; hold it closer", 100.0 * share);
         return Err(refuse(&cause, coverage));
     }
     let tilt = quantile(poses.iter().flat_map(|a| poses.iter().map(|b| a.angle_to(b))), 1.0).to_degrees();
@@ -83,16 +85,19 @@ pub fn check_variety(poses: &[BoardPose], coverage: &BoardCoverage) -> Result<()
     Ok(())
 }
 
-pub fn check_doubt(doubt: &Doubt, boards: usize, coverage: &BoardCoverage) -> Result<()> {
-    // With only a handful of boards, the doubt is itself unsure.
-    let covered = doubt.covered * if boards < 6 { 1.6 } else { 1.0 };
-    if covered <= MAX_COVERED_DOUBT && doubt.typical <= MAX_TYPICAL_DOUBT && doubt.scale <= MAX_SCALE_DOUBT {
+pub fn check_uncertainty(uncertainty: &BoardUncertainty, boards: usize, coverage: &BoardCoverage) -> Result<()> {
+    // With only a handful of boards, the uncertainty is itself unsure.
+    let covered = uncertainty.covered * if boards < 6 { 1.6 } else { 1.0 };
+    if covered <= MAX_COVERED_UNCERTAINTY
+        && uncertainty.typical <= MAX_TYPICAL_UNCERTAINTY
+        && uncertainty.scale <= MAX_SCALE_UNCERTAINTY
+    {
         return Ok(());
     }
-    let (angle, percent) = (doubt.covered.max(doubt.typical), 100.0 * doubt.scale);
+    let (angle, percent) = (uncertainty.covered.max(uncertainty.typical), 100.0 * uncertainty.scale);
     let cause = format!(
-        "the pictures are too few or too alike: they leave directions uncertain by {angle:.1}°, and the focal length by \
-         {percent:.1}%"
+        "the pictures are too few or too alike: they leave directions uncertain by {angle:.1}°, and the focal length \
+         by {percent:.1}%"
     );
     Err(refuse(&cause, coverage))
 }
