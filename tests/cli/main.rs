@@ -3,6 +3,7 @@
 
 mod accept;
 mod access;
+mod calibrate;
 mod camera;
 mod camera_keys;
 mod clips;
