@@ -14,9 +14,10 @@ import numpy as np
 
 def error(path: str, size: tuple[int, int], camera: np.ndarray, terms: np.ndarray) -> float | None:
     picture = cv2.imread(path, cv2.IMREAD_GRAYSCALE)
-    found, corners = cv2.findChessboardCornersSB(picture, size, flags=cv2.CALIB_CB_ACCURACY)
+    found, corners = cv2.findChessboardCorners(picture, size)
     if not found:
         return None
+    corners = cv2.cornerSubPix(picture, corners, (5, 5), (-1, -1), (cv2.TERM_CRITERIA_COUNT, 30, 0))
     corners = corners.reshape(-1, 1, 2).astype(float)
     board = np.array([[[x, y, 0.0]] for y in range(size[1]) for x in range(size[0])])
     flat = cv2.fisheye.undistortPoints(corners, camera, terms)
