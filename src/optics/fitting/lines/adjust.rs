@@ -5,14 +5,15 @@ use nalgebra::DMatrix;
 use super::line::{BENDS, LinePlane, SceneLine};
 use super::priors::LensPriors;
 use super::radial::{LENS_TERMS, RadialLens, SCALE};
+use super::tiles::{SeenLines, Tiling};
 use super::vector::{add_scaled, dot, tangents, unit};
-use crate::base::least_squares::{minimise_with, sum_of_squares};
+use crate::base::least_squares::{differentiate, minimise_with, sum_of_squares};
 use crate::optics::geometry::Ray;
 
 /// The residuals of each line: its bends, and its miss of the direction that it runs in.
 pub const LINE_ROWS: usize = BENDS + 1;
 /// How far a typical right angle is from true, in radians.
-const SKEWNESS: f64 = 0.004;
+const SKEWNESS: f64 = 0.005;
 
 /// The directions in which the scene's lines run.
 #[derive(Clone, Debug, Default)]
@@ -25,6 +26,15 @@ pub struct SceneAxes {
     pub of_line: Vec<Option<usize>>,
     /// The pairs of directions that are perpendicular.
     pub right_angles: Vec<[usize; 2]>,
+    /// The tiles that are taken to be square.
+    pub tilings: Vec<Tiling>,
+}
+
+impl SceneAxes {
+    /// Returns the directions that are perpendicular to one.
+    pub fn partners(&self, axis: usize) -> impl Iterator<Item = usize> {
+        self.right_angles.iter().filter(move |pair| pair.contains(&axis)).map(move |pair| pair[0] + pair[1] - axis)
+    }
 }
 
 /// A lens, with all that it is fitted to.
@@ -64,9 +74,29 @@ impl Adjustment {
         cost
     }
 
-    /// Returns the residuals and their Jacobian: `LINE_ROWS` for each line, one for each right angle, then the priors'.
+    /// Returns the residuals and their Jacobian: `LINE_ROWS` for each line, then those of the right angles, the tilings
+    /// and the priors.
     pub fn linearised(&self) -> (Vec<f64>, DMatrix<f64>) {
         (self.residuals_at(&self.start()), self.jacobian_at(&self.start()))
+    }
+
+    /// Returns the parameters' covariance, if the tolerances are true.
+    pub fn covariance(&self) -> Option<DMatrix<f64>> {
+        Some(information(&self.jacobian_at(&self.start())).cholesky()?.inverse())
+    }
+
+    /// Returns the standard deviation of the cosine between two directions, were they at a right angle in the scene.
+    pub fn cosine_doubt(&self, [a, b]: [usize; 2], covariance: &DMatrix<f64>) -> f64 {
+        let cosine = |at: &[f64]| Some(self.directions_at(at)).map(|all| dot(all[a], all[b])).into_iter().collect();
+        let slopes = differentiate(&self.start(), &cosine);
+        (&slopes * covariance).dot(&slopes).sqrt().hypot(self.skewness([a, b]))
+    }
+
+    /// Returns how far a right angle may be from true, in radians. A scene with rough edges is seldom square either, and
+    /// a direction that few lines share is more likely a loose object's than a wall's.
+    fn skewness(&self, [a, b]: [usize; 2]) -> f64 {
+        let weakest = self.axes.support[a].min(self.axes.support[b]).max(1.0);
+        (SKEWNESS * self.noise.max(0.8).powi(2)).hypot(0.3 / weakest)
     }
 
     /// Returns the parameters: the lens's, then two small turns for each direction.
@@ -95,16 +125,19 @@ impl Adjustment {
             let gain = line.weight.sqrt() / self.noise;
             let crookedness = plane.crookedness() / (self.noise * self.noise);
             let damping = cauchy(crookedness, if line.is_traced { 100.0 } else { 5.0 });
-            rows.extend(plane.bends.map(|bend| bend * gain * damping));
+            // An edge that is parallel to no others is more often a curve.
+            let trust = if line.is_traced || self.axes.of_line.get(index) != Some(&None) { 1.0 } else { 0.6 };
+            rows.extend(plane.bends.map(|bend| bend * gain * damping * trust));
             let miss = self.axes.of_line.get(index).copied().flatten().map_or(0.0, |axis| plane.miss(directions[axis]));
             rows.push(miss * gain * cauchy((miss / self.noise).powi(2), 3.0));
         }
         for &[a, b] in &self.axes.right_angles {
-            // A direction that few lines share is more likely a loose object's than a wall's.
-            let weakest = self.axes.support[a].min(self.axes.support[b]).max(1.0);
-            rows.push(dot(directions[a], directions[b]) / SKEWNESS.hypot(0.4 / weakest));
+            rows.push(dot(directions[a], directions[b]) / self.skewness([a, b]));
         }
-        rows.extend(self.priors.residuals(&self.lens.with(at)));
+        let lens = self.lens.with(at);
+        let seen = SeenLines { lens: &lens, lines: &self.lines, planes, directions: &directions };
+        rows.extend(self.axes.tilings.iter().map(|tiling| tiling.oblongness(seen) / tiling.doubt));
+        rows.extend(self.priors.residuals(&lens));
         rows
     }
 
@@ -123,6 +156,11 @@ impl Adjustment {
         }
         DMatrix::from_vec(here.len(), at.len(), slopes)
     }
+}
+
+/// Returns the inverse of the parameters' covariance. A small ridge holds a direction that has lost its lines.
+pub fn information(jacobian: &DMatrix<f64>) -> DMatrix<f64> {
+    jacobian.tr_mul(jacobian) + DMatrix::identity(jacobian.ncols(), jacobian.ncols()) * 1e-3
 }
 
 /// Returns the factor on residuals that turns their sum of squares into Cauchy's loss, which levels off past `knee`.

@@ -30,3 +30,12 @@ pub fn nearest(candidates: &[Ray], expected: Ray) -> Option<Ray> {
     let best = candidates.iter().copied().max_by(|a, b| agreement(*a).abs().total_cmp(&agreement(*b).abs()))?;
     (agreement(best).abs() > MIN_AGREEMENT).then(|| scaled(best, agreement(best).signum()))
 }
+
+/// Guesses gravity without a hint. A room looks the same on its side, so this rests on how cameras are hung: on a wall
+/// they are nearly level sideways and look somewhat down, and on a ceiling they face any way.
+pub fn likeliest(candidates: &[Ray]) -> Option<Ray> {
+    let is_level = |[x, y, _]: &Ray| x.abs() < 0.14 * y.abs();
+    let level: Vec<Ray> = candidates.iter().copied().filter(is_level).collect();
+    let on_ceiling = || nearest(candidates, [0.0, 0.0, 1.0]).filter(|down| down[2] > 0.94);
+    nearest(&level, [0.0, 1.0, 0.3]).or_else(on_ceiling).or_else(|| nearest(candidates, [0.0, 1.0, 0.3]))
+}

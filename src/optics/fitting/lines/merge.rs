@@ -90,6 +90,8 @@ fn join(a: &SceneLine, b: &SceneLine, lens: &RadialLens, slack: f64) -> Option<S
 /// Keeps the `count` longest lines, and shares one vote among those that run side by side.
 pub fn longest(lines: &[SceneLine], count: usize, lens: &RadialLens) -> Vec<SceneLine> {
     const MIN_LENGTH: f64 = 20.0;
+    /// The angle off the axis at which a line counts half, in radians.
+    const FAR_OUT: f64 = 1.35;
     const BESIDE: f64 = 8.0;
     // A circle round the centre is straight through some lens, whether or not it is a line: a rim or a hood is one.
     let is_ring = |line: &SceneLine| {
@@ -111,6 +113,8 @@ pub fn longest(lines: &[SceneLine], count: usize, lens: &RadialLens) -> Vec<Scen
             }
         }
     }
-    kept.iter_mut().zip(crowds).for_each(|(line, crowd)| line.weight = 1.0 / crowd);
+    // Near the rim, a lens is blurred and least regular, and it often sees its own housing.
+    let nearness = |line: &SceneLine| 1.0 / (1.0 + (lens.angle_at(lens.radius_of(line.middle())) / FAR_OUT).powi(12));
+    kept.iter_mut().zip(crowds).for_each(|(line, crowd)| line.weight = nearness(line) / crowd);
     kept
 }

@@ -3,6 +3,10 @@
 //! Edges are found and cut into arcs. A search finds the lens through which the most arcs join into straight lines.
 //! Straightness leaves the lens's scale free, so that comes from directions that are perpendicular in the scene, from a
 //! stated field of view, or from what is usual for a lens that bends lines so much.
+//!
+//! `scene` gathers `edges`, `arcs`, `traces` and the `rim`. `search` finds a `radial` lens, by turns of `merge` and
+//! `adjust`. `vanishing` adds directions and `tiles`, `scale` finishes the fit, and `verdict` judges it by its
+//! `uncertainty`. `convert` gives it in the user's model.
 
 mod adjust;
 mod arcs;
@@ -15,9 +19,14 @@ mod merge;
 mod priors;
 mod radial;
 mod rim;
+#[cfg(test)]
+mod rooms;
 mod scale;
 mod scene;
 mod search;
+#[cfg(test)]
+mod tests;
+mod tiles;
 mod traces;
 mod uncertainty;
 mod vanishing;
@@ -63,6 +72,24 @@ impl Default for LineOptions {
     }
 }
 
+impl LineOptions {
+    /// Refuses options that no picture could make right.
+    pub fn check(&self) -> Result<()> {
+        let is_all_round = |lens: Lens| lens.back.is_some() || lens.model == LensModel::Equirect;
+        let fault = if self.model == LensModel::Equirect || self.start.is_some_and(is_all_round) {
+            "straight edges can fit one lens only, not a dual fisheye or a panorama; give a picture from one lens"
+                .to_owned()
+        } else if let Some(fov) = self.fov.filter(|fov| !(10.0..=300.0).contains(fov)) {
+            format!("fov: {fov} must be from 10 to 300 degrees")
+        } else if self.traces.len() > MAX_TRACES {
+            format!("{} traces were given; give {MAX_TRACES} at most", self.traces.len())
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid(fault))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct LineFit {
     pub lens: Lens,
@@ -72,7 +99,7 @@ pub struct LineFit {
     /// The direction of gravity in the first picture, in the camera's axes.
     pub down: Option<Ray>,
     /// Each of the scene's directions that may be the vertical, with either sign. `down` is the one nearest to the hint.
-    pub directions: Vec<Ray>,
+    directions: Vec<Ray>,
     /// The straight edges that were used in the first picture, in frame pixels.
     pub edges: Vec<Vec<Point>>,
     /// The number of straight edges in all the pictures.
@@ -80,10 +107,18 @@ pub struct LineFit {
     pub notes: Vec<String>,
 }
 
+impl LineFit {
+    /// Guesses the direction of gravity in the first picture, for a camera whose mount is not known at all.
+    pub fn likeliest_down(&self) -> Option<Ray> {
+        gravity::likeliest(&self.directions)
+    }
+}
+
 /// Fits one lens to pictures of one size. It takes a few seconds at most, on the caller's thread, and gives the same
 /// result each time.
 pub fn fit_lines(pictures: &[GreyImage], options: &LineOptions) -> Result<LineFit> {
-    check(pictures, options)?;
+    options.check()?;
+    check_pictures(pictures, options)?;
     let scene = SceneEdges::gather(pictures, options.start.as_ref(), &options.traces, &options.hidden);
     let mut fit = search::straighten(&scene).ok_or_else(|| verdict::too_few(0))?;
     vanishing::align(&mut fit, pictures.len());
@@ -106,7 +141,7 @@ pub fn fit_lines(pictures: &[GreyImage], options: &LineOptions) -> Result<LineFi
     })
 }
 
-fn check(pictures: &[GreyImage], options: &LineOptions) -> Result<()> {
+fn check_pictures(pictures: &[GreyImage], options: &LineOptions) -> Result<()> {
     let Some(&GreyImage { width, height, .. }) = pictures.first().filter(|_| pictures.len() <= MAX_PICTURES) else {
         return Err(Error::invalid(format!("{} pictures were given; give 1 to {MAX_PICTURES}", pictures.len())));
     };
@@ -117,15 +152,6 @@ fn check(pictures: &[GreyImage], options: &LineOptions) -> Result<()> {
         format!(
             "a {width}x{height} picture is too small to show straight edges; give one of {MIN_SIDE} pixels a side or more"
         )
-    } else if options.model == LensModel::Equirect
-        || options.start.is_some_and(|lens| lens.back.is_some() || lens.model == LensModel::Equirect)
-    {
-        "straight edges can fit one lens only, not a dual fisheye or a panorama; give a picture from one lens"
-            .to_owned()
-    } else if let Some(fov) = options.fov.filter(|fov| !(10.0..=300.0).contains(fov)) {
-        format!("fov: {fov} must be from 10 to 300 degrees")
-    } else if options.traces.len() > MAX_TRACES {
-        format!("{} traces were given; give {MAX_TRACES} at most", options.traces.len())
     } else if let Some(index) = options.traces.iter().position(|trace| !trace.iter().all(is_inside)) {
         format!("trace {} leaves the {width}x{height} frame; keep its points inside", index + 1)
     } else {

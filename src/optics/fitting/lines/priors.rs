@@ -51,14 +51,16 @@ impl LensPriors {
     pub fn residuals(&self, lens: &RadialLens) -> [f64; PRIOR_ROWS] {
         let (terms, centre) = (lens.terms, lens.centre());
         let (scale, scale_doubt) = usual_scale(terms[BEND]);
-        let [second, third] = usual_higher_terms(terms[BEND], scale);
+        // Over a wide field, the higher terms hint at which kind of fisheye it is, and so at its scale.
+        let width = 1.0 - 1.0 / (1.0 + (terms[BEND] / 0.3).powi(4));
+        let [second, third] = usual_higher_terms(terms[BEND], scale * (lens.scale() / scale).powf(width));
         let stated = |(ends, angle)| (lens.angle_across(ends) / angle - 1.0) / 0.015;
         [
             heavy_tailed((centre[0] - self.centre[0]) / self.centre_doubt[0]),
             heavy_tailed((centre[1] - self.centre[1]) / self.centre_doubt[1]),
             heavy_tailed((terms[ASPECT] - self.aspect[0]) / self.aspect[1]),
-            (terms[BEND + 1] - second) / (0.02 * scale.powi(4)),
-            (terms[BEND + 2] - third) / (0.01 * scale.powi(6)),
+            (terms[BEND + 1] - second) / (0.014 * scale.powi(4)),
+            (terms[BEND + 2] - third) / (0.007 * scale.powi(6)),
             heavy_tailed(terms[BEND + 3] / (0.01 + 0.1 * terms[BEND].powi(2))),
             (terms[SCALE] - scale.ln()) / scale_doubt,
             self.stated.map_or(0.0, stated),
@@ -73,7 +75,7 @@ impl LensPriors {
 pub fn usual_scale(bend: f64) -> (f64, f64) {
     let bend = bend.max(0.0);
     let scale = ((bend.powi(4) + 0.16f64.powi(4)).powf(0.25) * 3.0).sqrt();
-    (scale, 0.05 + 0.4 / (1.0 + (bend / 0.17).powi(4)))
+    (scale, 0.055 + 0.4 / (1.0 + (bend / 0.17).powi(4)))
 }
 
 /// Returns d₂ and d₃ on a curve that passes close to the pinhole and to each of the ideal fisheyes.

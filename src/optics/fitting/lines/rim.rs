@@ -114,7 +114,7 @@ impl ImageRim {
     /// Estimates how well the points fix the ellipse. A soft rim seems to lie further out where the scene is bright, so
     /// neighbours err together, and all the points count as only a few.
     fn doubt_from(&self, points: &[Point]) -> Option<[f64; 3]> {
-        const INDEPENDENT_POINTS: f64 = 6.0;
+        const INDEPENDENT_POINTS: f64 = 4.0;
         let count = points.len() as f64;
         let scatter = (points.iter().map(|&point| (self.reach(point) - 1.0).powi(2)).sum::<f64>() / count).sqrt();
         let slopes = nalgebra::DMatrix::from_fn(points.len(), 4, |row, column| {

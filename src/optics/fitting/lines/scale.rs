@@ -43,8 +43,12 @@ pub fn settle(fit: &mut Adjustment, scene: &SceneEdges, fov: Option<f64>) -> Res
         } else {
             let before = doubt.deviation(SCALE);
             (doubt, *fit) = (doubt_of(&stated)?, stated);
-            source =
-                if has_right_angles && doubt.deviation(SCALE) > 0.7 * before { source } else { ScaleSource::StatedFov };
+            // The ring at 90° is the same at every scale, so a field of about 180° says little about that.
+            if doubt.deviation(SCALE) < 0.7 * before {
+                source = ScaleSource::StatedFov;
+            } else {
+                notes.push(format!("the stated {fov}° agrees with the edges, and adds little to them"));
+            }
         }
     }
     // Most pixels are square, so a small difference is more likely an error. The uncertainty still allows for it.
@@ -58,6 +62,13 @@ pub fn settle(fit: &mut Adjustment, scene: &SceneEdges, fov: Option<f64>) -> Res
         (0..21 * 21).map(|at| [f64::from(at % 21) * width / 20.0, f64::from(at / 21) * height / 20.0]).collect();
     let uncertainty = doubt.degrees(&fit.lens, &grid).ok_or_else(verdict::undecided)?;
     verdict::check_uncertainty(fit, uncertainty)?;
+    if source == ScaleSource::RightAngles && !fit.axes.tilings.is_empty() {
+        notes.push("a grid of tiles or panes that looks square is taken to be so".to_owned());
+    }
+    if scene.rim.is_none() && (width - 2.0 * height).abs() < 2.0 {
+        notes
+            .push("if the picture is a panorama or shows two lenses, it needs `equirect` or `dual` instead".to_owned());
+    }
     notes.insert(0, source.describe().to_owned());
     Ok(Settled { source, uncertainty, notes })
 }
@@ -75,10 +86,10 @@ fn field_ends(scene: &SceneEdges, [x, y]: Point) -> [Point; 2] {
 impl ScaleSource {
     fn describe(self) -> &'static str {
         match self {
-            Self::RightAngles => "the field of view comes from edges that meet at right angles",
-            Self::StatedFov => "the field of view comes from the one that was stated",
+            Self::RightAngles => "the scale comes from edges that meet at right angles",
+            Self::StatedFov => "the scale comes from the stated field of view",
             Self::UsualLens => {
-                "the scene's right angles say little, so the field of view is mostly that of a usual lens that bends lines this much"
+                "the scene's right angles say little, so the scale is mostly that of a usual lens that bends lines this much"
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::adjust::{Adjustment, LINE_ROWS};
+use super::adjust::{Adjustment, LINE_ROWS, information};
 use super::radial::{LENS_TERMS, RadialLens};
 use super::vector::{angle_between, quantile};
 use crate::optics::geometry::Point;
@@ -10,7 +10,9 @@ use crate::optics::geometry::Point;
 /// The angle off the axis out to which the uncertainty is stated, in degrees.
 pub const STATED_FIELD: f64 = 65.0;
 /// What the model leaves out of a real lens, such as decentred elements, in degrees.
-const MODEL_ERROR: f64 = 0.3;
+const MODEL_ERROR: f64 = 0.4;
+/// Edges and right angles are chosen because they fit, which makes the fit look surer than it is by about this factor.
+const OPTIMISM: f64 = 1.15;
 
 /// The covariance of a lens's parameters.
 pub struct LensDoubt(DMatrix<f64>);
@@ -21,8 +23,7 @@ impl LensDoubt {
     pub fn of(fit: &Adjustment) -> Option<Self> {
         let (residuals, jacobian) = fit.linearised();
         let (residuals, terms) = (DVector::from_vec(residuals), jacobian.ncols());
-        // The small ridge holds a direction that has lost its lines.
-        let information = jacobian.tr_mul(&jacobian) + DMatrix::identity(terms, terms) * 1e-3;
+        let information = information(&jacobian);
         let mut covariance = information.clone().cholesky()?.inverse();
         let gradient = jacobian.tr_mul(&residuals);
         let region_of = |line: usize| {
@@ -59,6 +60,6 @@ impl LensDoubt {
             let other = RadialLens::new(lens.unit, std::array::from_fn(|term| lens.terms[term] + shift(term)));
             rays.iter().map(|&(pixel, ray)| angle_between(ray, other.ray(pixel))).fold(0.0, f64::max)
         };
-        Some(quantile((0..200).map(worst_error).collect(), 0.95).to_degrees().hypot(MODEL_ERROR))
+        Some((OPTIMISM * quantile((0..200).map(worst_error).collect(), 0.95).to_degrees()).hypot(MODEL_ERROR))
     }
 }

@@ -2,8 +2,7 @@
 
 use super::adjust::{Adjustment, SceneAxes};
 use super::line::LinePlane;
-use super::priors::usual_scale;
-use super::radial::{BEND, SCALE};
+use super::tiles::{SeenLines, Tiling};
 use super::vector::{cross, descending, dot, norm, unit};
 use crate::optics::geometry::Ray;
 
@@ -11,8 +10,6 @@ use crate::optics::geometry::Ray;
 const MAX_DIRECTIONS: [usize; 2] = [6, 24];
 /// The least evidence for a direction: the logarithm of the odds against its lines meeting by chance.
 const MIN_EVIDENCE: f64 = 12.0;
-/// The most that a true right angle adds to the cost.
-const MAX_STRAIN: f64 = 7.0;
 
 /// A straight line, as the search for directions sees it.
 struct Voter {
@@ -66,8 +63,14 @@ pub fn align(fit: &mut Adjustment, pictures: usize) {
     }
     assign(fit);
     add_right_angles(fit);
-    assign(fit);
-    fit.solve(20);
+    for picture in 0..pictures {
+        add_third_axis(fit, picture);
+    }
+    for _ in 0..2 {
+        assign(fit);
+        fit.solve(20);
+    }
+    add_square_tiles(fit);
 }
 
 /// Finds one direction after another by RANSAC, each among the lines that the earlier ones left.
@@ -92,12 +95,14 @@ fn directions(voters: &[Voter], picture: usize, count: usize) -> Vec<(Ray, usize
     found
 }
 
-/// Gives each line the first direction that it fits.
+/// Gives each line the first direction that it fits. Those with a right angle come first, as the likeliest.
 fn assign(fit: &mut Adjustment) {
     let mut support = vec![0.0; fit.axes.directions.len()];
+    let mut order: Vec<usize> = (0..support.len()).collect();
+    order.sort_by_key(|&axis| fit.axes.partners(axis).next().is_none());
     fit.axes.of_line = vec![None; fit.lines.len()];
     for voter in Voter::all(fit) {
-        let own = fit.axes.directions.iter().enumerate().filter(|(_, direction)| direction.1 == voter.picture);
+        let own = order.iter().map(|&axis| (axis, fit.axes.directions[axis])).filter(|(_, at)| at.1 == voter.picture);
         if let Some((axis, evidence)) = own.map(|(axis, at)| (axis, voter.evidence(at.0))).find(|pair| pair.1 > 0.0) {
             fit.axes.of_line[voter.line] = Some(axis);
             support[axis] += evidence;
@@ -106,38 +111,70 @@ fn assign(fit: &mut Adjustment) {
     fit.axes.support = support;
 }
 
-/// Makes each pair of directions perpendicular if the lens can bear it, starting with the best supported.
+/// Makes each pair of directions perpendicular if that is likelier than not, starting with the best supported.
 fn add_right_angles(fit: &mut Adjustment) {
     let support = fit.axes.support.clone();
     let pairs: Vec<[usize; 2]> = (0..support.len()).flat_map(|b| (0..b).map(move |a| [a, b])).collect();
     let strengths: Vec<f64> = pairs.iter().map(|&[a, b]| support[a] * support[b]).collect();
     let mut cost = fit.solve(12);
+    let mut covariance = fit.covariance();
     for [a, b] in descending(&strengths).into_iter().map(|index| pairs[index]) {
         let ((first, picture), (second, other)) = (fit.axes.directions[a], fit.axes.directions[b]);
-        let (usual, doubt) = usual_scale(fit.lens.terms[BEND]);
-        let max_cosine = if fit.axes.right_angles.len() < 2 { 3.5 * doubt } else { 0.06 };
         // Two directions that are nearly the same cannot both be square to a third, unless by chance.
-        let partners = |axis: usize| {
-            fit.axes
-                .right_angles
-                .iter()
-                .filter(move |pair| pair.contains(&axis))
-                .map(move |pair| pair[0] + pair[1] - axis)
-        };
-        let has_twin =
-            |axis: usize, new: Ray| partners(axis).any(|old| dot(fit.axes.directions[old].0, new).abs() > 0.94);
-        if picture != other
-            || has_twin(a, second)
-            || has_twin(b, first)
-            || dot(first, second).abs() > max_cosine.min(0.8)
-        {
+        let has_twin = |axis, new| fit.axes.partners(axis).any(|old| dot(fit.axes.directions[old].0, new).abs() > 0.94);
+        if picture != other || has_twin(a, second) || has_twin(b, first) {
+            continue;
+        }
+        let Some(doubt) = covariance.as_ref().map(|covariance| fit.cosine_doubt([a, b], covariance)) else { return };
+        // The more exactly the fit predicts the angle, the less likely it is right by chance. And the more lines that
+        // two directions have, the likelier they are a building's.
+        let odds = (support[a].min(support[b]) / 50.0).powi(2).min(4.0) * 0.8 / doubt;
+        if odds < 1.0 || dot(first, second).abs() > 4.0 * doubt {
             continue;
         }
         let mut trial = fit.clone();
         trial.axes.right_angles.push([a, b]);
-        let strained = trial.solve(20);
-        if strained < cost + MAX_STRAIN && (trial.lens.terms[SCALE] - usual.ln()).abs() < 4.0 * doubt {
-            (*fit, cost) = (trial, strained);
+        let strained = trial.solve(24);
+        if strained < cost + 2.0 * odds.ln() {
+            (covariance, cost, *fit) = (trial.covariance(), strained, trial);
+        }
+    }
+}
+
+/// Adds the direction that is square to a picture's best right angle, if some lines run in it. They may be too few to
+/// be found on their own, as are the posts and trunks beside a paved yard.
+fn add_third_axis(fit: &mut Adjustment, picture: usize) {
+    let axes = &fit.axes;
+    let Some(&[a, b]) = axes.right_angles.iter().find(|pair| axes.directions[pair[0]].1 == picture) else { return };
+    let third = unit(cross(axes.directions[a].0, axes.directions[b].0));
+    if axes.partners(a).chain(axes.partners(b)).any(|other| dot(axes.directions[other].0, third).abs() > 0.94) {
+        return;
+    }
+    let is_free = |voter: &Voter| axes.of_line[voter.line].is_none_or(|axis| axes.partners(axis).next().is_none());
+    let voters = Voter::all(fit).into_iter().filter(|voter| voter.picture == picture && is_free(voter));
+    if voters.map(|voter| voter.evidence(third)).sum::<f64>() > MIN_EVIDENCE / 2.0 {
+        let axis = axes.directions.len();
+        fit.axes.directions.push((third, picture));
+        fit.axes.right_angles.extend([[a, axis], [b, axis]]);
+        assign(fit);
+    }
+}
+
+/// Takes tiles to be square if the lens can bear it. Oblong tiles are seldom so nearly square.
+fn add_square_tiles(fit: &mut Adjustment) {
+    let mut cost = fit.solve(8);
+    for (pair, side) in fit.axes.right_angles.clone().into_iter().flat_map(|pair| [(pair, 1.0), (pair, -1.0)]) {
+        let (planes, directions) = (fit.planes(), Vec::from_iter(fit.axes.directions.iter().map(|at| at.0)));
+        let seen = SeenLines { lens: &fit.lens, lines: &fit.lines, planes: &planes, directions: &directions };
+        let found = Tiling::find(seen, &fit.axes.of_line, pair, side);
+        let Some(tiling) = found.filter(|tiling| tiling.oblongness(seen).abs() < 0.15 && tiling.doubt < 0.05) else {
+            continue;
+        };
+        let mut trial = fit.clone();
+        trial.axes.tilings.push(tiling);
+        let strained = trial.solve(24);
+        if strained < cost + 5.0 {
+            (cost, *fit) = (strained, trial);
         }
     }
 }

@@ -9,6 +9,8 @@ use crate::base::error::{Error, Result};
 const LONG: f64 = 70.0;
 /// The fewest long straight edges. One that the user traced counts twice.
 const MIN_EDGES: f64 = 6.0;
+/// The most that a straight edge is crooked. Unlike the fit's own limit, it does not grow when every edge is curved.
+const MAX_CROOKEDNESS: f64 = 22.0;
 /// The largest uncertainty of a lens that is still of use, in degrees.
 const MAX_UNCERTAINTY: f64 = 10.0;
 const REMEDY: &str = "add pictures that show walls, doors or tiles, trace a few straight edges, or use a checkerboard";
@@ -27,14 +29,14 @@ pub fn check_edges(fit: &Adjustment) -> Result<()> {
     for (line, plane) in fit.lines.iter().zip(fit.planes()).filter(|(line, _)| line.length >= LONG || line.is_traced) {
         let worth = if line.is_traced { 2.0 } else { line.weight };
         all += worth * line.length;
-        if fit.is_straight(line, &plane) {
+        if line.is_traced || plane.crookedness() < MAX_CROOKEDNESS {
             (count, straight) = (count + worth, straight + worth * line.length);
         }
     }
     if count < MIN_EDGES {
         return Err(too_few(count as usize));
     }
-    if straight < 0.4 * all && fit.lines.iter().filter(|line| line.is_traced).count() < 3 {
+    if straight < 0.55 * all && fit.lines.iter().filter(|line| line.is_traced).count() < 3 {
         return Err(Error::failed(format!(
             "too few straight edges: no one lens straightens most of the long ones; {REMEDY}"
         )));
