@@ -121,7 +121,7 @@ pub fn fit_lines(pictures: &[GreyImage], options: &LineOptions) -> Result<LineFi
     check_pictures(pictures, options)?;
     let scene = SceneEdges::gather(pictures, options.start.as_ref(), &options.traces, &options.hidden);
     let mut fit = search::straighten(&scene).ok_or_else(|| verdict::too_few(0))?;
-    vanishing::align(&mut fit, pictures.len());
+    vanishing::align(&mut fit, scene.views);
     let Settled { source, uncertainty, notes } = scale::settle(&mut fit, &scene, options.fov)?;
     let (canvas, lines) = (scene.canvas, fit.straight_lines());
     let Converted { lens, error } = convert(&fit, &scene, options.model);

@@ -51,7 +51,7 @@ impl ImageRim {
             return None;
         }
         let is_plausible = |rim: &Self| {
-            (0.55..1.8).contains(&(rim.radii[0] / rim.radii[1]))
+            (0.45..2.2).contains(&(rim.radii[0] / rim.radii[1]))
                 && (0.25 * size[0].min(size[1])..0.6 * size[0].hypot(size[1])).contains(&rim.radius())
                 && (0..2).all(|axis| (rim.centre[axis] / size[axis] - 0.5).abs() < 0.3)
         };
@@ -101,7 +101,7 @@ impl ImageRim {
         self.support(spokes, 0.01).map(vote).sum::<f64>() - 0.3 * outside.map(vote).sum::<f64>()
     }
 
-    fn is_dark_outside(&self, picture: &GreyImage) -> bool {
+    pub fn is_dark_outside(&self, picture: &GreyImage) -> bool {
         let grid = (0..picture.height).step_by(4).flat_map(|y| (0..picture.width).step_by(4).map(move |x| (x, y)));
         let values = |counts: &dyn Fn(f64) -> bool| -> Vec<f64> {
             let cells = grid.clone().filter(|&(x, y)| counts(self.reach([x as f64, y as f64])));

@@ -69,6 +69,10 @@ pub fn settle(fit: &mut Adjustment, scene: &SceneEdges, fov: Option<f64>) -> Res
         notes
             .push("if the picture is a panorama or shows two lenses, it needs `equirect` or `dual` instead".to_owned());
     }
+    let traced = fit.lines.iter().filter(|line| line.is_traced);
+    if traced.into_iter().any(|line| line.plane(&fit.lens).crookedness() > 100.0 * fit.noise * fit.noise) {
+        notes.push("a traced edge stays bent; check that each one is straight in the world".to_owned());
+    }
     notes.insert(0, source.describe().to_owned());
     Ok(Settled { source, uncertainty, notes })
 }

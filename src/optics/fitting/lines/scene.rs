@@ -8,7 +8,7 @@ use super::merge::NODE_NOISE;
 use super::priors::LensPriors;
 use super::rim::ImageRim;
 use super::traces::trace;
-use super::vector::{distance, distance_to_segment};
+use super::vector::{between, distance};
 use crate::media::grey::GreyImage;
 use crate::optics::geometry::{Lens, Point, ray_at};
 
@@ -20,6 +20,8 @@ const MAX_ARCS: usize = 4000;
 /// The evidence in the pictures, in the pixels of `canvas`.
 pub struct SceneEdges {
     pub canvas: Canvas,
+    /// The number of different views among the pictures. A line's `picture` counts these.
+    pub views: usize,
     pub rim: Option<ImageRim>,
     /// The centre of the lens that is in use.
     pub start_centre: Option<Point>,
@@ -34,22 +36,21 @@ impl SceneEdges {
     pub fn gather(frames: &[GreyImage], start: Option<&Lens>, strokes: &[Vec<Point>], hidden: &[Vec<Point>]) -> Self {
         let canvas = Canvas::of(&frames[0]);
         let working = |points: &Vec<Point>| points.iter().map(|&point| canvas.to_working(point)).collect::<Vec<_>>();
-        let pictures: Vec<GreyImage> = frames.iter().map(|frame| canvas.resample(frame)).collect();
-        let mean = |x, y| pictures.iter().map(|picture| picture.at(x, y)).sum::<f32>() / pictures.len() as f32;
-        let rim = ImageRim::find(&GreyImage::from_fn(canvas.width, canvas.height, mean));
-        let rim = rim.or_else(|| rim_of(start?, canvas));
+        let pictures = distinct_views(frames.iter().map(|frame| canvas.resample(frame)));
+        let mean = mean(&pictures);
+        let rim = ImageRim::find(&mean).or_else(|| rim_of(start?, canvas).filter(|rim| rim.is_dark_outside(&mean)));
         let priors = LensPriors::new(canvas, rim.as_ref());
         let lens = priors.usual_lens(priors.centre, priors.aspect[0], 0.5);
 
-        let hidden: Vec<Vec<Point>> = hidden.iter().map(working).collect();
-        // Masks are drawn in whole blocks of pixels, so their borders lie a little outside their polygons.
-        let margin = 4.0 + 4.0 / canvas.step;
-        let is_in_image = |point: Point| canvas.contains(point, 5.0) && rim.is_none_or(|rim| rim.reach(point) < 0.97);
+        let on_border = borders(&Vec::from_iter(hidden.iter().map(working)), canvas);
+        let is_scene = |point: Point| {
+            let is_in_image = canvas.contains(point, 5.0) && rim.is_none_or(|rim| rim.reach(point) < 0.97);
+            is_in_image && !on_border[point[1] as usize * canvas.width + point[0] as usize]
+        };
         let mut found = Vec::new();
         for (index, picture) in pictures.iter().enumerate() {
-            let chains = chains(picture, BLUR, MIN_ARC, &is_in_image);
-            let parts = chains.iter().flat_map(|chain| chain.split(|&point| is_on_border(point, &hidden, margin)));
-            found.extend(parts.flat_map(arcs).map(|nodes| (index, nodes)));
+            let chains = chains(picture, BLUR, MIN_ARC, &is_scene);
+            found.extend(chains.iter().flat_map(|chain| arcs(chain)).map(|nodes| (index, nodes)));
         }
         let length = |nodes: &[Point]| {
             let span: f64 = nodes.windows(2).map(|pair| distance(pair[0], pair[1])).sum();
@@ -76,13 +77,58 @@ impl SceneEdges {
         }
         let start_centre =
             start.map(|lens| canvas.to_working(lens.centre)).filter(|&centre| canvas.contains(centre, 0.0));
-        Self { canvas, rim, start_centre, priors, arcs, traces, notes }
+        if pictures.len() < frames.len() {
+            notes.push(format!(
+                "pictures of one view are averaged, which leaves {} of {}",
+                pictures.len(),
+                frames.len()
+            ));
+        }
+        Self { canvas, views: pictures.len(), rim, start_centre, priors, arcs, traces, notes }
     }
 }
 
-fn is_on_border(point: Point, polygons: &[Vec<Point>], margin: f64) -> bool {
-    let mut sides = polygons.iter().flat_map(|corners| corners.iter().zip(corners.iter().cycle().skip(1)));
-    sides.any(|(&a, &b)| distance_to_segment(point, a, b) < margin)
+/// Averages the pictures that show one view, as the frames of a fixed camera do. That lowers their noise, and keeps one
+/// edge from counting several times.
+fn distinct_views(pictures: impl Iterator<Item = GreyImage>) -> Vec<GreyImage> {
+    let product = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| f64::from(a * b)).sum::<f64>();
+    let mut views: Vec<(Vec<f32>, Vec<GreyImage>)> = Vec::new();
+    for picture in pictures {
+        // Only the signs of the detail are compared, so that a strong rim, which all views share, does not decide.
+        let fine = picture.halved().blurred(1.0);
+        let coarse = fine.blurred(2.0);
+        let sign =
+            |(fine, coarse): (&f32, &f32)| if (fine - coarse).abs() > 1.5 { (fine - coarse).signum() } else { 0.0 };
+        let detail: Vec<f32> = fine.values.iter().zip(&coarse.values).map(sign).collect();
+        let is_same =
+            |other: &[f32]| product(&detail, other) > 0.7 * (product(&detail, &detail) * product(other, other)).sqrt();
+        match views.iter_mut().find(|view| is_same(&view.0)) {
+            Some(view) => view.1.push(picture),
+            None => views.push((detail, vec![picture])),
+        }
+    }
+    views.iter().map(|view| mean(&view.1)).collect()
+}
+
+fn mean(pictures: &[GreyImage]) -> GreyImage {
+    let at = |x, y| pictures.iter().map(|picture| picture.at(x, y)).sum::<f32>() / pictures.len() as f32;
+    GreyImage::from_fn(pictures[0].width, pictures[0].height, at)
+}
+
+/// Returns for each working pixel whether it is near a side of a polygon.
+fn borders(polygons: &[Vec<Point>], canvas: Canvas) -> Vec<bool> {
+    // Masks are drawn in whole blocks of pixels, so their borders lie a little outside their polygons.
+    let margin = 4.0 + 4.0 / canvas.step;
+    let mut is_near = vec![false; canvas.width * canvas.height];
+    for (&a, &b) in polygons.iter().flat_map(|corners| corners.iter().zip(corners.iter().cycle().skip(1))) {
+        let steps = (distance(a, b) / 2.0).clamp(1.0, 4000.0) as u32;
+        for [x, y] in (0..=steps).map(|step| between(a, b, f64::from(step) / f64::from(steps))) {
+            let span =
+                |at: f64, side: usize| ((at - margin) as usize).min(side)..((at + margin + 1.0) as usize).min(side);
+            span(y, canvas.height).for_each(|row| is_near[row * canvas.width..][span(x, canvas.width)].fill(true));
+        }
+    }
+    is_near
 }
 
 /// Returns the rim that a lens already has, if that cuts into the picture. It may have been placed by eye.

@@ -103,6 +103,19 @@ fn two_pictures_from_a_ceiling_give_a_lens_that_fills_the_frame() {
 }
 
 #[test]
+fn more_frames_of_one_view_make_the_fit_no_surer() {
+    let picture = photo(&lens(FULL_FRAME), 2, [20.0, -30.0, 0.0], None);
+    let dimmed = |gain: f32| GreyImage { values: picture.values.iter().map(|value| gain * value).collect(), ..picture };
+    let [one, three] = [&[1.0][..], &[0.9, 1.0, 1.1]].map(|gains| {
+        fit_lines(&Vec::from_iter(gains.iter().map(|&gain| dimmed(gain))), &LineOptions::default()).unwrap()
+    });
+    assert!(
+        (one.uncertainty - three.uncertainty).abs() < 0.15 && three.notes[0].contains("leaves 1 of 3"),
+        "{three:?}"
+    );
+}
+
+#[test]
 fn square_tiles_give_the_scale_to_a_camera_that_faces_a_wall_and_oblong_ones_do_not_mislead() {
     let truth = lens("equisolid,fx=125,fy=125,cx=240,cy=180,limit=92");
     let fit =
@@ -304,15 +317,6 @@ fn random_lenses_lie_within_their_uncertainty() {
         let Ok(fit) = fit_lines(std::slice::from_ref(&picture), &LineOptions::default()) else { continue };
         let error = error(&truth, &fit.lens, &picture);
         misses += usize::from(error > fit.uncertainty);
-        if error > fit.uncertainty || error > 2.0 {
-            eprintln!(
-                "DBG {seed} {:.0} {error:.1} {} {} / {}",
-                fov.to_degrees(),
-                fit.uncertainty,
-                inline_spec(&truth),
-                inline_spec(&fit.lens)
-            );
-        }
         errors.push(error);
         claims.push(fit.uncertainty);
     }
