@@ -64,6 +64,14 @@ test('a mouse draws, moves, reshapes, renames and deletes a mask', async (t) => 
   await button(page, 'Delete mask').click();
   await page.locator('#agree').click();
   await holds({});
+  await button(page.locator('#masks'), 'Undo').click();
+  await holds({ window: left });
+  changes.length = 0;
+  await press(page, 'Control+z');
+  await holds({ mask1: left });
+  assert.deepEqual(changes, ['PUT', 'DELETE'], 'the area stays covered while a renaming is undone');
+  await press(page, 'Control+z');
+  await holds({ mask1: [[0, 0.3], ...left] });
   assert.equal((await service.view('door')).yaw, 0);
 });
 

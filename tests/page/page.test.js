@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
-  PHONE, PLAIN_HOST, button, drag, eventually, launch, liveCanvas, near, open, pagePoint, proxy, serve, sourcePixel, touchSteps, views,
+  PHONE, PLAIN_HOST, button, drag, eventually, launch, liveCanvas, near, open, openStep, pagePoint, proxy, serve, sourcePixel, touchSteps, views,
 } from './rig.js';
 
 let rig;
@@ -109,7 +109,7 @@ test('views are added, changed, removed and reset', async (t) => {
   await page.locator('#remove').click();
   await page.locator('#agree').click();
   await namesAre('yard');
-  await button(page, 'Set-up').click();
+  await openStep(page, 'Settings');
   await button(page, 'Reset views').click();
   await page.locator('#agree').click();
   await namesAre('door');
@@ -171,12 +171,15 @@ test('it works with a token, on plain http, under a path of a proxy', async (t) 
     await page.keyboard.press('ControlOrMeta+v');
     return page.getByLabel('Name of a preset').inputValue();
   }
-  await button(page, 'Copy').first().click();
+  await button(page, 'Copy the MJPEG address').click();
+  await page.locator('#own-token').click();
+  await page.locator('#token-note', { hasText: 'steering token' }).waitFor();
+  await page.locator('#addresses', { hasText: `${base}views/door/stream${query}` }).waitFor();
   assert.equal(await pasted(), `${base}views/door/stream${query}`);
-  await button(page, 'Set-up').click();
+  await openStep(page, 'Settings');
   await button(page, 'Copy TOML').click();
-  await button(page, 'Close').click();
-  assert.match(await pasted(), /\[views\.door\].*yaw = 4\.5/);
+  await button(page, 'Done').click();
+  assert.match(await pasted(), /\[setup\.views\.door\].*yaw = 4\.5/);
 });
 
 test('a watch token shows the views and no controls', async (t) => {
@@ -188,6 +191,16 @@ test('a watch token shows the views and no controls', async (t) => {
   await drag(page, await liveCanvas(page, 'door'), [0.3, 0.3], [0.6, 0.6]);
   await page.keyboard.press('ArrowRight');
   await page.locator('#source').click();
+  await page.locator('#addresses', { hasText: `stream?token=${tokens.WARPLINE_WATCH_TOKEN}` }).waitFor();
+  await button(page, 'Measure').click();
+  assert.ok(await page.locator('#measure').getByLabel('Height above the floor').isDisabled());
+  await page.keyboard.press('Escape');
+  await button(page, 'Set-up').click();
+  await drag(page, page.locator('#setup .stage'), [0.5, 0.5], [0.6, 0.6]);
+  await drag(page, page.locator('#preview canvas'), [0.5, 0.5], [0.6, 0.6]);
+  assert.equal(await page.locator('#lens-spec').isEditable(), false);
+  assert.deepEqual(await page.locator('#step-text button:visible, [role=tab]:visible').allTextContents(), ['Copy TOML']);
+  await page.keyboard.press('Escape');
   await page.waitForRequest(/snapshot/);
   assert.deepEqual([...methods], ['GET']);
   assert.ok(await page.getByText('Watch only').isVisible());

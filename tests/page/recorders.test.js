@@ -2,7 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { PLAIN_HOST, button, drag, eventually, launch, liveCanvas, near, open, serve, views } from './rig.js';
+import { PLAIN_HOST, button, drag, enter, eventually, launch, liveCanvas, near, open, serve, views } from './rig.js';
 
 let rig;
 before(async () => (rig = await launch()));
@@ -10,10 +10,7 @@ after(() => rig.close());
 
 const flags = (...specs) => ['-i', rig.ramp, '--lens', 'equidistant,fov=200', '--mount', 'wall', ...views(...specs)];
 
-async function enter(page, key, text) {
-  await page.locator(`#keys [name=${key}]`).fill(text);
-  await page.keyboard.press('Enter');
-}
+const enterKey = (page, key, text) => enter(page.locator(`#keys [name=${key}]`), text);
 
 test('the addresses for a recorder are copied on plain http, and hold no token', async (t) => {
   const token = 'steer-0123456789abcdef';
@@ -40,16 +37,16 @@ test('the fields set and remove a label, a sub-stream, a bitrate and a tour', as
     const view = await service.view('door');
     assert.deepEqual(Object.keys(typed).map((key) => view[key] ?? null), expected);
   });
-  for (const [key, text] of Object.entries(typed)) await enter(page, key, text);
+  for (const [key, text] of Object.entries(typed)) await enterKey(page, key, text);
   await holds([typed.label, '80x48', 1500000, 30]);
   await page.reload();
   await page.locator('#idle-tour').waitFor();
   for (const [key, text] of Object.entries(typed)) assert.equal(await page.locator(`#keys [name=${key}]`).inputValue(), text);
 
-  await enter(page, 'sub', 'small');
+  await enterKey(page, 'sub', 'small');
   await page.locator('#toast', { hasText: 'small' }).waitFor();
   await eventually(async () => assert.equal(await page.locator('#keys [name=sub]').inputValue(), '80x48'));
-  for (const key of Object.keys(typed)) await enter(page, key, '');
+  for (const key of Object.keys(typed)) await enterKey(page, key, '');
   await holds([null, null, null, null]);
 });
 

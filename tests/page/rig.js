@@ -1,5 +1,5 @@
 // Starts the service and Chromium for the page's tests. The variables WARPLINE and CHROMIUM hold the paths of the two
-// programs.
+// programs. If PAGE_FOLDER is set, the page's files come from that folder, so that an edit needs no new build.
 
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
@@ -7,7 +7,7 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import http from 'node:http';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { chromium } from 'playwright-core';
 
@@ -19,13 +19,17 @@ export const TIMEOUT_MS = 30000;
 export const PLAIN_HOST = 'camera.test';
 export const PHONE = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };
 
+/** Chromium takes a page that a test supplies for one from the internet, and would keep it from the service on loopback. */
+const FOLDER_FLAGS = process.env.PAGE_FOLDER ? ['--disable-features=LocalNetworkAccessChecks,BlockInsecurePrivateNetworkRequests'] : [];
+
 export const views = (...specs) => specs.flatMap((spec) => ['--view', spec.includes('size=') ? spec : `${spec},size=160x96`]);
+export const field = (page, name) => page.getByRole('spinbutton', { name, exact: true });
 export const button = (page, name) => page.getByRole('button', { name, exact: true });
 
 export async function launch() {
   const browser = await chromium.launch({
     executablePath: process.env.CHROMIUM,
-    args: ['--disable-gpu', '--disable-quic', '--no-proxy-server', `--host-resolver-rules=MAP ${PLAIN_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1`],
+    args: ['--disable-gpu', '--disable-quic', '--no-proxy-server', `--host-resolver-rules=MAP ${PLAIN_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1`, ...FOLDER_FLAGS],
   });
   const folder = mkdtempSync(join(tmpdir(), 'warpline-page-'));
   const ramp = join(folder, 'ramp.png');
@@ -88,6 +92,15 @@ export async function serve(t, flags, variables = {}) {
       return response.ok ? response.json() : assert.fail(await response.text());
     },
     views: () => service.api('GET', 'views'),
+    setup: () => service.api('GET', 'setup'),
+    /** Waits until a view has these keys. Numbers may be off by `tolerance`. */
+    reaches: (name, keys, tolerance = 0.01) => eventually(async () => {
+      const view = await service.view(name);
+      for (const [key, value] of Object.entries(keys)) {
+        if (typeof value === 'number') near(view[key], value, tolerance);
+        else assert.deepEqual(view[key], value);
+      }
+    }),
     view: async (name) => (await service.views()).find((view) => view.name === name),
   };
   t.after(() => service.stop());
@@ -110,6 +123,15 @@ export async function proxy(t, service, prefix) {
   return server.address().port;
 }
 
+/** Replaces the page's files with those in a folder. The service still answers for the page, with its policy and cookie. */
+async function serveFromFolder(page, folder) {
+  await page.route(/\/page\/[^/]+$/, (route) => route.fulfill({ path: join(folder, basename(route.request().url())) }));
+  await page.route(({ pathname }) => pathname.endsWith('/'), async (route) => {
+    const response = await route.fetch({ url: route.request().url().replace(PLAIN_HOST, '127.0.0.1') });
+    await route.fulfill(response.ok() ? { response, path: join(folder, 'index.html') } : { response });
+  });
+}
+
 /**
  * Opens the page. A script error, a Content Security Policy violation or a request outside the page's path fails the
  * test.
@@ -124,8 +146,29 @@ export async function open(t, browser, url, options = {}) {
     await page.close();
     assert.deepEqual(faults, []);
   });
+  if (process.env.PAGE_FOLDER) await serveFromFolder(page, process.env.PAGE_FOLDER);
   await page.goto(url);
   return page;
+}
+
+/** Opens the set-up, unless it is open, and goes to one of its steps. */
+export async function openStep(page, name) {
+  await page.locator('figure[data-view]').first().waitFor({ state: 'attached' });
+  if (await page.locator('#setup').isHidden()) await button(page, 'Set-up').click();
+  await page.getByRole('tab', { name }).click();
+}
+
+/** Types into a field, and commits the text. */
+export async function enter(field, text) {
+  await field.fill(text);
+  await field.press('Enter');
+}
+
+/** Returns a list that collects the method and the path of each change that the page sends from now on. */
+export function watchChanges(page) {
+  const changes = [];
+  page.on('request', (request) => request.method() !== 'GET' && changes.push(`${request.method()} ${new URL(request.url()).pathname}`));
+  return changes;
 }
 
 export async function liveCanvas(page, name) {
@@ -148,13 +191,14 @@ export async function drag(page, canvas, from, to) {
 }
 
 /** Puts fingers on an element, moves them and lifts them. Each step lists the point of each finger. */
-export async function touchSteps(page, element, steps) {
+export async function touchSteps(page, element, steps, beforeLifting) {
   const session = await page.context().newCDPSession(page);
   const places = await Promise.all(steps.map((fingers) => Promise.all(fingers.map((point) => pagePoint(element, point)))));
   for (const [step, fingers] of places.entries()) {
     const touchPoints = fingers.map(([x, y], id) => ({ x, y, id }));
     await session.send('Input.dispatchTouchEvent', { type: step ? 'touchMove' : 'touchStart', touchPoints });
   }
+  await beforeLifting?.();
   await session.send('Input.dispatchTouchEvent', { type: 'touchEnd', touchPoints: [] });
 }
 

@@ -6,11 +6,11 @@ const radians = (degrees) => (degrees * PI) / 180;
 const clamp = (value, low, high) => min(max(value, low), high);
 const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 const minus = (a, b) => a.map((value, axis) => value - b[axis]);
-/** Rounds an angle to a hundredth of a degree. Adding 0 turns -0 into 0. */
-const roundAngle = (angle) => Math.round(angle * 100) / 100 + 0;
+/** Rounds to a hundredth of a degree or of a metre. Adding 0 turns -0 into 0. */
+const hundredths = (value) => Math.round(value * 100) / 100 + 0;
 
 /** Wraps an angle into the range from -180 to 180 degrees. */
-export const wrapAngle = (angle) => roundAngle(angle - 360 * Math.round(angle / 360));
+export const wrapAngle = (angle) => hundredths(angle - 360 * Math.ceil(angle / 360 - 0.5));
 
 /**
  * Returns the [lowest, highest] value that sliders and gestures reach for a key. A typed value may be anything that the
@@ -18,7 +18,7 @@ export const wrapAngle = (angle) => roundAngle(angle - 360 * Math.round(angle / 
  */
 export function rangeOf(key, projection) {
   if (key === 'fov') return [2, { flat: 160, stereographic: 320 }[projection] ?? 360];
-  return { yaw: [-180, 180], roll: [-180, 180], pitch: [-90, 90], shift: [-85, 85], vfov: [2, 180] }[key];
+  return { yaw: [-180, 180], roll: [-180, 180], pitch: [-90, 90], shift: [-85, 85], vfov: [2, 180], extent: [1, 60], right: [-30, 30], forward: [-30, 30] }[key];
 }
 
 /**
@@ -76,8 +76,25 @@ function rotate(a, b, degrees) {
   return [c * a - s * b, s * a + c * b];
 }
 
+/** Returns how many metres right and forward of a floor plan's centre a point of its picture lies. */
+const floorOffset = (view, [across, down]) => rotate((across - 0.5) * view.extent, ((0.5 - down) * view.extent * view.height) / view.width, -view.yaw);
+
+/** Returns what a point of the picture shows: a place on the floor for a floor plan, and else a direction in the room. */
+export function placeAt(view, point) {
+  if (view.projection !== 'ground') return rayAt(view, point);
+  const [right, forward] = floorOffset(view, point);
+  return [view.right + right, view.forward + forward];
+}
+
+/** Returns the keys that put `place`, from `placeAt`, under `point`. */
+export function keysForDrag(view, place, point) {
+  if (view.projection !== 'ground') return keysForTurn(view, place, point);
+  const [right, forward] = minus(place, floorOffset(view, point)).map(hundredths);
+  return { right, forward };
+}
+
 /** Returns the unit vector in the room that a point of the picture shows. */
-export function rayAt(view, point) {
+function rayAt(view, point) {
   let [x, y, z] = viewRay(view, point);
   [x, y] = rotate(x, y, view.roll);
   [y, z] = rotate(y, z, view.pitch);
@@ -96,7 +113,7 @@ const verticalKey = (view) => ['shift', 'vfov', 'pitch'].find((key) => key in vi
  * damped Gauss-Newton steps, which work for every projection and roll, and stay stable when the view looks straight
  * down, where yaw does not move the point.
  */
-export function keysForDrag(view, ray, point) {
+function keysForTurn(view, ray, point) {
   const key = verticalKey(view);
   const trial = { ...view };
   for (let round = 0; round < 40; round += 1) {
@@ -109,22 +126,24 @@ export function keysForDrag(view, ray, point) {
     trial.yaw += step(a);
     trial[key] = clampKey(view, key, trial[key] + step(b));
   }
-  return { yaw: wrapAngle(trial.yaw), [key]: roundAngle(trial[key]) };
+  return { yaw: wrapAngle(trial.yaw), [key]: hundredths(trial[key]) };
 }
 
 /** Returns the keys that magnify the middle of the picture by `factor`. */
 export function keysForZoom(view, factor) {
+  if ('extent' in view) return { extent: hundredths(clampKey(view, 'extent', view.extent / factor)) };
   if (!('fov' in view)) return {};
   const [k, half] = [TANGENT_SCALE[view.projection], halfWidth(view) / factor];
   const fov = ((k ? k * atan(half / k) : half) * 360) / PI;
-  return { fov: roundAngle(clampKey(view, 'fov', fov)) };
+  return { fov: hundredths(clampKey(view, 'fov', fov)) };
 }
 
 /** Returns the keys that turn a view right and up, by the given fractions of its field of view. */
 export function keysForNudge(view, right, up) {
+  if (view.projection === 'ground') return keysForDrag(view, placeAt(view, [0.5 + right, 0.5 - up]), [0.5, 0.5]);
   const key = verticalKey(view);
   const span = min(view.fov ?? 90, 120);
   const [across, rise] = rotate(right * span, up * span, -view.roll);
   const sign = key === 'vfov' && view.onFloor ? -1 : 1;
-  return { yaw: wrapAngle(view.yaw + across), [key]: roundAngle(clampKey(view, key, view[key] + sign * rise)) };
+  return { yaw: wrapAngle(view.yaw + across), [key]: hundredths(clampKey(view, key, view[key] + sign * rise)) };
 }

@@ -13,11 +13,11 @@ export class ApiError extends Error {
   }
 }
 
-/** Returns the absolute URL of `path`, with the page's token in its query unless `withToken` is false. */
-export function address(path, withToken = true) {
+/** Returns the absolute URL of `path`, with a token in its query unless that is null. */
+export function address(path, queryToken = token) {
   // The base is not `location.href`, because fetch rejects a URL that holds a user name and password.
   const url = new URL(path, location.origin + location.pathname);
-  if (token && withToken) url.searchParams.set('token', token);
+  if (queryToken) url.searchParams.set('token', queryToken);
   return url.href;
 }
 
@@ -27,14 +27,12 @@ export function address(path, withToken = true) {
  */
 let authError = null;
 
-async function send(method, path, body) {
+async function send(method, path, body, signal = AbortSignal.timeout(REQUEST_TIMEOUT_MS)) {
   if (authError) throw authError;
-  const timeout = new AbortController();
-  setTimeout(() => timeout.abort(), REQUEST_TIMEOUT_MS);
   const response = await fetch(address(path), {
     method,
     cache: 'no-store',
-    signal: timeout.signal,
+    signal,
     ...(body && { headers: { 'Content-Type': 'application/json' }, body: JSON.stringify(body) }),
   });
   if (response.ok) return response;
@@ -44,9 +42,12 @@ async function send(method, path, body) {
   throw error;
 }
 
-/** Sends a request, and returns the parsed JSON of the response, or null if the response is empty. */
-export async function request(method, path, body) {
-  const text = await (await send(method, path, body)).text();
+/**
+ * Sends a request, and returns the parsed JSON of the response, or null if the response is empty. `signal` replaces the
+ * usual time limit.
+ */
+export async function request(method, path, body, signal) {
+  const text = await (await send(method, path, body, signal)).text();
   return text ? JSON.parse(text) : null;
 }
 
@@ -54,7 +55,19 @@ export async function fetchBitmap(path) {
   return createImageBitmap(await (await send('GET', path)).blob());
 }
 
+/**
+ * Returns what a program that has only this token, or none, may do, or null if it is refused. The browser's own password
+ * and cookie are left out.
+ */
+export async function accessWith(candidate) {
+  const response = await fetch(address('api/access', candidate), { cache: 'no-store', credentials: 'omit', signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS) });
+  if (response.status === 429) throw new ApiError(429, 'Too many tokens were wrong. Wait a few seconds, and try again.');
+  return response.ok ? response.json() : null;
+}
+
 export const viewPath = (name) => `api/views/${encodeURIComponent(name)}`;
 export const presetPath = (name, preset) => `${viewPath(name)}/presets/${encodeURIComponent(preset)}`;
 export const maskPath = (name) => `api/masks/${encodeURIComponent(name)}`;
-export const errorMessage = (error) => (error instanceof ApiError ? error.message : 'The service does not answer.');
+
+/** Asks where a point lies in the room, and in a view, or in the frame if `name` is null. */
+export const locate = (name, query) => request('GET', `${name === null ? 'api' : viewPath(name)}/locate?${new URLSearchParams(query)}`);

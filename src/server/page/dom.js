@@ -50,13 +50,45 @@ export function renderIfChanged(parent, content, build) {
   parent.replaceChildren(...build());
 }
 
+/** The dialogs that have been opened, with the topmost last. */
+let dialogs = [];
+
+export const openDialog = () => dialogs.findLast((dialog) => dialog.open);
+
+/** Opens a modal dialog, and resolves to true if it closes with the value "yes". */
+export function showDialog(dialog) {
+  dialogs = [...dialogs.filter((other) => other.open), dialog];
+  dialog.returnValue = '';
+  dialog.showModal();
+  return new Promise((resolve) => dialog.addEventListener('close', () => resolve(dialog.returnValue === 'yes'), { once: true }));
+}
+
+export function startDialogs() {
+  for (const button of document.querySelectorAll('dialog .close')) button.onclick = () => button.closest('dialog').close();
+}
+
+/** Makes Escape call `cancel` with the result of `active()` while that is truthy. The key then does nothing else. */
+export function onEscapeWhile(active, cancel) {
+  const onKey = (event) => {
+    const subject = event.key === 'Escape' && active();
+    if (!subject) return;
+    event.preventDefault();
+    event.stopImmediatePropagation();
+    cancel(subject);
+  };
+  document.addEventListener('keydown', onKey, true);
+}
+
+const TOAST_MS = { error: 6000, note: 2500 };
 let toastTimer;
 
-/** Shows an error message at the bottom of the window for a few seconds. */
-export function toast(text) {
-  Object.assign(find('#toast'), { textContent: text, hidden: false });
+/** Shows an error, or a note that something was done, for a few seconds. */
+export function toast(text, kind = 'error') {
+  const element = Object.assign(find('#toast'), { textContent: text, className: kind, hidden: false });
+  // A modal dialog covers everything outside it.
+  (dialogs.findLast((dialog) => dialog.open && !dialog.matches('.small')) ?? document.body).append(element);
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (find('#toast').hidden = true), 6000);
+  toastTimer = setTimeout(() => (element.hidden = true), Math.max(TOAST_MS[kind], 50 * text.length));
 }
 
 /** Asks a question in a modal dialog, and resolves to true if the user presses the button labelled `verb`. */
@@ -64,9 +96,7 @@ export function askToConfirm(question, verb) {
   const dialog = find('#question');
   setText(find('#question-text'), question);
   Object.assign(find('#agree'), { textContent: verb, onclick: () => dialog.close('yes') });
-  dialog.returnValue = '';
-  dialog.showModal();
-  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === 'yes')));
+  return showDialog(dialog);
 }
 
 /** Copies text to the clipboard, and briefly shows on `button` whether that worked. */

@@ -1,8 +1,10 @@
 // Turns mouse, touch and keyboard input on a view's picture into changes of its aim.
 
-import { keysForDrag, keysForNudge, keysForZoom, rayAt, wrapAngle } from './aim.js';
-import { pointIn, wheelPixels } from './dom.js';
-import { fetchPresentAim, goToPreset, select, steer, store, viewNamed } from './store.js';
+import { keysForDrag, keysForNudge, keysForZoom, placeAt, wrapAngle } from './aim.js';
+import { find, onEscapeWhile, pointIn, wheelPixels } from './dom.js';
+import { goToPreset, steer } from './edits.js';
+import { revertGesture } from './history.js';
+import { fetchPresentAim, select, store, viewNamed } from './store.js';
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 /** The zoom of each key, in steps of 10%. */
@@ -22,17 +24,25 @@ function aimable(name) {
 }
 
 /**
- * Returns the view as it is at this moment, that aim, and the ray through a point of its picture. A recorder or a tour
+ * Returns the view as it is at this moment, that aim, and the place that a point of its picture shows. A recorder or a tour
  * may have moved the view since the last poll.
  */
 async function grab(polled, point) {
   const aim = await fetchPresentAim(polled.name);
   const view = { ...polled, ...aim };
-  return { view, aim, ray: rayAt(view, point) };
+  return { view, aim, place: placeAt(view, point) };
 }
 
-/** Makes a drag on the canvas turn the view, so that the picture follows the pointer, and a pinch zoom it. */
-export function dragToAim(canvas, name) {
+/** The function that cancels the drag that is under way, or null. */
+let cancelDrag = null;
+onEscapeWhile(() => cancelDrag, (cancel) => cancel());
+
+/**
+ * Makes a drag on the canvas turn the view, so that the picture follows the pointer, and a pinch zoom it. `viewName`
+ * returns the name of the view that the canvas shows.
+ */
+export function dragToAim(canvas, viewName) {
+  let name;
   const pointers = new Map();
   let drag = null;
 
@@ -47,20 +57,29 @@ export function dragToAim(canvas, name) {
     const view = pointers.size > 0 && aimable(name);
     drag = view ? { ...measurePointers(), start: grab(view, pointIn(canvas, measurePointers().middle)), moved: false } : null;
     canvas.classList.toggle('held', drag !== null);
+    cancelDrag = drag && cancel;
   }
 
-  /** Turns the view so that the ray that the drag holds lies under its pointers. */
+  function cancel() {
+    drag.isCancelled = true;
+    pointers.clear();
+    restartDrag();
+    revertGesture();
+  }
+
+  /** Turns the view so that the place that the drag holds lies under its pointers. */
   async function follow(held, { middle, spread }) {
     const start = await held.start;
-    if (!aimable(name)) return;
+    if (!aimable(name) || held.isCancelled) return;
     // Only the first step sends the whole aim, which stops the view where it was grabbed.
     const stop = held.hasSteered ? {} : start.aim;
     held.hasSteered = true;
     const zoom = held.spread > 0 && spread > 0 ? keysForZoom(start.view, spread / held.spread) : {};
-    steer(name, { ...stop, ...zoom, ...keysForDrag({ ...aimable(name), ...stop, ...zoom }, start.ray, pointIn(canvas, middle)) });
+    steer(name, { ...stop, ...zoom, ...keysForDrag({ ...aimable(name), ...stop, ...zoom }, start.place, pointIn(canvas, middle)) });
   }
 
   canvas.addEventListener('pointerdown', (event) => {
+    name = viewName();
     // A finger on any view but the selected one scrolls the page.
     if (event.button !== 0 || (event.pointerType !== 'mouse' && store.selected !== name)) return;
     const { width } = canvas.getBoundingClientRect();
@@ -86,13 +105,14 @@ export function dragToAim(canvas, name) {
 }
 
 /** Makes the mouse wheel, or a pinch on a trackpad, zoom the view. */
-export function scrollToZoom(canvas, name) {
+export function scrollToZoom(canvas, viewName) {
   const onWheel = (event) => {
+    const name = viewName();
     const view = aimable(name);
-    const page = document.documentElement;
+    const page = find('#views');
     // If the views overflow the window, the wheel over an unselected view must scroll the page.
     const scrolls = page.scrollHeight > page.clientHeight && store.selected !== name && !event.ctrlKey;
-    if (!view || !('fov' in view) || scrolls) return;
+    if (!view || !('fov' in view || 'extent' in view) || scrolls) return;
     event.preventDefault();
     select(name);
     steer(name, keysForZoom(view, Math.exp(-wheelPixels(event) / 800)));
@@ -100,15 +120,18 @@ export function scrollToZoom(canvas, name) {
   canvas.addEventListener('wheel', onWheel, { passive: false });
 }
 
-/** Applies a key press to the selected view. Returns whether the key was handled. */
-export function steerByKey({ key, shiftKey }) {
-  const view = aimable(store.selected);
+/** Applies a key press to a view, and selects it. Returns whether the key was handled. */
+export function steerByKey(name, { key, shiftKey }) {
+  const view = aimable(name);
   if (!view) return false;
   const preset = /^[1-9]$/.test(key) && view.presets[key - 1];
+  // A floor plan has no roll, but its yaw turns the picture in the same way.
+  const spin = 'roll' in view ? 'roll' : 'yaw';
   if (key in ARROWS) steer(view.name, keysForNudge(view, ...ARROWS[key].map((direction) => direction * (shiftKey ? 0.005 : 0.05))));
   else if (key in ZOOMS) steer(view.name, keysForZoom(view, 1.1 ** ZOOMS[key]));
-  else if (key in ROLLS) steer(view.name, { roll: wrapAngle(view.roll + ROLLS[key]) });
+  else if (key in ROLLS) steer(view.name, { [spin]: wrapAngle(view[spin] + ROLLS[key]) });
   else if (preset) goToPreset(view.name, preset);
   else return false;
+  select(name);
   return true;
 }

@@ -1,7 +1,9 @@
 // The mask editor's state: its copy of the service's masks, the selection, and the mask that is being drawn. This
 // module sends the user's changes one at a time, so that they keep their order.
 
-import { errorMessage, maskPath, request } from './api.js';
+import { maskPath, request } from './api.js';
+import { dropEmptyStep, record } from './history.js';
+import { errorMessage } from './messages.js';
 
 export const MIN_CORNERS = 3;
 export const MAX_CORNERS = 64;
@@ -57,11 +59,28 @@ function enqueue(send) {
   queue = queue.then(send).catch((error) => update({ error: errorMessage(error) })).then(() => {
     queued -= 1;
     editCount += 1;
-    if (queued === 0) loadMasks();
+    if (queued === 0) loadMasks().then(() => editor.error && dropEmptyStep());
   });
 }
 
 const put = (name, points) => request('PUT', maskPath(name), { points });
+
+/** Records a step that changes the masks with these names. Undoing it covers areas before it uncovers any. */
+function recordMasks(label, names) {
+  const read = () => names.map((name) => editor.masks?.find((mask) => mask.name === name)?.points ?? null);
+  const load = () => queue.then(loadMasks);
+  async function write(shapes) {
+    const present = read();
+    try {
+      for (const [at, name] of names.entries()) if (shapes[at]) await put(name, shapes[at]);
+      for (const [at, name] of names.entries()) if (!shapes[at] && present[at]) await request('DELETE', maskPath(name));
+    } finally {
+      editCount += 1;
+      await loadMasks();
+    }
+  }
+  record(label, { read, write, load });
+}
 
 /** Returns true, and says so, if a mask has this name. A PUT would replace that mask without a word. */
 function refuseTakenName(name) {
@@ -84,6 +103,7 @@ export function finishDraft() {
   if (!draft || draft.sending || draft.points.length < MIN_CORNERS || refuseTakenName(draft.name)) return;
   const { name, points } = draft;
   draft.sending = true;
+  recordMasks(`add the mask ${name}`, [name]);
   enqueue(async () => {
     await put(name, points).finally(() => (draft.sending = false));
     editor.masks?.push({ name, points });
@@ -94,6 +114,7 @@ export function finishDraft() {
 /** Gives the selected mask new corners, and shows them at once. */
 export function reshape(points, corner = editor.corner) {
   const mask = selectedMask();
+  recordMasks(`change the mask ${mask.name}`, [mask.name]);
   if (!confirmed.has(mask)) confirmed.set(mask, mask.points);
   mask.points = points;
   Object.assign(editor, { corner, dragged: null });
@@ -127,6 +148,7 @@ export function rename(name) {
     update({ draft: { ...mask, name }, error: '' });
     return;
   }
+  recordMasks(`rename the mask ${mask.name}`, [mask.name, name]);
   enqueue(async () => {
     const former = mask.name;
     if (former === name) return;
@@ -138,5 +160,6 @@ export function rename(name) {
 }
 
 export function removeMask(name) {
+  recordMasks(`delete the mask ${name}`, [name]);
   enqueue(async () => update({ masks: await request('DELETE', maskPath(name)) }));
 }

@@ -1,6 +1,6 @@
 // The "Masks" dialog, which shows the camera's frame with the privacy masks on it, and the controls that edit them.
 
-import { askToConfirm, createElement, find, renderIfChanged, setText, svgElement, toast } from './dom.js';
+import { askToConfirm, createElement, find, renderIfChanged, setText, showDialog, svgElement, toast } from './dom.js';
 import { cancelGesture, editByKey, splitPoints, startMaskGestures, zoomBy } from './mask-gestures.js';
 import {
   MIN_CORNERS, editor, finishDraft, loadMasks, onEditorChange, removeCorner, removeMask, rename, reshape, selectMask, selectedMask, startDraft, update,
@@ -129,7 +129,7 @@ export function startMasks() {
   startFeed(find('#mask-frame canvas'), 'source/snapshot.jpg', () => REFRESH_MS);
   setInterval(() => dialog.open && !document.hidden && loadMasks(), POLL_MS);
   find('#open-masks').onclick = () => {
-    dialog.showModal();
+    showDialog(dialog);
     update({ masks: null, draft: null, error: '' });
     zoomBy(0);
     loadMasks();

@@ -12,11 +12,13 @@ macro_rules! files {
 
 /// The URL path, content type and contents of each file under `/page/`.
 const FILES: &[(&str, &str, &[u8])] = files! {
-    "text/css; charset=utf-8" => "masks.css" "page.css";
+    "text/css; charset=utf-8" => "bench.css" "layout.css" "masks.css" "page.css";
     "image/svg+xml" => "icon.svg";
-    SCRIPT => "addresses.js" "aim.js" "api.js" "dialogs.js" "dom.js" "gestures.js" "inspector.js" "main.js";
-    SCRIPT => "mask-gestures.js" "mask-store.js" "masks.js" "pictures.js" "polygon.js";
-    SCRIPT => "source.js" "status.js" "store.js" "tiles.js";
+    SCRIPT => "add-view.js" "addresses.js" "aim.js" "api.js" "dom.js" "edits.js" "fields.js" "gestures.js";
+    SCRIPT => "height.js" "history.js" "inspector.js" "main.js" "mask-gestures.js" "mask-store.js" "masks.js";
+    SCRIPT => "measure.js" "messages.js" "mount.js" "pictures.js" "point-at.js" "polygon.js" "presets.js";
+    SCRIPT => "projections.js" "setup-circle.js" "setup-edits.js" "setup-level.js" "setup-lines.js" "setup-mount.js";
+    SCRIPT => "setup-text.js" "setup.js" "source.js" "stage.js" "status.js" "store.js" "tiles.js" "viewport.js";
 };
 
 /// Returns the content type and contents of the file at a URL path, which is `/` or lies under `/page/`.

@@ -2,6 +2,7 @@
 // stream would hold one permanently, so the canvases take turns at fetching snapshots instead.
 
 import { fetchBitmap } from './api.js';
+import { find } from './dom.js';
 
 /** This limit leaves two of the browser's six connections free for steering and status requests. */
 const MAX_CONCURRENT_FETCHES = 4;
@@ -21,9 +22,12 @@ const visibilityObserver = new IntersectionObserver((entries) => {
 
 /**
  * Keeps `canvas` showing the snapshot at `path`. The function `intervalMs` returns the minimum time between two
- * fetches.
+ * fetches. A canvas with the class "detailed" keeps the snapshot's full resolution, for a magnifier.
  */
 export function startFeed(canvas, path, intervalMs) {
+  if (feeds.get(canvas)?.path === path) return;
+  stopFeed(canvas);
+  delete canvas.dataset.picture;
   feeds.set(canvas, { canvas, path, intervalMs, requestedAt: -Infinity, visible: false, busy: false, failed: false });
   visibilityObserver.observe(canvas);
 }
@@ -39,8 +43,10 @@ const dueAt = ({ requestedAt, failed, intervalMs }) => requestedAt + (failed ? R
 function schedule() {
   clearTimeout(timer);
   if (document.hidden) return;
+  // Pictures behind a dialog that fills the window would only slow down those in it.
+  const front = find('dialog.bench[open]') ?? document;
   // The most overdue feed goes first, so a feed with a short interval gets more turns but starves no other.
-  const waiting = [...feeds.values()].filter(({ visible, busy }) => visible && !busy).sort((a, b) => dueAt(a) - dueAt(b));
+  const waiting = [...feeds.values()].filter(({ canvas, visible, busy }) => visible && !busy && front.contains(canvas)).sort((a, b) => dueAt(a) - dueAt(b));
   for (const next of waiting.slice(0, MAX_CONCURRENT_FETCHES - fetching)) {
     const wait = dueAt(next) - performance.now();
     if (wait > 0) {
@@ -55,13 +61,14 @@ async function update(feed) {
   fetching += 1;
   Object.assign(feed, { busy: true, requestedAt: performance.now() });
   try {
-    draw(feed.canvas, await fetchBitmap(feed.path));
+    const bitmap = await fetchBitmap(feed.path);
+    if (feeds.get(feed.canvas) === feed) draw(feed.canvas, bitmap);
     feed.failed = false;
   } catch {
     // The status line reports the cause. This only dims the old picture, so that it does not look live.
     feed.failed = true;
   }
-  feed.canvas.dataset.picture = feed.failed ? 'stale' : 'live';
+  if (feeds.get(feed.canvas) === feed) feed.canvas.dataset.picture = feed.failed ? 'stale' : 'live';
   feed.busy = false;
   fetching -= 1;
   schedule();
@@ -72,7 +79,7 @@ async function update(feed) {
  * canvases.
  */
 function draw(canvas, bitmap) {
-  const scale = Math.min(1, (canvas.clientWidth * devicePixelRatio) / bitmap.width);
+  const scale = canvas.matches('.detailed') ? 1 : Math.min(1, (canvas.clientWidth * devicePixelRatio) / bitmap.width);
   const [width, height] = [bitmap.width, bitmap.height].map((side) => Math.max(1, Math.round(side * scale)));
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
   const context = canvas.getContext('2d', { alpha: false });
@@ -82,3 +89,4 @@ function draw(canvas, bitmap) {
 }
 
 document.addEventListener('visibilitychange', schedule);
+document.addEventListener('close', schedule, true);

@@ -1,14 +1,16 @@
 // The page's copy of the service's state. This module polls the service, and sends it the user's changes.
 
-import { ApiError, errorMessage, presetPath, request, viewPath } from './api.js';
+import { ApiError, accessWith, request, viewPath } from './api.js';
 import { toast } from './dom.js';
+import { dropEmptyStep } from './history.js';
+import { errorMessage } from './messages.js';
 
 const POLL_MS = 1000;
 /** The page polls this often while a view moves, so that its figures and its outline keep up. */
 const MOVING_POLL_MS = 200;
 /** The longest that a move which the page starts may take. */
 const OWN_GLIDE_MS = 1500;
-const AIM_KEYS = ['yaw', 'pitch', 'roll', 'fov', 'shift'];
+const AIM_KEYS = ['yaw', 'pitch', 'roll', 'fov', 'shift', 'extent', 'right', 'forward'];
 /** The hues, in degrees, that tell views apart in the tiles, the outlines and the inspector. */
 const HUES = [172, 38, 212, 335, 95, 268, 14, 58];
 
@@ -21,6 +23,8 @@ export const store = {
   setup: null,
   /** This is true if the page's token may change views, and false if it may only watch. */
   canSteer: false,
+  /** This is true if the service refuses a client that has no token. */
+  needsToken: false,
   views: [],
   /** The name of the selected view. */
   selected: null,
@@ -30,10 +34,19 @@ const listeners = [];
 const hues = new Map();
 /** The keys that wait to be sent, by view name. A view has an entry for as long as a PATCH for it is in flight. */
 const pendingKeys = new Map();
+/** The change of lens or mount that waits to be sent, which is empty while only one is in flight, and else null. */
+let pendingSetup = null;
+/**
+ * The circles that the user has dragged, by the lens that each gave. If a picture has no rim, the service reports the ring
+ * that touches the frame's edge, and the handles would jump to that after each drag.
+ */
+const ownCircles = new Map();
+/** The promises of the changes that are on their way. */
+const sending = new Set();
 /** When the page last sent each view on a glide, by view name. The page shows the end of such a move at once. */
 const glideStarts = new Map();
 let refreshedAt = -Infinity;
-/** Counts the user's changes, so that `loadViews` can discard a list that was requested before the latest one. */
+/** Counts the user's changes, so that `load` can discard an answer that was requested before the latest one. */
 let editCount = 0;
 
 export const onChange = (listener) => listeners.push(listener);
@@ -81,10 +94,14 @@ export function select(name) {
   notifyListeners();
 }
 
-async function loadViews() {
+const withOwnCircle = (setup) => ({ ...setup, circle: ownCircles.get(setup.live.lens) ?? setup.circle });
+
+async function load() {
   const before = editCount;
-  const views = await request('GET', 'api/views');
-  if (editCount === before && pendingKeys.size === 0) store.views = views.map(asShown);
+  const [views, setup] = await Promise.all([request('GET', 'api/views'), request('GET', 'api/setup')]);
+  if (editCount !== before) return;
+  if (pendingKeys.size === 0) store.views = views.map(asShown);
+  if (!pendingSetup) store.setup = withOwnCircle(setup);
 }
 
 async function refresh() {
@@ -94,9 +111,9 @@ async function refresh() {
     // After an error, or if the frame count fell, the service may have restarted with other settings.
     if (store.pollError !== null || state.frames < store.state.frames) {
       store.canSteer = (await request('GET', 'api/access')).steer;
-      store.setup = await request('GET', 'api/setup');
+      store.needsToken = !(await accessWith(null));
     }
-    await loadViews();
+    await load();
     Object.assign(store, { state, pollError: null });
   } catch (error) {
     store.pollError = error;
@@ -114,39 +131,52 @@ export async function poll() {
   }
 }
 
-/** Sends one change, then refreshes the store. It throws if the change failed. */
+function track(promise) {
+  const forget = () => sending.delete(promise);
+  sending.add(promise);
+  promise.then(forget, forget);
+  return promise;
+}
+
+/** Waits for the changes that are on their way. */
+export async function allSent() {
+  while (sending.size > 0) await Promise.allSettled(sending);
+}
+
+/** Waits for the changes that are on their way, and then refreshes the store. */
+export async function settle() {
+  await allSent();
+  editCount += 1;
+  await refresh();
+}
+
+/** Sends one change after those that are on their way, then refreshes the store. It throws if the change failed. */
 export async function command(method, path, body) {
-  const answer = await request(method, path, body);
+  const answer = await track(Promise.allSettled(sending).then(() => request(method, path, body)));
   editCount += 1;
   await refresh();
   return answer;
 }
 
-export const commandOrToast = (method, path, body) => command(method, path, body).catch((error) => toast(errorMessage(error)));
-
-export function goToPreset(name, preset) {
-  glideStarts.set(name, performance.now());
-  return commandOrToast('POST', presetPath(name, preset));
-}
+export const noteGlide = (name) => glideStarts.set(name, performance.now());
 
 /**
  * Sets keys of a view, and shows them at once. Each view has at most one request in flight, so changes keep their order
  * and the newest value wins.
  */
-export function steer(name, changes) {
+export function sendKeys(name, changes) {
   const view = viewNamed(name);
-  if (!view || !store.canSteer || Object.keys(changes).length === 0) return;
   // Aiming a moving view stops it, or the angles that are left out would jump to the end of the move.
   const stops = view.moving && AIM_KEYS.some((key) => key in changes);
   const keys = { ...(stops && presentAim(view)), ...changes };
   if (stops) view.moving = false;
-  if (keys.glide) glideStarts.set(name, performance.now());
+  if (keys.glide) noteGlide(name);
   editCount += 1;
   const busy = pendingKeys.has(name);
   pendingKeys.set(name, { ...pendingKeys.get(name), ...keys });
   Object.assign(view, keys);
   notifyListeners();
-  if (!busy) sendPendingKeys(name);
+  if (!busy) track(sendPendingKeys(name));
 }
 
 /** Sends a view's pending keys until none are left. After a failure it reloads the true values. */
@@ -167,5 +197,39 @@ async function sendPendingKeys(name) {
   }
   pendingKeys.delete(name);
   editCount += 1;
-  if (failed) await refresh();
+  if (failed) await refresh().then(dropEmptyStep);
+}
+
+/** Changes the lens or the mount in the way that `sendKeys` changes a view. `expected` shows until the service answers. */
+export function sendSetup(changes, expected) {
+  const busy = pendingSetup !== null;
+  editCount += 1;
+  pendingSetup = { ...pendingSetup, ...changes };
+  store.setup = { ...store.setup, ...expected };
+  notifyListeners();
+  if (!busy) track(sendPendingSetup());
+}
+
+async function sendPendingSetup() {
+  let failed = false;
+  while (Object.keys(pendingSetup).length > 0) {
+    const changes = pendingSetup;
+    pendingSetup = {};
+    try {
+      const answer = await request('PATCH', 'api/setup', changes);
+      const isLatest = Object.keys(pendingSetup).length === 0;
+      if (isLatest && changes.circle) ownCircles.set(answer.live.lens, changes.circle);
+      // The horizon follows a drag, but the rest of an older answer would pull the handles back.
+      store.setup = isLatest ? withOwnCircle(answer) : { ...store.setup, horizon: answer.horizon };
+      notifyListeners();
+    } catch (error) {
+      failed = true;
+      toast(errorMessage(error));
+      if (!(error instanceof ApiError)) break;
+    }
+  }
+  pendingSetup = null;
+  editCount += 1;
+  await refresh();
+  if (failed) dropEmptyStep();
 }

@@ -3,6 +3,7 @@
 import { createElement, find, setText } from './dom.js';
 import { dragToAim, scrollToZoom } from './gestures.js';
 import { startFeed, stopFeed } from './pictures.js';
+import { FRAMING, PROJECTIONS } from './projections.js';
 import { hueOf, select, store } from './store.js';
 
 const SELECTED_REFRESH_MS = 30;
@@ -21,8 +22,22 @@ export function enlarge(on = !enlarged) {
   tiles.get(store.selected)?.figure.scrollIntoView({ block: 'nearest' });
 }
 
+/** Selects the view that lies `step` places on in the list. */
+export function selectNext(step) {
+  const next = store.views.at((store.views.findIndex(({ name }) => name === store.selected) + step) % store.views.length);
+  if (!next) return;
+  select(next.name);
+  tiles.get(next.name).canvas.focus();
+}
+
 function makeTile(name) {
-  const canvas = createElement('canvas', { tabIndex: 0, onfocus: () => select(name), ondblclick: () => enlarge() });
+  // The focus alone selects nothing, or Tab would select each view on its way to the panel, and end at the last.
+  const onkeydown = (event) => {
+    if (event.key !== 'Enter' && event.key !== ' ') return;
+    event.preventDefault();
+    select(name);
+  };
+  const canvas = createElement('canvas', { tabIndex: 0, onkeydown, ondblclick: () => enlarge() });
   canvas.setAttribute('role', 'img');
   canvas.setAttribute('aria-label', `View ${name}`);
   const aim = createElement('span', { className: 'aim' });
@@ -32,16 +47,17 @@ function makeTile(name) {
   const figure = createElement('figure', { onclick: () => select(name) }, createElement('div', { className: 'screen' }, canvas, error), caption);
   figure.dataset.view = name;
   figure.style.setProperty('--hue', hueOf(name));
-  dragToAim(canvas, name);
-  scrollToZoom(canvas, name);
+  dragToAim(canvas, () => name);
+  scrollToZoom(canvas, () => name);
   startFeed(canvas, `views/${name}/snapshot.jpg`, () => (store.selected === name ? SELECTED_REFRESH_MS : OTHERS_REFRESH_MS));
   return { figure, canvas, aim, button, error };
 }
 
 /** Returns a tile's caption: the view's aim, or its projection if it has no aim. */
 function describe(view) {
-  const keys = ['yaw', 'shift' in view ? 'shift' : 'pitch', 'fov'].filter((key) => key in view);
-  return keys.map((key) => `${key} ${Math.round(view[key]) + 0}°`).join(' · ') || view.projection;
+  const keys = ['yaw', 'shift' in view ? 'shift' : 'pitch', 'fov', 'extent'].filter((key) => key in view);
+  const figure = (key) => (key === 'extent' ? `${Number(view.extent.toFixed(1))} m wide` : `${FRAMING[key][0].toLowerCase()} ${Math.round(view[key]) + 0}°`);
+  return keys.map(figure).join(' · ') || PROJECTIONS[view.projection];
 }
 
 export function showTiles() {
@@ -71,9 +87,11 @@ export function showTiles() {
   });
   const count = enlarged ? 1 : store.views.filter((view) => !(view.width / view.height > PANORAMA_ASPECT)).length;
   grid.dataset.columns = Math.max(1, Math.min(Math.ceil(Math.sqrt(count)), 4));
-  // On a narrow screen the CSS moves the selected view to the top, which may be scrolled out of sight.
-  const newlySelected = lastSelected && lastSelected !== store.selected && tiles.get(store.selected)?.figure;
-  if (newlySelected && getComputedStyle(newlySelected).order !== '0') newlySelected.scrollIntoView({ block: 'nearest' });
+  // Up to two rows fit the window whole. More would be too small, so they scroll.
+  grid.style.setProperty('--rows', Math.min(Math.ceil(count / grid.dataset.columns), 2) || 1);
+  grid.style.setProperty('--others', enlarged ? 0 : store.views.length - 1);
+  // The keyboard or a label on the frame may select a view that is scrolled out of sight.
+  if (lastSelected && lastSelected !== store.selected) tiles.get(store.selected)?.figure.scrollIntoView({ block: 'nearest' });
   lastSelected = store.selected;
-  find('#no-views').hidden = store.views.length > 0 || store.lost !== null;
+  find('#no-views').hidden = store.views.length > 0 || store.pollError !== null;
 }
