@@ -26,6 +26,19 @@ test('on a phone', async (t) => {
   const page = await open(t, rig.browser, service.url, PHONE);
   await liveCanvas(page, 'door');
 
+  await t.test('a tap on Undo counts just after a flick', async () => {
+    const [x, y] = await pagePoint(page.locator('#tiles .selected canvas'), [0.1, 0.5]);
+    const [session, start] = [await page.context().newCDPSession(page), Date.now() / 1000];
+    // The flick has its own timestamps, so that it is quick on a slow host too.
+    for (const [step, type] of ['touchStart', ...Array(5).fill('touchMove'), 'touchEnd'].entries()) {
+      const touchPoints = type === 'touchEnd' ? [] : [{ x: x + 40 * step, y }];
+      await session.send('Input.dispatchTouchEvent', { type, touchPoints, timestamp: start + 0.012 * step });
+    }
+    await page.locator('nav .undo[title*=aim]').tap();
+    await page.locator('nav .redo[title*=aim]').waitFor();
+    await service.reaches('door', { yaw: 0 });
+  });
+
   await t.test('a tap or a scroll on a slider changes nothing, and a slide does', async () => {
     const slider = page.locator('.slider', { has: page.getByRole('slider', { name: 'Roll' }) });
     const finger = (...points) => touchSteps(page, slider, points.map((point) => [point]));
@@ -35,7 +48,7 @@ test('on a phone', async (t) => {
     await finger([0.1, 0.5], [0.2, 0.5], [0.3, 0.5], [0.4, 0.5]);
     await eventually(async () => near((await service.view('door')).roll, 80, 20));
     await button(page, 'Undo').tap();
-    await page.locator('#toast', { hasText: 'Undone' }).waitFor();
+    await page.locator('nav .redo[title*=aim]').waitFor();
     await service.reaches('door', { roll: 0 });
     changes.length = 0;
     const { y } = await slider.boundingBox();

@@ -98,7 +98,6 @@ test('the set-up, with one finger on a phone', async (t) => {
 
   await t.test('a scene without edges offers tracing, and a fit is applied, shown and undone', async () => {
     await openStep(page, 'Straighten');
-    await page.route('**/straighten', (route) => route.fulfill({ status: 422, json: { error: 'too few edges' } }), { times: 1 });
     await tap('Straighten lines');
     await page.locator('#lines-status', { hasText: 'Too few straight edges' }).waitFor();
     await finger([0.2, 0.3, 0.4, 0.5, 0.6].map((across) => [across, 0.3]));

@@ -26,6 +26,7 @@ export function startAddView() {
   form.onsubmit = async (event) => {
     event.preventDefault();
     const keys = Object.fromEntries([...new FormData(form)].map(([key, value]) => [key, value.trim()]).filter(([, value]) => value));
+    keys.name ??= unusedViewName();
     if (keys.projection === 'ground' && !(await ensureHeight())) return;
     try {
       const { name } = await addView(keys);

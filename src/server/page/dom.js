@@ -21,6 +21,14 @@ export function pointIn(element, [x, y]) {
   return [(x - box.left) / box.width, (y - box.top) / box.height];
 }
 
+/**
+ * Keeps the browser from acting on a finger's moves while `isDragging()`. Without this, Chromium takes a quick drag for
+ * a fling even where nothing scrolls, and swallows the next tap, such as one on "Undo".
+ */
+export function claimDrags(element, isDragging) {
+  element.addEventListener('touchmove', (event) => event.cancelable && isDragging() && event.preventDefault(), { passive: false });
+}
+
 /** Returns how far a wheel event scrolls, in pixels, within limits that keep one event from zooming wildly. */
 export function wheelPixels(event) {
   // Browsers report a trackpad's pinch as small wheel steps with Ctrl held.

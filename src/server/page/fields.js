@@ -1,6 +1,6 @@
 // Fields, sliders and nudge buttons that are safe and easy to use with a thumb.
 
-import { createElement, onEscapeWhile } from './dom.js';
+import { claimDrags, createElement, onEscapeWhile } from './dom.js';
 import { revertGesture } from './history.js';
 
 /** A finger must move this far sideways, in pixels, before a slider follows it. */
@@ -81,6 +81,7 @@ export function slider(label, onValue) {
   };
   element.onpointerup = () => (press = null);
   element.onpointercancel = cancel;
+  claimDrags(element, () => press?.slides);
   onEscapeWhile(() => press, cancel);
   return { element, input };
 }

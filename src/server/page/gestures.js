@@ -1,7 +1,7 @@
 // Turns mouse, touch and keyboard input on a view's picture into changes of its aim.
 
 import { keysForDrag, keysForNudge, keysForZoom, placeAt, wrapAngle } from './aim.js';
-import { find, onEscapeWhile, pointIn, wheelPixels } from './dom.js';
+import { claimDrags, find, onEscapeWhile, pointIn, wheelPixels } from './dom.js';
 import { goToPreset, steer } from './edits.js';
 import { revertGesture } from './history.js';
 import { fetchPresentAim, select, store, viewNamed } from './store.js';
@@ -99,6 +99,7 @@ export function dragToAim(canvas, viewName) {
     if (drag.moved) follow(drag, { middle, spread });
   });
 
+  claimDrags(canvas, () => drag);
   for (const type of ['pointerup', 'pointercancel']) {
     canvas.addEventListener(type, (event) => pointers.delete(event.pointerId) && restartDrag());
   }

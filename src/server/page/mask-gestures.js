@@ -1,6 +1,6 @@
 // Turns mouse, touch and keyboard input on the mask editor's picture into changes of the masks, and zooms the picture.
 
-import { find, pointIn, wheelPixels } from './dom.js';
+import { claimDrags, find, pointIn, wheelPixels } from './dom.js';
 import { MAX_CORNERS, MIN_CORNERS, editor, finishDraft, removeCorner, reshape, selectMask, selectedMask, startDraft, update } from './mask-store.js';
 import { centreOf, contains, distance, edges, onFrame, shifted, withCornerShifted, withEdgeSplit } from './polygon.js';
 
@@ -154,6 +154,7 @@ export function startMaskGestures() {
   viewport.onpointermove = onPointerMove;
   viewport.onpointerup = onPointerUp;
   viewport.onlostpointercapture = (event) => pointers.delete(event.pointerId) && cancelPress();
+  claimDrags(viewport, () => pointers.size > 0);
   // A long press must not open the browser's menu in the middle of a drag.
   viewport.oncontextmenu = (event) => event.preventDefault();
   const onWheel = (event) => {

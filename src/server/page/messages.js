@@ -12,7 +12,7 @@ const LABELS = {
 const REWORDINGS = [
   [/^(look_at: )?the lens sees nothing there.*/, 'The camera sees nothing there. Pick a spot inside its picture.'],
   [/^(look_at: )?no frame has come yet.*/, 'The camera has sent no picture yet.'],
-  [/^(look_at|circle): |^mount: (?=height: )/, ''],
+  [/^(look_at|circle|traces): |^mount: (?=height: )/, ''],
   [/^ground view (\S+): needs the camera's height.*/, 'The floor plan $1 needs the camera’s height.'],
   [/^(\w+): an? (\w+) view takes/, (all, key, kind) => (kind in PROJECTIONS ? `${key}: “${PROJECTIONS[kind]}” takes` : all)],
   [/, as in \w+=/, ', such as '],

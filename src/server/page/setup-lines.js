@@ -10,7 +10,8 @@ import { presentMount, setMount, setSpec } from './setup-edits.js';
 import { allSent, store } from './store.js';
 
 const TIMEOUT_MS = 120000;
-const [TOO_FEW_EDGES, BUSY] = [422, 409];
+/** The service answers with this status if the scene's edges do not give a lens. */
+const TOO_FEW_EDGES = 422;
 /** A trace keeps points this far apart, and must be this long, in fractions of the frame. */
 const [TRACE_SPACING, MIN_TRACE] = [0.01, 0.05];
 /** A fit that is less sure than this, in degrees, is worth some tracing. */
@@ -61,8 +62,7 @@ export function linesStep(stage, redraw) {
     } catch (error) {
       if (search !== own) return;
       isTracing ||= error.status === TOO_FEW_EDGES;
-      const advice = { [TOO_FEW_EDGES]: 'Too few straight edges were found. Trace three or more long ones, and try again.', [BUSY]: 'Another search is still running. Try again in a moment.' };
-      failure = advice[error.status] ?? errorMessage(error);
+      failure = error.status === TOO_FEW_EDGES ? 'Too few straight edges were found. Draw along three or more long ones, and try again.' : errorMessage(error);
     } finally {
       clearTimeout(timer);
     }
@@ -79,7 +79,7 @@ export function linesStep(stage, redraw) {
   function status() {
     if (search) return ['Looking for straight edges…', ''];
     if (failure) return [failure, 'poor'];
-    if (isTracing) return ['Draw along long edges that are straight in the room, such as door frames. Roughly will do.', ''];
+    if (isTracing) return ['Draw roughly along long edges that are straight in the room, such as door frames.', ''];
     if (!fitInEffect()) return [`${store.setup.guessed ? 'The lens is only a guess. ' : ''}This finds the lens from edges that should be straight.`, ''];
     const sureness = `Straightened from ${fit.edges.length} edges, to within about ${Math.max(fit.uncertainty, 0.1).toFixed(1)}°.`;
     return fit.uncertainty > DOUBTFUL ? [`${sureness} Tracing more edges may help.`, 'poor'] : [sureness, 'good'];
@@ -102,6 +102,7 @@ export function linesStep(stage, redraw) {
   };
 
   return {
+    isBusy: () => search !== null,
     leave: () => search && stop(),
     cancel: () => (stroke = null),
     show() {
@@ -109,8 +110,7 @@ export function linesStep(stage, redraw) {
       setText(find('#lines-status'), text);
       find('#lines-status').className = kind;
       const notes = search || isTracing ? [] : (fitInEffect()?.notes ?? []);
-      setText(find('#lines-notes p'), notes.map(sentence).join(' '));
-      find('#lines-notes').hidden = notes.length === 0;
+      setText(find('#lines-notes'), notes.map(sentence).join(' '));
       setText(find('#straighten'), search ? 'Stop' : 'Straighten lines');
       Object.assign(find('#straighten'), { disabled: !store.setup.frame }).classList.toggle('busy', search !== null);
       find('#apply-tilt').hidden = isTracing || search !== null || tilt() < MIN_TILT;
@@ -120,7 +120,7 @@ export function linesStep(stage, redraw) {
       Object.assign(find('#clear-traces'), { hidden: !isTracing, disabled: traces.length === 0 });
     },
     lines: () => [
-      ...(fitInEffect()?.edges ?? []).map((points) => ({ kind: 'edge', points })),
+      ...((!isTracing && fitInEffect()?.edges) || []).map((points) => ({ kind: 'edge', points })),
       ...[...traces, ...(stroke ? [stroke] : [])].map((trace) => ({ kind: 'trace', points: pointsOf(trace) })),
     ],
     handles: () => (isTracing ? traces : []).flatMap((trace, index) => (isCurve(trace) ? trace : []).map((point, at) => ({

@@ -13,7 +13,8 @@ import { textStep } from './setup-text.js';
 import { createStage } from './stage.js';
 import { frameAspect, hueOf, select, selectedView, store } from './store.js';
 
-const PREVIEW_REFRESH_MS = 80;
+/** The fit runs at a low priority, so the live view slows down to leave it some of the processor. */
+const PREVIEW_REFRESH_MS = { usual: 80, fitting: 1000 };
 
 const [dialog, preview] = ['#setup', '#preview canvas'].map(find);
 const tabs = [...dialog.querySelectorAll('[role=tab]')];
@@ -32,7 +33,7 @@ function showPreview() {
   const view = selectedView();
   find('#preview').hidden = !view;
   if (!view) return;
-  startFeed(preview, `views/${view.name}/snapshot.jpg`, () => PREVIEW_REFRESH_MS);
+  startFeed(preview, `views/${view.name}/snapshot.jpg`, () => PREVIEW_REFRESH_MS[steps.lines.isBusy() ? 'fitting' : 'usual']);
   find('#preview').style.setProperty('--aspect', view.width / view.height || 16 / 9);
   find('#preview').style.setProperty('--hue', hueOf(view.name));
   find('#preview').classList.toggle('aimable', store.canSteer && 'yaw' in view);

@@ -34,7 +34,7 @@ function drawView({ name, outline, aim }, [width, height], labels) {
   group.append(svgElement('path', { d: path, class: 'halo' }), svgElement('path', { d: path }));
   if (aim) {
     const [x, y] = inPixels(aim);
-    const anchor = x < 0.12 * width ? 'start' : x > 0.88 * width ? 'end' : 'middle';
+    const anchor = x < 36 ? 'start' : x > width - 36 ? 'end' : 'middle';
     // A label goes above its dot, or else to the nearest free line, so that every one can be read and picked.
     const isFree = (line) => line > 13 && line < height && !labels.some(([left, other]) => Math.abs(left - x) < 56 && Math.abs(other - line) < 15);
     const baseline = LABEL_LINES_PX.map((offset) => y + offset).find(isFree) ?? y + LABEL_LINES_PX[0];

@@ -1,7 +1,7 @@
 // A large picture with a tool's lines and handles on it, for the set-up and for measuring. A handle moves with the
 // pointer from wherever it was grabbed, under a magnifier, so that a finger need neither hit nor hide the point.
 
-import { createElement, onEscapeWhile, renderIfChanged, svgElement, wheelPixels } from './dom.js';
+import { claimDrags, createElement, onEscapeWhile, renderIfChanged, svgElement, wheelPixels } from './dom.js';
 import { revertGesture } from './history.js';
 import { centreOf, distance } from './polygon.js';
 import { createViewport } from './viewport.js';
@@ -134,6 +134,7 @@ export function createStage(box) {
     zoomBy(Math.exp(-wheelPixels(event) / 400), positionOf(event));
   };
   box.addEventListener('wheel', onWheel, { passive: false });
+  claimDrags(box, () => pointers.size > 0);
   onEscapeWhile(() => press, abandon);
   new ResizeObserver(draw).observe(box);
 

@@ -145,9 +145,14 @@ export async function allSent() {
 
 /** Waits for the changes that are on their way, and then refreshes the store. */
 export async function settle() {
-  await allSent();
   editCount += 1;
-  await refresh();
+  // A refresh that another change overtakes is discarded, so it is repeated.
+  let seen;
+  do {
+    await allSent();
+    seen = editCount;
+    await refresh();
+  } while (seen !== editCount);
 }
 
 /** Sends one change after those that are on their way, then refreshes the store. It throws if the change failed. */
@@ -175,8 +180,8 @@ export function sendKeys(name, changes) {
   const busy = pendingKeys.has(name);
   pendingKeys.set(name, { ...pendingKeys.get(name), ...keys });
   Object.assign(view, keys);
-  notifyListeners();
   if (!busy) track(sendPendingKeys(name));
+  notifyListeners();
 }
 
 /** Sends a view's pending keys until none are left. After a failure it reloads the true values. */
@@ -206,8 +211,8 @@ export function sendSetup(changes, expected) {
   editCount += 1;
   pendingSetup = { ...pendingSetup, ...changes };
   store.setup = { ...store.setup, ...expected };
-  notifyListeners();
   if (!busy) track(sendPendingSetup());
+  notifyListeners();
 }
 
 async function sendPendingSetup() {
