@@ -13,12 +13,12 @@ struct FramePoint {
     float angle;
 };
 
-DEVICE Ray to_camera(const ViewParams& view, Ray ray) {
-    auto rotated = [&](int row) {
-        return view.rotation[row][0] * ray.x + view.rotation[row][1] * ray.y + view.rotation[row][2] * ray.z;
-    };
+DEVICE Ray rotate(const float (&rotation)[3][3], Ray ray) {
+    auto rotated = [&](int row) { return rotation[row][0] * ray.x + rotation[row][1] * ray.y + rotation[row][2] * ray.z; };
     return {rotated(0), rotated(1), rotated(2)};
 }
+
+DEVICE Ray to_camera(const ViewParams& view, Ray ray) { return rotate(view.rotation, ray); }
 
 DEVICE float normalise(const ViewParams& view, int axis, float pixel) { return (pixel - view.centre[axis]) * view.inverse_focal[axis]; }
 
@@ -67,10 +67,22 @@ DEVICE PlanePoint through_spheres(const float (&terms)[MAX_OCAM_TERMS], Ray ray,
 
 DEVICE float lens_centre(const LensParams& lens, int axis, bool in_back) { return in_back ? lens.back_centre[axis] : lens.centre[axis]; }
 
+// Returns whether a ray is nearer to the axis of a rear lens than to the front one's.
+DEVICE bool faces_back(const LensParams& lens, Ray ray) { return lens.has_back && rotate(lens.back_rotation, ray).z > ray.z; }
+
+// Returns whether a position in the frame belongs to the image of a rear lens.
+DEVICE bool is_in_back_image(const LensParams& lens, const float (&at)[2]) {
+    auto square = [&](const float (&centre)[2]) { return (at[0] - centre[0]) * (at[0] - centre[0]) + (at[1] - centre[1]) * (at[1] - centre[1]); };
+    return lens.has_back && square(lens.back_centre) < square(lens.centre);
+}
+
+// Returns whether a lens is drawn over black. Of two, that is the rear one, so that its gain can be applied to whole tiles.
+DEVICE bool is_drawn_first(const LensParams& lens, bool in_back) { return in_back == lens.has_back; }
+
 // Projects a ray into the frame. With `in_back`, it goes through the rear lens of a dual fisheye.
 template <bool COMMON_CASE = false>
 DEVICE FramePoint project(const LensParams& lens, Ray ray, bool in_back) {
-    if (in_back) ray = {-ray.x, ray.y, -ray.z};
+    if (in_back) ray = rotate(lens.back_rotation, ray);
     float square = ray.x * ray.x + ray.y * ray.y, off_axis = square_root(square);
     float angle = arctangent(off_axis, ray.z);
     auto at_radius = [&](float radius) {
@@ -94,6 +106,7 @@ DEVICE FramePoint project(const LensParams& lens, Ray ray, bool in_back) {
         float level = square_root(ray.x * ray.x + ray.z * ray.z);
         plane = {0.9999995f * arctangent(ray.x, ray.z), 0.9999995f * arctangent(ray.y, level)};
     }
+    if (in_back) plane = {plane.x * lens.back_scale, plane.y * lens.back_scale};
     float x = lens.focal[0] * plane.x + lens.skew[0] * plane.y, y = lens.focal[1] * plane.y + lens.skew[1] * plane.x;
     return {{x + lens_centre(lens, 0, in_back), y + lens_centre(lens, 1, in_back)}, angle};
 }
@@ -130,16 +143,15 @@ DEVICE bool is_seen(const SourceParams& source, const LensParams& lens, FramePoi
 
 // Projects a ray through the lens that faces it, and returns whether that lens sees it.
 DEVICE bool find_ray(const SourceParams& source, const LensParams& lens, Ray ray, FramePoint& point) {
-    bool in_back = lens.has_back && ray.z < 0;
+    bool in_back = faces_back(lens, ray);
     point = project(lens, ray, in_back);
     return is_seen(source, lens, point, in_back);
 }
 
-// Returns a lens's weight at a pixel of the view, which shows `point`. The front lens is drawn over black, and the rear
-// one over that.
+// Returns a lens's weight at a pixel of the view, which shows `point`.
 DEVICE float lens_share(const BatchParams& batch, const ViewParams& view, float x, float y, FramePoint point, bool in_back) {
     if (!is_seen(batch.source, batch.lens, point, in_back) || past_pole(view, x, y) > 0) return 0;
-    return in_back ? saturated_fma(batch.lens.max_angle - point.angle, batch.lens.fade, 0) : 1;
+    return is_drawn_first(batch.lens, in_back) ? 1 : saturated_fma(batch.lens.max_angle - point.angle, batch.lens.fade, 0);
 }
 
 // Reads a position from the view's coordinate buffer. A chroma sample lies between pixels, so it gets the mean of its
@@ -158,7 +170,7 @@ DEVICE FramePoint read_coordinates(const ViewParams& view, float x, float y) {
 DEVICE float locate(const BatchParams& batch, const ViewParams& view, float x, float y, bool in_back, FramePoint& point) {
     if (view.coordinates) {
         point = read_coordinates(view, x, y);
-        return is_in_frame(batch.source, point.at);
+        return is_in_frame(batch.source, point.at) && is_in_back_image(batch.lens, point.at) == in_back;
     }
     point = map_pixel(batch.lens, view, x, y, in_back);
     return lens_share(batch, view, x, y, point, in_back);

@@ -89,13 +89,16 @@ struct LensParams {
     float circle;
     // Up to this angle from the axis, one lens alone makes the picture. Beyond it, two lenses are blended.
     float sole_angle;
-    // The rear lens's share grows by this much for each radian inside `max_angle`.
+    // In a dual fisheye, the front lens's share grows by this much for each radian inside `max_angle`.
     float fade;
     u32 has_back;
     float back_centre[2];
+    // Rotates a ray from the front lens's axes into the rear one's.
+    float back_rotation[3][3];
+    // The size of the rear lens's image relative to the front one's, and the factor by which its samples are brightened.
+    float back_scale, back_gain;
     // This is 1 if the frame's right edge joins its left, as in an equirectangular panorama.
     u32 wraps;
-    u32 padding;
 };
 
 enum Shape : u32 { SHAPE_FLAT, SHAPE_CYLINDER, SHAPE_SPHERE, SHAPE_STEREOGRAPHIC, SHAPE_EQUIDISTANT };

@@ -91,7 +91,7 @@ KERNEL(warp_rgb, THREADS, 4)(const BatchParams batch) {
         u32 component = same_in_warp(thread_index_here() / 32);
         warp_columns<1>(batch, run, tiles, component, 0, length / 2, [&](int tile, u32 x, int half) { return (u32*)&sample(tile, component, x, 8 * half); });
         draw_exact_tiles<false>(batch, view, tiles, sample);
-    });
+    }, [&]() INLINED { apply_back_gain(batch, 3 * LUMA_THREADS, blocks); });
     const ColourParams& colour = batch.source.colour;
     const i16* table = load_levels(colour, nodes);
 #pragma nounroll
@@ -134,7 +134,7 @@ KERNEL(map_coordinates, THREADS, 5)(const BatchParams batch) {
             const Tile& tile = tiles[i / (TILE * TILE)];
             int x = i % TILE, y = i / TILE % TILE, column = tile.origin[0] + x, row = tile.origin[1] + y;
             if (column >= view.size[0] || row >= view.size[1]) continue;
-            if (batch.lens.has_back && (view_ray(view, column, row).z < 0) != tile.in_back) continue;
+            if (batch.lens.has_back && faces_back(batch.lens, view_ray(view, column, row)) != tile.in_back) continue;
             FramePoint point;
             bool seen = locate_in_tile(batch, view, tile, x, y, point) > 0;
             write_position((float*)view.output + 2 * (row * view.size[0] + column), seen, point);

@@ -38,6 +38,7 @@ DEVICE u32 luma_at(const StatsParams& p, float x, float y) {
         float value[1];
         reader.read(reader.place(0, point.at[0]), reader.place(1, point.at[1]), value);
         samples[c] = 255 * (reader.parts->gain * value[0] + reader.parts->offset);
+        if (is_in_back_image(p.lens, point.at)) samples[c] += (p.lens.back_gain - 1) * (samples[c] - reader.parts->black);
     }
     auto rgb = [&](int c) { return transform(p.source.colour, c, samples[0], samples[1], samples[2]); };
     return (19518 * rgb(0) + 38319 * rgb(1) + 7442 * rgb(2) + 32768) >> 16;

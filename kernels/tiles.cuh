@@ -202,7 +202,7 @@ DEVICE void plan_tile(const BatchParams& batch, const ViewParams& view, const No
         // Positions jump where the left and right edges of a 360-degree frame meet, so no patch may come near there.
         fits = on_both_axes(fits) && !(batch.lens.wraps && (!is_straight || !(common & NODE_INSIDE)));
         if (view.coordinates) {
-            kind = in_back || !exists ? TILE_UNSEEN : TILE_EXACT;
+            kind = exists ? TILE_EXACT : TILE_UNSEEN;
             slope[0] = slope[1] = 0;
         } else if (!exists || common & NODE_UNSEEN || (is_straight && common & NODE_BEYOND_SIDES)) {
             kind = TILE_UNSEEN;
@@ -242,17 +242,24 @@ DEVICE void plan_tiles(const BatchParams& batch, Run run, bool in_back, Nodes (&
     sync_block();
 }
 
-// Plans a run's tiles for each lens in turn, and calls `visit` after each. Every thread of the block must call
-// this.
-template <class Visit>
-DEVICE void for_each_lens(const BatchParams& batch, const Run& run, Nodes (&nodes)[RUN_TILES], Tile (&tiles)[RUN_TILES], Visit visit) {
+// Plans a run's tiles for each lens in turn, and calls `visit` after each. A rear lens comes first, and is followed by a
+// call of `after_back`. Every thread of the block must call this.
+template <class Visit, class AfterBack>
+DEVICE void for_each_lens(const BatchParams& batch, const Run& run, Nodes (&nodes)[RUN_TILES], Tile (&tiles)[RUN_TILES], Visit visit,
+                          AfterBack after_back) {
 #pragma nounroll
-    for (bool in_back = false;; in_back = true) {
+    for (bool in_back = batch.lens.has_back;; in_back = false) {
         plan_tiles(batch, run, in_back, nodes, tiles);
         visit();
-        if (likely(tiles[0].in_back == batch.lens.has_back)) return;
+        if (likely(!tiles[0].in_back)) return;
         sync_block();
+        after_back();
     }
+}
+
+template <class Visit>
+DEVICE void for_each_lens(const BatchParams& batch, const Run& run, Nodes (&nodes)[RUN_TILES], Tile (&tiles)[RUN_TILES], Visit visit) {
+    for_each_lens(batch, run, nodes, tiles, visit, [] {});
 }
 
 // Finds the position of a point of a tile, by its patch or exactly, and returns the lens's share in that point.

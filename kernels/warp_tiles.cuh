@@ -42,7 +42,8 @@ DEVICE void warp_half_column(const BatchParams& batch, const ViewParams& view, c
     if (ballot(has_tents && footprint.tents[0].taps > 1)) sums.exchange(column);
 
     u32 &first = column.word(0, first_row), &second = PLANES == 1 ? column.word(0, first_row + 4) : column.word(1, first_row);
-    if (!tile.in_back && tile.kind != TILE_BICUBIC) first = 0x01010101 * parts[0].black, second = 0x01010101 * parts[PLANES - 1].black;
+    if (is_drawn_first(batch.lens, tile.in_back) && tile.kind != TILE_BICUBIC)
+        first = 0x01010101 * parts[0].black, second = 0x01010101 * parts[PLANES - 1].black;
     u32 below[2] = {first, second};
     if (has_tents) column.store(first_row, sums.own);
     if (tile.is_partial) apply_shares(batch, view, tile, column, first_row, below);
@@ -94,6 +95,23 @@ DEVICE void warp_columns(const BatchParams& batch, const Run& run, const Tile (&
         with_column(thread_index_here() % 32, pass, [&](const Tile& tile, C column) INLINED { warp_column(batch, batch.views[run.view], tile, column); });
 }
 
+// Brightens the first `count` blocks, which hold the rear lens's picture. The second and third components share their black.
+template <class Blocks>
+DEVICE void apply_back_gain(const BatchParams& batch, u32 count, Blocks& blocks) {
+    float gain = batch.lens.back_gain;
+    if (gain == 1) return;
+#pragma nounroll
+    for (u32 block = thread_index_here(); block < count; block += block_threads()) {
+        float offset = batch.source.components[block >= LUMA_THREADS].black * (1 - gain) * (1.0f / 255);
+#pragma nounroll
+        for (int index = 0; index < 16; index++) {
+            u32& word = blocks.words[block][index];
+            auto brightened = [&](int byte) { return to_sample(gain * (1.0f / 255), byte_of(word, byte), offset); };
+            word = pack_bytes(brightened(0), brightened(1), brightened(2), brightened(3));
+        }
+    }
+}
+
 // Warps a run of up to `length` tiles into 4:2:0 blocks in the output's colours, with the view's label. Every thread of the
 // block must call this. If `length` is RUN_TILES, each of the first team may afterwards read the blocks that its own warp owns.
 template <class Blocks>
@@ -107,7 +125,7 @@ DEVICE void warp_run(const BatchParams& batch, const Run& run, int length, Nodes
         draw_exact_tiles<true>(batch, batch.views[run.view], tiles, [&](int tile, int component, int x, int y) -> u8& {
             return blocks.sample(component ? chroma_block(tile, component - 1) : luma_block(tile, x, y), x % 8, y % 8);
         });
-    });
+    }, [&]() INLINED { apply_back_gain(batch, THREADS, blocks); });
     const ColourParams& colour = batch.source.colour;
     auto is_labelled = [&] { return colour.finish & FINISH_LABELS && meets_label(batch.labels[run.view], tiles); };
     if (likely(!colour.finish) || (colour.finish == FINISH_LABELS && !is_labelled())) return teams() == 1 ? sync_warp() : sync_block();

@@ -2,9 +2,9 @@
 //!
 //! Both make the same picture. It starts black, and each `SingleLens` is blended over it by its share. A lens's sample
 //! is taken at its `source` through its tile's `Footprint`, with the edge of the frame or level repeated, and is mixed
-//! with any `Mapping::wrapped_source`. It is clamped and rounded, and then `colour` converts it. A 4:2:0 chroma sample is
-//! taken in the middle of the pixels that share it, with its taps twice as far apart. A JPEG is the encoding of those
-//! 4:2:0 samples.
+//! with any `Mapping::wrapped_source`. It is clamped and rounded, both before and after the lens's `gain`, and then
+//! `colour` converts it. A 4:2:0 chroma sample is taken in the middle of the pixels that share it, with its taps twice
+//! as far apart. A JPEG is the encoding of those 4:2:0 samples.
 //!
 //! Before a backend reads a frame for any purpose, it paints the frame's `masks`, or fails. A `label` comes last.
 

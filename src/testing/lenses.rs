@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use crate::media::frame::Size;
 use crate::optics::geometry::{
-    Distortion, Lens, LensModel, MAX_OCAM_TERMS, Mapping, Projection, Rotation, Sampling, Shape,
+    BackAdjustment, Distortion, Lens, LensModel, MAX_OCAM_TERMS, Mapping, Projection, Rotation, Sampling, Shape,
 };
 
 /// The number of kinds of lens that `random_lens` makes.
@@ -59,6 +59,13 @@ pub fn dual(frame: Size, fov: f64) -> Lens {
     let ([x, y], quarter) = (frame.centre(), f64::from(frame.width) / 4.0);
     let radius = quarter.min(f64::from(frame.height) / 2.0);
     Lens::ideal(LensModel::EQUIDISTANT, fov.to_radians(), [x + quarter, y], radius).with_back([x - quarter, y])
+}
+
+/// Returns a dual fisheye whose rear lens is turned by a few degrees, is a little smaller, and has a `gain`.
+pub fn uneven_dual(frame: Size, fov: f64, gain: f64) -> Lens {
+    let pair = dual(frame, fov);
+    let adjustment = BackAdjustment { angles: [2.0, -1.5, 3.0], scale: 0.98, gain };
+    pair.with_adjusted_back(pair.back.unwrap().centre, adjustment)
 }
 
 /// Returns a random view through a random lens. Neither side of the view is longer than `largest`.

@@ -33,7 +33,8 @@ pub fn render_with_levels(frame: &Frame, job: &Job, levels: Option<&LevelsTable>
                 ((f64::from(at) - part.shift[axis]) / part.scale[axis]).min(f64::from(side - 1))
             };
             let pixel = [place(0, x, size.width), place(1, y, size.height)];
-            let mut value = f64::from(sampled.black()[index]);
+            let black = f64::from(sampled.black()[index]);
+            let mut value = black;
             for (lens, footprints) in &lenses {
                 let Some((point, share)) = lens.source(pixel) else { continue };
                 let footprint = &footprints[pixel[1] as usize / TILE][pixel[0] as usize / TILE];
@@ -45,7 +46,8 @@ pub fn render_with_levels(frame: &Frame, job: &Job, levels: Option<&LevelsTable>
                     let wrapped = lens.mapping.wrapped_source(point);
                     wrapped.map_or_else(|| at(point), |(other, weight)| at(point) * (1.0 - weight) + at(other) * weight)
                 };
-                value += share * (colour.apply([0, 1, 2].map(component))[index].clamp(0.0, 255.0) - value);
+                let sample = colour.apply([0, 1, 2].map(component))[index].clamp(0.0, 255.0);
+                value += share * ((black + lens.gain * (sample - black)).clamp(0.0, 255.0) - value);
             }
             out[offset(&part, x, y)] = value.round() as u8;
         }

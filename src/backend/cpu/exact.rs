@@ -2,7 +2,7 @@
 
 use super::patch::{Block, CHROMA_TILE, Positions, TILE, offsets};
 use super::shares::TileShares;
-use crate::optics::geometry::{Footprint, Mapping, SingleLens};
+use crate::optics::geometry::{Footprint, Mapping, Point, SingleLens};
 
 /// At the joint of a frame that wraps round, each sample is blended with one from the other side.
 #[derive(Clone)]
@@ -46,9 +46,10 @@ impl ExactTile {
     }
 
     /// Takes the positions from `coordinates`, which holds an x and a y for each pixel of the view. A chroma sample
-    /// gets the mean of its four pixels' positions, or the first of them if the map jumps there.
+    /// gets the mean of its four pixels' positions, or the first of them if the map jumps there. Of two lenses, each
+    /// has the positions in its own image.
     #[inline(always)]
-    pub fn look_up(&mut self, mapping: &Mapping, coordinates: &[f32], corner: [usize; 2]) {
+    pub fn look_up(&mut self, mapping: &Mapping, lens: &SingleLens, coordinates: &[f32], corner: [usize; 2]) {
         look_up(mapping, coordinates.as_chunks().0, corner, &mut self.pixels);
         look_up(mapping, coordinates.as_chunks().0, corner, &mut self.chroma);
         let share = |x: f32| f32::from(u8::from(!x.is_nan()));
@@ -56,6 +57,12 @@ impl ExactTile {
             pixels: self.pixels.x.map(|row| row.map(share)),
             chroma: self.chroma.x.map(|row| row.map(share)),
         };
+        if mapping.lens != lens.mapping.lens {
+            let is_back = mapping.lens.is_in_back_image(lens.mapping.lens.centre);
+            let is_own = |point: Point| mapping.lens.is_in_back_image(point) == is_back;
+            keep_shares(&self.pixels, &mut self.shares.pixels, is_own);
+            keep_shares(&self.chroma, &mut self.shares.chroma, is_own);
+        }
         (self.footprint, self.seam) = (Footprint::new(mapping.sampling, [[0.0; 2]; 2], 0), None);
     }
 
@@ -91,6 +98,14 @@ fn trace<const N: usize>(
         }
     }
     on_seam
+}
+
+/// Clears the share of each sample whose position `is_kept` refuses.
+fn keep_shares<const N: usize>(at: &Positions<N>, shares: &mut Block<f32, N>, is_kept: impl Fn(Point) -> bool) {
+    let points = at.x.as_flattened().iter().zip(at.y.as_flattened());
+    for (share, (&x, &y)) in shares.as_flattened_mut().iter_mut().zip(points) {
+        *share = if is_kept([x.into(), y.into()]) { *share } else { 0.0 };
+    }
 }
 
 fn look_up<const N: usize>(mapping: &Mapping, pairs: &[[f32; 2]], [left, top]: [usize; 2], out: &mut Positions<N>) {

@@ -57,3 +57,12 @@ pub fn blend(below: &mut [u8], above: &[u8], shares: &[f32]) {
         *below = round(f32::from(*below) + share * (f32::from(above) - f32::from(*below)));
     }
 }
+
+/// Multiplies each sample's distance from `black` by `gain`.
+#[inline(always)]
+pub fn brighten(samples: &mut [u8], black: u8, gain: f32) {
+    let offset = f32::from(black) * (1.0 - gain);
+    for sample in samples {
+        *sample = round(f32::from(*sample) * gain + offset);
+    }
+}

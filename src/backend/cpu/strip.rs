@@ -52,8 +52,8 @@ impl Task for DrawStrip<'_, '_, '_> {
             TileSampler::new(&renderer.view, &mut wide, rows, !matches!(self.target, StripOutput::Rgb(_)));
         let mut samples = sampler.black();
         let (tiles, mut lenses) = (renderer.view.map.row(0, self.strip), renderer.view.map.lenses());
-        let (Some(front), rear) = (lenses.next(), lenses.next()) else { return };
-        let rear = rear.map(|lens| (lens, renderer.view.map.row(1, self.strip)));
+        let (Some(first), second) = (lenses.next(), lenses.next()) else { return };
+        let second = second.map(|lens| (lens, renderer.view.map.row(1, self.strip)));
         for (column, tile) in tiles.iter().enumerate().skip(self.first_column) {
             // Reading the frame has pushed the tile map out of the processor's cache, so it is prefetched too.
             let upcoming = tiles.as_ptr().wrapping_add(column + 8).cast::<u8>();
@@ -66,8 +66,14 @@ impl Task for DrawStrip<'_, '_, '_> {
             if tile.patch().is_none() {
                 samples = sampler.black();
             }
-            sampler.draw(simd, front, &tiles[column..], corner, &mut samples);
-            if let Some((lens, tiles)) = rear {
+            sampler.draw(simd, first, &tiles[column..], corner, &mut samples);
+            if let Some((lens, tiles)) = second {
+                if first.gain != 1.0 && !matches!(tile, Tile::Unseen) && tiles[column].patch().is_none() {
+                    simd.call(
+                        #[inline(always)]
+                        || sampler.brighten(first.gain as f32, &mut samples),
+                    );
+                }
                 sampler.draw(simd, lens, &tiles[column..], corner, &mut samples);
             }
             if let Some(conversion) = &renderer.conversion {

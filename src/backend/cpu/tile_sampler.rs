@@ -7,7 +7,7 @@ use bytemuck::cast;
 use super::exact::ExactTile;
 use super::filter::{SamplePlaces, Taps, TilePositions};
 use super::patch::{CHROMA_TILE, Patch, TILE};
-use super::shares::{TileShares, blend};
+use super::shares::{TileShares, blend, brighten};
 use super::source::{SampleBlocks, SourceFrame};
 use super::strip_output::TileSamples;
 use super::tile::Tile;
@@ -53,6 +53,18 @@ impl<'a> TileSampler<'a> {
     #[inline(always)]
     pub fn black(&self) -> TileSamples {
         TileSamples { mcu: Mcu::flat(self.view.source.black), green_and_blue: [[[0; TILE]; TILE]; 2] }
+    }
+
+    /// Multiplies each sample's distance from black by `gain`.
+    #[inline(always)]
+    pub fn brighten(&self, gain: f32, samples: &mut TileSamples) {
+        let [first, others, _] = self.view.source.black;
+        brighten(samples.mcu.luma.as_flattened_mut(), first, gain);
+        if self.is_subsampled {
+            brighten(samples.mcu.chroma.as_flattened_mut(), others, gain);
+        } else {
+            brighten(samples.green_and_blue.as_flattened_mut().as_flattened_mut(), others, gain);
+        }
     }
 
     /// Draws the first of `tiles`, which starts at `corner`, over the samples in `out`.
@@ -118,7 +130,7 @@ impl<'a> TileSampler<'a> {
             Tile::Exact => {
                 let mut tile = ExactTile::default();
                 match self.view.coordinates {
-                    Some(coordinates) => tile.look_up(map.mapping(), coordinates, corner),
+                    Some(coordinates) => tile.look_up(map.mapping(), lens, coordinates, corner),
                     None => tile.trace(lens, corner, map.depth),
                 }
                 self.draw_exact(simd, &tile, out);

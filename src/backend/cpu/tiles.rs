@@ -16,7 +16,7 @@ use crate::optics::geometry::{Footprint, Mapping, SingleLens};
 /// poles of a panorama need at 1080p.
 const MAX_CACHED_TILES: usize = 1024;
 
-/// The tiles of one view, row by row. Those of a rear lens follow those of the front one.
+/// The tiles of one view, row by row. Those of a second lens follow those of the first.
 pub struct TileMap {
     mapping: Mapping,
     lenses: (SingleLens, Option<SingleLens>),
@@ -54,8 +54,14 @@ impl TileMap {
     pub fn all_exact(mapping: &Mapping, recycled: Option<Self>) -> Result<Self> {
         let mut tiles = recycled.map(|map| map.tiles).unwrap_or_default();
         tiles.clear();
-        try_resize(&mut tiles, tile_count(mapping), Tile::Exact)?;
-        Ok(Self::empty(mapping, tiles))
+        let mut map = Self::empty(mapping, tiles);
+        // The positions replace the geometry, so two lenses need drawing in turn only if they differ in their gain.
+        let (first, second) = SingleLens::both(mapping);
+        map.lenses =
+            if first.gain == 1.0 { (SingleLens { mapping: *mapping, ..first }, None) } else { (first, second) };
+        let total = tile_count(mapping) * map.lenses().count();
+        try_resize(&mut map.tiles, total, Tile::Exact)?;
+        Ok(map)
     }
 
     /// Turns this into the map of another view, reusing its memory.

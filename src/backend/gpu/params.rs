@@ -11,7 +11,7 @@ use crate::backend::colour::ColourConversion;
 use crate::backend::stats::LevelsTable;
 use crate::media::frame::{Colour, ColourTransform, Component, Size};
 use crate::media::jpeg::tables::{AC_TABLES, DC_TABLES, HuffmanCode, ZIGZAG, aan_multipliers};
-use crate::optics::geometry::{Distortion, LensModel, MAX_LEVEL, MAX_OCAM_TERMS, Mapping, SingleLens};
+use crate::optics::geometry::{Distortion, LensModel, MAX_LEVEL, MAX_OCAM_TERMS, Mapping, Rotation, SingleLens};
 
 /// The side of a tile in pixels. A tile is also one MCU (minimum coded unit) of a 4:2:0 JPEG.
 pub const TILE: u32 = 16;
@@ -203,13 +203,15 @@ pub struct LensParams {
     fade: f32,
     has_back: u32,
     back_centre: [f32; 2],
+    back_rotation: [[f32; 3]; 3],
+    back_scale: f32,
+    back_gain: f32,
     wraps: u32,
-    padding: u32,
 }
 
 impl LensParams {
     pub fn new(mapping: &Mapping) -> Self {
-        let (lens, (front, rear)) = (&mapping.lens, SingleLens::both(mapping));
+        let (lens, (first, second)) = (&mapping.lens, SingleLens::both(mapping));
         let padded = |terms: &[f64]| from_fn(|index| terms.get(index).map_or(0.0, |term| *term as f32));
         let spheres = |shape: [f64; 3], distortion: Distortion| {
             let distortion = distortion.to_opencv();
@@ -239,14 +241,16 @@ impl LensParams {
             focal: narrow(lens.focal.map(|focal| focal * gain)),
             skew: narrow(lens.skew.map(|skew| skew * gain)),
             centre: narrow(lens.centre),
-            max_angle: limit(front.mapping.lens.max_angle),
+            max_angle: limit(first.mapping.lens.max_angle),
             circle: lens.circle.unwrap_or(f64::INFINITY) as f32,
-            sole_angle: limit(front.sole_angle),
-            fade: rear.unwrap_or(front).fade as f32,
+            sole_angle: limit(first.sole_angle),
+            fade: second.unwrap_or(first).fade as f32,
             has_back: lens.back.is_some().into(),
             back_centre: narrow(lens.back.map_or(lens.centre, |back| back.centre)),
+            back_rotation: lens.back.map_or(Rotation::IDENTITY, |back| back.rotation).0.map(narrow),
+            back_scale: lens.back.map_or(1.0, |back| back.adjustment.scale) as f32,
+            back_gain: first.gain as f32,
             wraps: mapping.wraps().into(),
-            padding: 0,
         }
     }
 }

@@ -2,16 +2,11 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use super::{LensModel, Point, Ray, angle_of};
+use super::back_lens::{BackAdjustment, BackLens};
+use super::{LensModel, Point, Ray, angle_of, ray_at};
 
-/// The rear lens of a dual fisheye. It equals the front lens, but faces backwards and has its own centre.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct BackLens {
-    pub centre: Point,
-    /// Half the angle over which the two images are blended. The blend starts this far before the seam, and ends this
-    /// far after it.
-    pub half_blend: f64,
-}
+/// A wider blend than this would double more of what is near the camera, and hide the seam no better.
+const MAX_HALF_BLEND: f64 = 10f64.to_radians();
 
 /// Projects rays onto a frame, in pixels.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,20 +37,44 @@ impl Lens {
         Self { model, focal, skew: [0.0; 2], centre, max_angle: fov / 2.0, circle: None, back: None }
     }
 
+    /// Makes this lens a dual fisheye, by adding a copy of it at `centre` that faces exactly backwards.
+    #[must_use]
+    pub fn with_back(self, centre: Point) -> Self {
+        self.with_adjusted_back(centre, BackAdjustment::NONE)
+    }
+
     /// Makes this lens a dual fisheye, by adding a rear lens at `centre`. The blend between the two stays away from the
     /// rims of their images, which are dark and blurred.
     #[must_use]
-    pub fn with_back(self, centre: Point) -> Self {
-        let half_blend = ((self.max_angle - FRAC_PI_2) * 2.0 / 3.0).clamp(0.0, 10f64.to_radians());
-        Self { back: Some(BackLens { centre, half_blend }), ..self }
+    pub fn with_adjusted_back(self, centre: Point, adjustment: BackAdjustment) -> Self {
+        // A calibration seldom says where an image ends, but it cannot reach past halfway to the other one.
+        let [x, y] = [0, 1].map(|axis| (centre[axis] - self.centre[axis]) / 2.0);
+        let alone = Self { centre: [0.0; 2], circle: None, back: None, ..self };
+        let rim = alone.offset(ray_at(self.max_angle, y.atan2(x)));
+        let radius = x.hypot(y).min(rim[0].hypot(rim[1])).min(self.circle.unwrap_or(f64::INFINITY));
+        let end = [x, y].map(|part| part * radius / x.hypot(y).max(1e-9) / adjustment.scale.max(1.0));
+        let overlap = alone.unproject(end).map_or(self.max_angle, angle_of) - FRAC_PI_2;
+        let half_blend = (overlap * 2.0 / 3.0).clamp(0.0, MAX_HALF_BLEND);
+        Self { back: Some(BackLens::new(centre, half_blend, adjustment)), ..self }
     }
 
-    /// Picks the lens (front or rear) that faces a ray. Returns its centre, and the ray in that lens's own axes.
-    fn facing(&self, [x, y, z]: Ray) -> (Point, Ray) {
-        match self.back {
-            Some(back) if z < 0.0 => (back.centre, [-x, y, -z]),
-            _ => (self.centre, [x, y, z]),
-        }
+    /// Returns the rear lens as a lens of its own, which takes rays in its own axes.
+    pub fn back_alone(&self) -> Option<Self> {
+        let back = self.back?;
+        let [focal, skew] = [self.focal, self.skew].map(|pair| pair.map(|value| value * back.adjustment.scale));
+        Some(Self { focal, skew, centre: back.centre, back: None, ..*self })
+    }
+
+    /// Returns whether a position in the frame belongs to the image of a rear lens.
+    pub fn is_in_back_image(&self, [x, y]: Point) -> bool {
+        let square = |centre: Point| (x - centre[0]).powi(2) + (y - centre[1]).powi(2);
+        self.back.as_ref().is_some_and(|back| square(back.centre) < square(self.centre))
+    }
+
+    /// Picks the lens (front or rear) that faces a ray. Returns its centre, its scale, and the ray in its own axes.
+    fn facing(&self, ray: Ray) -> (Point, f64, Ray) {
+        let in_back = self.back.as_ref().and_then(|back| Some((back.centre, back.adjustment.scale, back.facing(ray)?)));
+        in_back.unwrap_or((self.centre, 1.0, ray))
     }
 
     /// Returns a ray's offset from the principal point, in pixels.
@@ -66,18 +85,18 @@ impl Lens {
 
     /// Projects a ray like `project`, but ignores `max_angle` and the image circle.
     pub fn project_unclipped(&self, ray: Ray) -> Point {
-        let (centre, ray) = self.facing(ray);
-        let offset = self.offset(ray);
+        let (centre, scale, ray) = self.facing(ray);
+        let offset = self.offset(ray).map(|offset| offset * scale);
         [centre[0] + offset[0], centre[1] + offset[1]]
     }
 
     /// Returns the position in the frame at which a ray lands, or `None` if the lens does not see the ray.
     pub fn project(&self, ray: Ray) -> Option<Point> {
-        let (centre, ray) = self.facing(ray);
+        let (centre, scale, ray) = self.facing(ray);
         if angle_of(ray) > self.max_angle {
             return None;
         }
-        let offset = self.offset(ray);
+        let offset = self.offset(ray).map(|offset| offset * scale);
         let inside = self.circle.is_none_or(|radius| offset[0].hypot(offset[1]) <= radius);
         inside.then_some([centre[0] + offset[0], centre[1] + offset[1]])
     }
@@ -89,9 +108,8 @@ impl Lens {
 
     /// Returns the unit ray that lands at a position in the frame, or `None` if no visible ray lands there.
     pub fn unproject(&self, point: Point) -> Option<Ray> {
-        let distance = |centre: Point| (point[0] - centre[0]).hypot(point[1] - centre[1]);
-        if let Some(back) = self.back.filter(|back| distance(back.centre) < distance(self.centre)) {
-            return Self { centre: back.centre, back: None, ..*self }.unproject(point).map(|[x, y, z]| [-x, y, -z]);
+        if let Some(back) = self.back.filter(|_| self.is_in_back_image(point)) {
+            return self.back_alone()?.unproject(point).map(|ray| back.rotation.inverse().apply(ray));
         }
         let [x, y] = [point[0] - self.centre[0], point[1] - self.centre[1]];
         if self.circle.is_some_and(|radius| x.hypot(y) > radius) {
@@ -107,7 +125,7 @@ impl Lens {
 mod tests {
     use std::f64::consts::TAU;
 
-    use super::super::ray_at;
+    use super::super::Rotation;
     use super::*;
     use crate::media::frame::Size;
     use crate::testing::lenses::{MODELS, random_lens};
@@ -118,6 +136,28 @@ mod tests {
         let at = |degrees: f64| lens.project(ray_at(degrees.to_radians(), 0.0));
         assert!((at(95.0).unwrap()[0] - 95.0).abs() < 1e-9);
         assert_eq!(at(100.1), None);
+    }
+
+    #[test]
+    fn a_rear_lens_has_its_own_pose_and_scale() {
+        let front = Lens::ideal(LensModel::EQUIDISTANT, 200f64.to_radians(), [300.0, 0.0], 100.0);
+        let lands = |angles, scale, yaw, pitch| {
+            let lens = front.with_adjusted_back([100.0, 0.0], BackAdjustment { angles, scale, gain: 1.0 });
+            let ray = Rotation::from_degrees(yaw, pitch, 0.0).apply([0.0, 0.0, 1.0]);
+            let point = lens.project(ray).unwrap();
+            assert!(lens.unproject(point).unwrap().iter().zip(ray).all(|(back, ray)| (back - ray).abs() < 1e-6));
+            point.map(|at| (at * 1e3).round() / 1e3)
+        };
+        assert_eq!(lands([3.0, 2.0, 0.0], 1.0, 183.0, 2.0), [100.0, 0.0]);
+        assert_eq!(lands([0.0, 0.0, 90.0], 1.0, 220.0, 0.0), [100.0, -40.0]);
+        assert_eq!(lands([0.0; 3], 0.9, 220.0, 0.0), [136.0, 0.0]);
+        assert_eq!(lands([3.0, 2.0, 90.0], 0.9, 40.0, 0.0), [340.0, 0.0]);
+    }
+
+    #[test]
+    fn the_blend_of_a_calibrated_pair_stays_within_each_lens_s_half() {
+        let lens = Lens::new(LensModel::EQUIDISTANT, [1f64.to_degrees(); 2], [96.0, 0.0]).with_back([-96.0, 0.0]);
+        assert!((lens.back.unwrap().half_blend.to_degrees() - 4.0).abs() < 1e-6);
     }
 
     #[test]

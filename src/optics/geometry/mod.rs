@@ -3,6 +3,7 @@
 //! The axes are OpenCV's: x right, y down, z forward. Pixel centres lie on integers. Angles are in radians unless a
 //! name says degrees.
 
+mod back_lens;
 mod field_of_view;
 mod footprint;
 mod lens;
@@ -13,6 +14,7 @@ mod rim;
 mod rotation;
 mod single_lens;
 
+pub use back_lens::BackAdjustment;
 pub use footprint::{Footprint, HALVING_WEIGHTS, MAX_LEVEL, MAX_TAPS, Sampling, TILE, Tent};
 pub use lens::Lens;
 pub use lens_models::{Distortion, LensModel, MAX_OCAM_TERMS};

@@ -1,11 +1,12 @@
 //! Checks a backend's blending at seams, and its filters.
 
 use super::{FRAME, check_each_encoding, fisheye, render, view};
+use crate::backend::stats::{Decay, MotionState};
 use crate::backend::{Backend, Job};
 use crate::media::frame::{Frame, Layout, PixelFormat, Size};
 use crate::media::picture::Encoding;
 use crate::optics::geometry::{Mapping, Sampling};
-use crate::testing::lenses::{dual, equirect};
+use crate::testing::lenses::{dual, equirect, uneven_dual};
 use crate::testing::pictures::{in_gamut, paint, psnr, scene};
 
 /// Renders a view of a grey frame, and returns the value of each pixel.
@@ -25,6 +26,27 @@ pub fn seams_match_the_reference(backend: &mut dyn Backend) {
         let row = &greys(backend, &mut halves, mapping)[2000..2100];
         assert_eq!((row[0], row[99]), (200.0, 50.0));
         assert!(row.windows(2).all(|pair| (0.0..6.0).contains(&(pair[0] - pair[1]))), "a step at the seam: {row:?}");
+    }
+}
+
+pub fn a_rear_lens_has_its_own_pose_scale_and_gain(backend: &mut dyn Backend) {
+    let size = Size::new(100, 40);
+    for (format, gain, fov, yaw, bicubic) in [
+        (PixelFormat::Yuv420, 1.25, 40.0, 90.0, false),
+        (PixelFormat::Nv12, 0.8, 40.0, -100.0, true),
+        (PixelFormat::Rgb, 1.25, 30.0, 180.0, false),
+    ] {
+        let mut mapping = view(uneven_dual(FRAME, 200.0, gain), FRAME, size, fov, [yaw, 10.0, 0.0]);
+        mapping.sampling.bicubic = bicubic;
+        check_each_encoding(backend, &mut in_gamut(scene(Layout::aligned(format, FRAME), 1)), mapping);
+    }
+    // The gain evens out two halves that differ, so neither the seam nor the measured brightness shows them.
+    let mut halves = paint(Layout::aligned(PixelFormat::Grey, FRAME), |_, x, _| if x < 161 { 160 } else { 200 });
+    for yaw in [-90.0, 90.0] {
+        let mapping = view(uneven_dual(FRAME, 200.0, 1.25), FRAME, size, 40.0, [yaw, 0.0, 0.0]);
+        assert!(greys(backend, &mut halves, mapping).iter().all(|grey| (grey - 200.0).abs() <= 1.0), "{yaw}");
+        let stats = backend.collect_stats(&mut halves, &mapping, None, &mut MotionState::default(), Decay::RESET);
+        assert!((stats.unwrap().brightness() * 255.0 - 200.0).abs() < 2.0, "{yaw}");
     }
 }
 

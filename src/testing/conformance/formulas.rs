@@ -12,7 +12,8 @@ use crate::formula::{Context, Formula, input};
 use crate::media::frame::{Frame, Layout, PixelFormat, Size};
 use crate::media::picture::Encoding;
 use crate::optics::geometry::Mapping;
-use crate::testing::pictures::scene;
+use crate::testing::lenses::uneven_dual;
+use crate::testing::pictures::{in_gamut, scene};
 
 /// Parses a formula, and binds it to its default parameters at the time 1.5 and the frame number 7.
 pub fn bind_formula(text: &str, context: Context, mapping: &Mapping) -> Option<BoundFormula> {
@@ -38,6 +39,15 @@ pub fn a_map_of_positions_or_rays_gives_the_view_that_it_describes(backend: &mut
                 backend.render_with_effects(&mut frame, &Job { mapping: elsewhere, encoding }, &effects).unwrap();
             compare(&picture, &frame, &Job { mapping: expected, encoding }, text);
         }
+    }
+    // A map does not blend two lenses, so these views keep clear of the seam.
+    let mut frame = in_gamut(frame);
+    for (yaw, encoding) in [0.0, 170.0].into_iter().flat_map(|yaw| ENCODINGS.map(|encoding| (yaw, encoding))) {
+        let mut mapping = view(uneven_dual(FRAME, 200.0, 1.25), FRAME, size, 90.0, [yaw, 0.0, 0.0]);
+        mapping.sampling.antialias = false;
+        let map = bind_formula("ray(x - (w-1)/2, y - (h-1)/2, w/2)", Context::MAP, &mapping);
+        let (job, effects) = (Job { mapping, encoding }, Effects { map, ..Effects::default() });
+        compare(&backend.render_with_effects(&mut frame, &job, &effects).unwrap(), &frame, &job, "two lenses");
     }
     for text in ["source(nan, 1)", "source(1e30, -inf)", "ray(0, 0, 0)", "ray(0, 0, -1)", "ray(nan, 0, 1)"] {
         let effects = Effects { map: bind_formula(text, Context::MAP, &flat), ..Effects::default() };

@@ -46,6 +46,7 @@ macro_rules! conformance_tests {
             random_views_match_the_reference,
             nv12_matches_the_reference_in_either_matrix,
             seams_match_the_reference,
+            a_rear_lens_has_its_own_pose_scale_and_gain,
             bicubic_matches_the_reference_and_is_sharper,
             filters_agree_with_the_image_crate,
             shrunk_views_match_the_reference_in_every_format,

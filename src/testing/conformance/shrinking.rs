@@ -8,7 +8,7 @@ use crate::backend::{Backend, Job};
 use crate::media::frame::{Frame, Layout, PixelFormat, Size};
 use crate::media::picture::Encoding;
 use crate::optics::geometry::{Mapping, Point, Projection, Rotation, Sampling, Shape};
-use crate::testing::lenses::{dual, equirect};
+use crate::testing::lenses::{dual, equirect, uneven_dual};
 use crate::testing::pictures::{noise, paint, scene};
 
 const PLATE: Size = Size::new(480, 480);
@@ -43,8 +43,9 @@ pub fn shrunk_views_match_the_reference_in_every_format(backend: &mut dyn Backen
         panorama(lens, 48),
         panorama(dual(size, 200.0), 40),
         panorama(equirect(size), 24),
+        panorama(uneven_dual(size, 200.0, 0.9), 40),
     ];
-    assert_eq!(mappings.map(|mapping| mapping.pyramid_depth()), [0, 1, 2, 1, 5, 2, 1, 3]);
+    assert_eq!(mappings.map(|mapping| mapping.pyramid_depth()), [0, 1, 2, 1, 5, 2, 1, 3, 1]);
     for (turn, format) in PixelFormat::ALL.into_iter().enumerate() {
         let layout = if turn % 3 == 2 { misaligned_layout(format, size) } else { Layout::aligned(format, size) };
         let mut frame = scene(layout, turn as u64);
