@@ -9,6 +9,8 @@ use crate::optics::geometry::{Point, Ray, Rotation};
 
 /// The heights that a mount may have, in metres.
 const HEIGHTS: RangeInclusive<f64> = 0.01..=10_000.0;
+/// A camera within this many degrees of looking straight down or up is taken to do so, since no fit is finer.
+const NEGLIGIBLE_TILT: f64 = 0.05;
 
 /// The surface that the camera is fixed to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -70,8 +72,8 @@ impl Mount {
     pub fn levelled(self, [x, y, z]: Ray) -> Self {
         let rounded = |degrees: f64| (((degrees + 180.0).rem_euclid(360.0) - 180.0) * 100.0).round() / 100.0 + 0.0;
         let (mut pitch, mut roll) = ((-z).atan2(x.hypot(y)).to_degrees(), x.atan2(y).to_degrees());
-        if rounded(pitch).abs() == 90.0 {
-            roll = self.roll;
+        if pitch.abs() > 90.0 - NEGLIGIBLE_TILT {
+            (pitch, roll) = (90f64.copysign(pitch), self.roll);
         } else if self.surface != Surface::Wall && rounded(roll - self.roll).abs() > 90.0 {
             // The same tilt can be written past the pole, which needs less roll.
             (pitch, roll) = (180.0 - pitch, roll + 180.0);
@@ -125,7 +127,7 @@ mod tests {
             let before = Mount::parse(&format!("{surface},yaw={},roll={}", within(180.0), within(180.0))).unwrap();
             let down = Rotation::from_degrees(within(4.0), within(4.0), within(4.0)).apply(before.down());
             let after = Mount::parse(&before.levelled(down).to_string()).unwrap();
-            assert!((0..3).all(|axis| (after.down()[axis] - down[axis]).abs() < 3e-4), "{before} became {after}");
+            assert!((0..3).all(|axis| (after.down()[axis] - down[axis]).abs() < 1e-3), "{before} became {after}");
             let Rotation(turn) = after.rotation() * before.rotation().inverse();
             assert!((0..3).all(|axis| turn[axis][axis] > 7.5f64.to_radians().cos()), "{before} became {after}");
         }

@@ -135,6 +135,6 @@ fn a_layout_s_flat_views_have_no_black_corner_on_a_lens_of_180_degrees() {
 #[test]
 fn the_page_offers_every_projection() {
     for (name, _) in ProjectionKind::NAMES {
-        assert!(include_str!("../../server/page/inspector.js").contains(&format!("'{name}'")), "{name}");
+        assert!(include_str!("../../server/page/projections.js").contains(&format!("'{name}'")), "{name}");
     }
 }

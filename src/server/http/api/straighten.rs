@@ -64,8 +64,9 @@ pub fn straighten(steering: &Steering, mut keys: Map<String, Value>) -> Result<V
 /// Returns the same lens for a picture that has been scaled from one size to another.
 fn resized(lens: Lens, from: Size, to: Size) -> Lens {
     let [across, down] = from.scale_to(to);
-    let [focal, skew] = [lens.focal, lens.skew].map(|[x, y]| [x * across, y * down]);
-    let (centre, circle) = (to.to_pixels(from.to_unit(lens.centre)), lens.circle.map(|radius| radius * across));
+    let [focal, skew] = [lens.focal, lens.skew].map(|[x, y]| rounded([x * across, y * down]));
+    let (centre, circle) =
+        (rounded(to.to_pixels(from.to_unit(lens.centre))), lens.circle.map(|radius| (radius * across).ceil()));
     Lens { focal, skew, centre, circle, ..lens }
 }
 
