@@ -20,7 +20,7 @@ suite_page() {
         # This builds the binary with the same settings as the `rust` suite, whereas `cargo build`
         # would recompile the dependencies.
         cargo test --locked --test layers --no-run
-        WARPLINE=$target/debug/warpline CHROMIUM=$browser node --test --test-concurrency=1 tests/page/{page,masks,recorders}.test.js
+        WARPLINE=$target/debug/warpline CHROMIUM=$browser node --test --test-concurrency=1 tests/page/{page,controls,undo,setup,masks,recorders}.test.js
         if have g++ || need_packages g++; then
             scripts/build-simulator.sh "$target/xavier"
             SIMULATOR=$target/xavier/10.2 WARPLINE=$target/debug/warpline CHROMIUM=$browser node --test tests/page/h264.test.js
