@@ -95,6 +95,8 @@ impl BoardCoverage {
         let lit = || (0..radii.len()).filter(|&index| !is_dark(index)).map(|index| radii[index]);
         let is_circle = outer - inner < 0.1 * middle && quantile(lit(), 0.9) < middle;
         let radius = if is_circle { middle } else { quantile(lit(), 1.0) };
+        // Dark corners alone are more often the scene's, or vignetting, than the end of the picture.
+        let radius = if radius > 0.85 * quantile(radii.iter().copied(), 1.0) { f64::INFINITY } else { radius };
         for (cell, own) in self.cells.iter_mut().zip(radii).filter(|(cell, _)| **cell != CellState::Covered) {
             *cell = if own <= radius { CellState::Bare } else { CellState::Dark };
         }
