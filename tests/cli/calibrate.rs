@@ -29,7 +29,10 @@ fn photo(number: u8) -> GrayImage {
         let [x, z] = turn([x * sin / radius, cos], outwards);
         let ([y, z], [eye_y, eye_z]) = (turn([y * sin / radius, z], tilt), turn([0.0, -7.5], tilt));
         let [column, row] = [4.0 - x * eye_z / z, 3.5 + eye_y - y * eye_z / z];
-        z > 0.0 && (0.0..8.0).contains(&column) && (0.0..7.0).contains(&row) && (column as u8 + row as u8) % 2 == 0
+        z > 0.0
+            && (0.0..8.0).contains(&column)
+            && (0.0..7.0).contains(&row)
+            && (column as u8 + row as u8).is_multiple_of(2)
     };
     GrayImage::from_fn(480, 360, |x, y| {
         let shifts = [[-0.4, -0.2], [-0.2, 0.2], [0.0, -0.4], [0.2, 0.0], [0.4, 0.4]];

@@ -63,8 +63,8 @@ impl<const N: usize> LinearFit<N> {
         for first in 0..N {
             let weighted = weight * row[first];
             self.right[first] += weighted * value;
-            for second in 0..N {
-                self.matrix[first][second] += weighted * row[second];
+            for (sum, term) in self.matrix[first].iter_mut().zip(&row) {
+                *sum += weighted * term;
             }
         }
     }
