@@ -87,13 +87,16 @@ impl Adjustment {
 
     /// Returns the standard deviation of the cosine between two directions, were they at a right angle in the scene.
     pub fn cosine_doubt(&self, [a, b]: [usize; 2], covariance: &DMatrix<f64>) -> f64 {
-        let cosine = |at: &[f64]| Some(self.directions_at(at)).map(|all| dot(all[a], all[b])).into_iter().collect();
+        let cosine = |at: &[f64]| {
+            let directions = self.directions_at(at);
+            vec![dot(directions[a], directions[b])]
+        };
         let slopes = differentiate(&self.start(), &cosine);
         (&slopes * covariance).dot(&slopes).sqrt().hypot(self.skewness([a, b]))
     }
 
-    /// Returns how far a right angle may be from true, in radians. A scene with rough edges is seldom square either, and
-    /// a direction that few lines share is more likely a loose object's than a wall's.
+    /// Returns how far a right angle may be from true, in radians. A scene with rough edges is seldom square either,
+    /// and a direction that few lines share is more likely a loose object's than a wall's.
     fn skewness(&self, [a, b]: [usize; 2]) -> f64 {
         let weakest = self.axes.support[a].min(self.axes.support[b]).max(1.0);
         (SKEWNESS * self.noise.max(0.8).powi(2)).hypot(0.3 / weakest)

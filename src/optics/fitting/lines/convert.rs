@@ -19,7 +19,8 @@ pub struct Converted {
     pub error: f64,
 }
 
-/// Returns the fitted lens in frame pixels, as a model of the same kind as `model`. It ends at the rim, if there is one.
+/// Returns the fitted lens in frame pixels, as a model of the same kind as `model`. It ends at the rim, if there is
+/// one.
 pub fn convert(fit: &Adjustment, scene: &SceneEdges, model: LensModel) -> Converted {
     let furthest =
         |points: &mut dyn Iterator<Item = Point>| points.map(|point| fit.lens.radius_of(point)).fold(0.0, f64::max);
@@ -120,7 +121,9 @@ impl AngleCurve {
         let residuals = |at: &[f64]| {
             let model = build(&at[1..]);
             let visible = self.samples.iter().filter(|sample| sample[0] < limit);
-            visible.map(|&[angle, radius, weight]| weight * (at[0] * model.radius(angle, 0.0) - radius)).collect()
+            let misses = visible.map(|&[angle, radius, weight]| weight * (at[0] * model.radius(angle, 0.0) - radius));
+            // A narrow lens hardly tests the higher coefficients, so a slight pull keeps them small.
+            misses.chain(at[1..].iter().zip(start).map(|(value, start)| 1e-3 * (value - start))).collect()
         };
         let best = minimise(&[&[1.0 / first.magnification()], start].concat(), &residuals);
         // The rounding keeps the spec short.

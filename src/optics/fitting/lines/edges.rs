@@ -56,9 +56,9 @@ fn edgels(smooth: &GreyImage, is_scene: &dyn Fn(Point) -> bool) -> Vec<Edgel> {
     let gradient =
         |at: usize| [(values[at + 1] - values[at - 1]) / 2.0, (values[at + width] - values[at - width]) / 2.0];
     let mut slopes = vec![0.0; values.len()];
-    for pixel in width..values.len().saturating_sub(width) {
+    for (pixel, slope) in slopes.iter_mut().enumerate().take(values.len().saturating_sub(width)).skip(width) {
         let [x, y] = gradient(pixel);
-        slopes[pixel] = (x * x + y * y).sqrt();
+        *slope = (x * x + y * y).sqrt();
     }
     // The flattest parts of the picture show its noise. Parts that are clipped to black or white show none.
     let unclipped = slopes.iter().step_by(17).map(|&slope| f64::from(slope)).filter(|&slope| slope > 0.02);

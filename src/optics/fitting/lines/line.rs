@@ -12,9 +12,9 @@ use crate::optics::geometry::{Point, Ray};
 pub const BENDS: usize = 3;
 const MODES: usize = BENDS + 2;
 /// How far a typical straight thing bows, as a root mean square and as a fraction of its length.
-const WARP: f64 = 0.0003;
-/// How far a typical edge is from parallel to its fellows, in radians on the picture. An angle between rays would shrink
-/// with the lens's scale, and the fit would chase that.
+const WARP: f64 = 0.0004;
+/// How far a typical edge is from parallel to its fellows, in radians on the picture. An angle between rays would
+/// shrink with the lens's scale, and the fit would chase that.
 const MISALIGNMENT: f64 = 0.006;
 
 #[derive(Clone, Debug)]
@@ -31,7 +31,8 @@ pub struct SceneLine {
     pub weight: f64,
     /// The value of each mode at each node. The modes are orthonormal polynomials of the distance along the edge.
     modes: Vec<[f64; MODES]>,
-    /// The standard deviation of each mode's amplitude on a straight edge, in pixels.
+    /// The standard deviation of the bow's amplitude on a straight edge, in pixels. The other modes' are fixed
+    /// multiples.
     tolerance: f64,
 }
 

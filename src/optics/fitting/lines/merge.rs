@@ -92,6 +92,8 @@ pub fn longest(lines: &[SceneLine], count: usize, lens: &RadialLens) -> Vec<Scen
     const MIN_LENGTH: f64 = 20.0;
     /// The angle off the axis at which a line counts half, in radians.
     const FAR_OUT: f64 = 1.35;
+    /// The same for the point of its whole great circle that is nearest to the axis.
+    const ALONG_RIM: f64 = 1.0;
     const BESIDE: f64 = 8.0;
     // A circle round the centre is straight through some lens, whether or not it is a line: a rim or a hood is one.
     let is_ring = |line: &SceneLine| {
@@ -113,8 +115,12 @@ pub fn longest(lines: &[SceneLine], count: usize, lens: &RadialLens) -> Vec<Scen
             }
         }
     }
-    // Near the rim, a lens is blurred and least regular, and it often sees its own housing.
-    let nearness = |line: &SceneLine| 1.0 / (1.0 + (lens.angle_at(lens.radius_of(line.middle())) / FAR_OUT).powi(12));
-    kept.iter_mut().zip(crowds).for_each(|(line, crowd)| line.weight = nearness(line) / crowd);
+    for ((line, crowd), normal) in kept.iter_mut().zip(crowds).zip(normals) {
+        // Near the rim, a lens is blurred and least regular. An edge that runs along there is often the curve of its
+        // own housing, or of the vehicle that carries it.
+        let far_out = (lens.angle_at(lens.radius_of(line.middle())) / FAR_OUT).powi(12);
+        let along_rim = (normal[2].abs().min(1.0).asin() / ALONG_RIM).powi(12);
+        line.weight = if line.is_traced { 1.0 } else { 1.0 / (1.0 + far_out + along_rim) } / crowd;
+    }
     kept
 }

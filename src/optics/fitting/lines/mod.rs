@@ -77,8 +77,7 @@ impl LineOptions {
     pub fn check(&self) -> Result<()> {
         let is_all_round = |lens: Lens| lens.back.is_some() || lens.model == LensModel::Equirect;
         let fault = if self.model == LensModel::Equirect || self.start.is_some_and(is_all_round) {
-            "straight edges can fit one lens only, not a dual fisheye or a panorama; give a picture from one lens"
-                .to_owned()
+            "edges can fit one lens only, not a dual fisheye or a panorama; give a picture from one lens".to_owned()
         } else if let Some(fov) = self.fov.filter(|fov| !(10.0..=300.0).contains(fov)) {
             format!("fov: {fov} must be from 10 to 300 degrees")
         } else if self.traces.len() > MAX_TRACES {
@@ -98,7 +97,8 @@ pub struct LineFit {
     pub scale: ScaleSource,
     /// The direction of gravity in the first picture, in the camera's axes.
     pub down: Option<Ray>,
-    /// Each of the scene's directions that may be the vertical, with either sign. `down` is the one nearest to the hint.
+    /// Each of the scene's directions that may be the vertical, with either sign. `down` is the one nearest to the
+    /// hint.
     directions: Vec<Ray>,
     /// The straight edges that were used in the first picture, in frame pixels.
     pub edges: Vec<Vec<Point>>,
@@ -149,9 +149,7 @@ fn check_pictures(pictures: &[GreyImage], options: &LineOptions) -> Result<()> {
     let fault = if pictures.iter().any(|picture| (picture.width, picture.height) != (width, height)) {
         "the pictures differ in size; give pictures from one camera at one size".to_owned()
     } else if width.min(height) < MIN_SIDE {
-        format!(
-            "a {width}x{height} picture is too small to show straight edges; give one of {MIN_SIDE} pixels a side or more"
-        )
+        format!("a {width}x{height} picture is too small; give one of {MIN_SIDE} pixels a side or more")
     } else if let Some(index) = options.traces.iter().position(|trace| !trace.iter().all(is_inside)) {
         format!("trace {} leaves the {width}x{height} frame; keep its points inside", index + 1)
     } else {

@@ -3,6 +3,7 @@
 use super::canvas::Canvas;
 use super::radial::{ASPECT, BEND, RadialLens, SCALE};
 use super::rim::ImageRim;
+use super::vector::distance;
 use crate::optics::geometry::Point;
 
 /// The number of residuals that the priors add.
@@ -29,9 +30,19 @@ impl LensPriors {
             return Self { unit: corner, centre: canvas.middle(), centre_doubt, aspect: [0.0, 0.05], stated: None };
         };
         // The stop that draws the rim is not exactly on the optical axis.
-        let centre_doubt = [0, 1].map(|axis| rim.doubt[axis].hypot(0.008 * rim.radius()));
-        let aspect = [(rim.radii[0] / rim.radii[1]).ln(), rim.doubt[2].hypot(0.004)];
+        let centre_doubt = [0, 1].map(|axis| rim.doubt[axis].hypot(0.012 * rim.radius()));
+        let aspect = [(rim.radii[0] / rim.radii[1]).ln(), rim.doubt[2].hypot(0.008)];
         Self { unit: rim.radius().min(corner), centre: rim.centre, centre_doubt, aspect, stated: None }
+    }
+
+    /// Returns these priors with less trust in a rim whose centre is not where the lines put it. That rim was misread,
+    /// as happens where the scene beside it is dark, so its shape is doubtful too.
+    #[must_use]
+    pub fn checked_against(self, lens: &RadialLens, canvas: Canvas) -> Self {
+        match distance(lens.centre(), self.centre) / self.unit {
+            miss if miss > 0.08 => Self { unit: self.unit, ..Self::new(canvas, None) },
+            miss => Self { aspect: [self.aspect[0], self.aspect[1].max(0.5 * miss)], ..self },
+        }
     }
 
     /// Returns the most usual lens that has this centre, ln(fx/fy) and d₁.
@@ -54,7 +65,9 @@ impl LensPriors {
         // Over a wide field, the higher terms hint at which kind of fisheye it is, and so at its scale.
         let width = 1.0 - 1.0 / (1.0 + (terms[BEND] / 0.3).powi(4));
         let [second, third] = usual_higher_terms(terms[BEND], scale * (lens.scale() / scale).powf(width));
-        let stated = |(ends, angle)| (lens.angle_across(ends) / angle - 1.0) / 0.015;
+        // For a lens that bends little, the usual scale is only a guess, which a stated field of view replaces.
+        let scale_doubt = if self.stated.is_some() && scale_doubt > 0.15 { 2.0 } else { scale_doubt };
+        let stated = |(ends, angle)| (lens.angle_across(ends) / angle - 1.0) / 0.02;
         [
             heavy_tailed((centre[0] - self.centre[0]) / self.centre_doubt[0]),
             heavy_tailed((centre[1] - self.centre[1]) / self.centre_doubt[1]),

@@ -2,7 +2,8 @@
 //! validity, and it keeps what straightness can tell apart from what it cannot.
 //!
 //! A pixel at the offset u from the centre, in units of a fixed length, sees the ray (s·u, 1 - d₁u² - d₂u⁴ - d₃u⁶ -
-//! d₄u¹²). The last term follows the squeeze that many fisheyes have just inside their rim. The scale s has no effect on which edges are straight.
+//! d₄u¹²). The last term follows the squeeze that many fisheyes have just inside their rim. The scale s has no effect
+//! on which edges are straight.
 
 use crate::optics::geometry::{Point, Ray};
 

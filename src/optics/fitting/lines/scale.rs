@@ -38,7 +38,7 @@ pub fn settle(fit: &mut Adjustment, scene: &SceneEdges, fov: Option<f64>) -> Res
         let (seen, mut stated) = (fit.lens.angle_across(ends).to_degrees(), fit.clone());
         let cost = stated.solve(8);
         stated.priors.stated = Some((ends, fov.to_radians()));
-        if stated.solve(40) > cost + 12.0 {
+        if stated.solve(40) > cost + 9.0 {
             notes.push(format!("the stated {fov}° is not used, since the edges show a field of {seen:.0}°"));
         } else {
             let before = doubt.deviation(SCALE);
@@ -69,8 +69,8 @@ pub fn settle(fit: &mut Adjustment, scene: &SceneEdges, fov: Option<f64>) -> Res
         notes
             .push("if the picture is a panorama or shows two lenses, it needs `equirect` or `dual` instead".to_owned());
     }
-    let traced = fit.lines.iter().filter(|line| line.is_traced);
-    if traced.into_iter().any(|line| line.plane(&fit.lens).crookedness() > 100.0 * fit.noise * fit.noise) {
+    let mut traced = fit.lines.iter().filter(|line| line.is_traced);
+    if traced.any(|line| line.plane(&fit.lens).crookedness() > 100.0 * fit.noise * fit.noise) {
         notes.push("a traced edge stays bent; check that each one is straight in the world".to_owned());
     }
     notes.insert(0, source.describe().to_owned());
@@ -93,7 +93,7 @@ impl ScaleSource {
             Self::RightAngles => "the scale comes from edges that meet at right angles",
             Self::StatedFov => "the scale comes from the stated field of view",
             Self::UsualLens => {
-                "the scene's right angles say little, so the scale is mostly that of a usual lens that bends lines this much"
+                "right angles say little here, so the scale is mostly that of a usual lens that bends lines as much"
             }
         }
     }

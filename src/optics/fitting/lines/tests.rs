@@ -147,6 +147,14 @@ fn a_rectilinear_photo_stays_rectilinear() {
 }
 
 #[test]
+fn an_ordinary_lens_that_faces_a_wall_needs_its_field_of_view() {
+    let truth = lens("pinhole,fov=60");
+    let pictures = [photo(&truth, 6, [0.0, 0.0, 10.0], None)];
+    assert!(fit_lines(&pictures, &LineOptions::default()).unwrap_err().to_string().contains("--fov"));
+    assert_fits(&truth, &pictures, &LineOptions { fov: Some(60.0), ..LineOptions::default() }, 3.0);
+}
+
+#[test]
 fn black_bars_and_masks_are_no_edges_of_the_scene() {
     let truth = lens(FULL_FRAME);
     let room = photo(&truth, 7, [30.0, -10.0, 0.0], None);

@@ -92,7 +92,10 @@ impl Tiling {
     pub fn oblongness(&self, seen: SeenLines) -> f64 {
         let ([a, b], normal) = (self.axes, seen.normal(self.axes));
         let side = |family: &[Joint], axes: [usize; 2]| {
-            let across = |joint: &Joint| Some(seen.middle(joint.line, axes, normal)).map_or(0.0, |at| at[0] / at[2]);
+            let across = |joint: &Joint| {
+                let [across, _, height] = seen.middle(joint.line, axes, normal);
+                across / height
+            };
             spacing(family, &across).0.abs()
         };
         (side(&self.families[0], [a, b]) / side(&self.families[1], [b, a])).ln()

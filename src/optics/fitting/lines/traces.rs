@@ -78,8 +78,8 @@ fn snap(stroke: &[Point], frame: ChordFrame, picture: &GreyImage) -> Option<Vec<
         let shift = 0.5 * (row[at - 1] - row[at + 1]) / (row[at - 1] - 2.0 * row[at] + row[at + 1]);
         is_peak.then_some((index, at as f64 - reach as f64 + shift))
     };
-    let (peaks, mut kept): (Vec<_>, Vec<_>) =
-        ((0..count).filter_map(peak).collect(), (0..count).filter_map(peak).collect());
+    let peaks: Vec<_> = (0..count).filter_map(peak).collect();
+    let mut kept = peaks.clone();
     let powers = |index: usize| [0, 1, 2, 3, 4].map(|power| part(index).powi(power));
     for tolerance in [2.0, 1.3, 1.0, 1.0] {
         let weights = regress(kept.iter().map(|&(index, offset)| (powers(index), offset)))?;

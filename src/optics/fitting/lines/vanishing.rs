@@ -127,8 +127,10 @@ fn add_right_angles(fit: &mut Adjustment) {
         }
         let Some(doubt) = covariance.as_ref().map(|covariance| fit.cosine_doubt([a, b], covariance)) else { return };
         // The more exactly the fit predicts the angle, the less likely it is right by chance. And the more lines that
-        // two directions have, the likelier they are a building's.
-        let odds = (support[a].min(support[b]) / 50.0).powi(2).min(4.0) * 0.8 / doubt;
+        // two directions have, in number or as a share of all, the likelier they are a building's.
+        let all: f64 =
+            support.iter().zip(&fit.axes.directions).filter(|(_, at)| at.1 == picture).map(|pair| pair.0).sum();
+        let odds = (support[a].min(support[b]) / (all / 5.0).clamp(20.0, 50.0)).powi(2).min(4.0) * 0.8 / doubt;
         if odds < 1.0 || dot(first, second).abs() > 4.0 * doubt {
             continue;
         }

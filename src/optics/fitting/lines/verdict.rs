@@ -51,13 +51,14 @@ pub fn check_bend(fit: &Adjustment, doubt: &LensDoubt) -> Result<()> {
 }
 
 pub fn check_uncertainty(fit: &Adjustment, degrees: f64) -> Result<()> {
-    match degrees <= MAX_UNCERTAINTY {
-        true => Ok(()),
-        false if fit.lens.terms[BEND] < 0.25 && fit.priors.stated.is_none() => Err(Error::failed(
-            "this is no fisheye: its edges are nearly straight already, and too few meet at right angles to show its field of view; state that with `warpline calibrate --fov`, or use a checkerboard",
-        )),
-        false => {
-            Err(Error::failed(format!("too few straight edges: they leave the lens {degrees:.0}° uncertain; {REMEDY}")))
-        }
+    if degrees <= MAX_UNCERTAINTY {
+        return Ok(());
     }
+    if fit.lens.terms[BEND] < 0.25 && fit.priors.stated.is_none() {
+        return Err(Error::failed(
+            "the edges are nearly straight already, as through an ordinary lens, and too few meet at right angles to \
+             show the field of view; state that with `warpline calibrate --fov`, or use a checkerboard",
+        ));
+    }
+    Err(Error::failed(format!("too few straight edges: they leave the lens {degrees:.0}° uncertain; {REMEDY}")))
 }
