@@ -12,7 +12,7 @@ test('each gesture is one step, which can be undone and redone', async (t) => {
   const service = await serve(t, ['-i', rig.ramp, '--lens', 'equidistant,fov=200', ...views('name=door,yaw=20,sub=80x48', 'name=desk')]);
   await service.api('PUT', 'views/door/presets/gate');
   await service.api('PUT', 'views/desk/presets/chair');
-  const page = await open(t, rig.browser, service.url);
+  const page = await open(t, rig.browser, service.url, { viewport: { width: 900, height: 900 } });
   const canvas = await liveCanvas(page, 'door');
   const agree = () => page.locator('#agree').click();
   /** Returns all that the service would keep in a settings file. */
@@ -73,16 +73,14 @@ test('each gesture is one step, which can be undone and redone', async (t) => {
     await button(page, 'Redo').click();
     await eventually(async () => assert.equal(await state(), states[at + 1], name));
   }
-});
 
-test('undo leaves what somebody else has changed meanwhile', async (t) => {
-  const service = await serve(t, ['-i', rig.ramp, '--lens', 'equidistant,fov=200', ...views('name=door', 'name=desk')]);
-  const page = await open(t, rig.browser, service.url);
+  // Undo leaves what somebody else has changed meanwhile.
+  await (await liveCanvas(page, 'door')).click();
   await enter(field(page, 'Yaw'), '30');
   await service.reaches('door', { yaw: 30 });
   await service.api('PATCH', 'views/door', { label: 'theirs' });
   await service.api('PATCH', 'views/desk', { yaw: 5 });
   await button(page, 'Undo').click();
-  await service.reaches('door', { yaw: 0, label: 'theirs' });
+  await service.reaches('door', { yaw: 20, label: 'theirs' });
   await service.reaches('desk', { yaw: 5 });
 });

@@ -90,8 +90,10 @@ export function showTiles() {
   // Up to two rows fit the window whole. More would be too small, so they scroll.
   grid.style.setProperty('--rows', Math.min(Math.ceil(count / grid.dataset.columns), 2) || 1);
   grid.style.setProperty('--others', enlarged ? 0 : store.views.length - 1);
-  // The keyboard or a label on the frame may select a view that is scrolled out of sight.
-  if (lastSelected && lastSelected !== store.selected) tiles.get(store.selected)?.figure.scrollIntoView({ block: 'nearest' });
+  // A label on the frame, or an undo, may select a view that is scrolled out of sight. One under the pointer must stay
+  // where it is, because a drag may be starting.
+  const newlySelected = lastSelected && lastSelected !== store.selected && tiles.get(store.selected)?.figure;
+  if (newlySelected && !newlySelected.matches(':hover')) newlySelected.scrollIntoView({ block: 'nearest' });
   lastSelected = store.selected;
   find('#no-views').hidden = store.views.length > 0 || store.pollError !== null;
 }
