@@ -2,6 +2,7 @@
 
 use std::f64::consts::{PI, TAU};
 
+use super::dual_keys::DualKeys;
 use super::lens_model_keys::{Family, MODELS};
 use super::rectified_keys::{self, Rectified};
 use crate::base::error::{Error, Result};
@@ -24,14 +25,6 @@ enum Scale {
     Focal([f64; 2]),
 }
 
-/// The rear lens of a dual fisheye, as the spec gives it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct BackLensSpec {
-    centre: [Option<f64>; 2],
-    /// The offset from the frame's middle to the middle of the front lens's half, in frame widths.
-    front_shift: f64,
-}
-
 /// A parsed inline lens. A centre or radius that the spec leaves out is filled in from the frame's size.
 #[derive(Clone, Debug, PartialEq)]
 pub struct InlineLens {
@@ -44,7 +37,7 @@ pub struct InlineLens {
     radius_y: Option<f64>,
     /// The user's limit on the off-axis angle, in degrees.
     limit: Option<f64>,
-    back: Option<BackLensSpec>,
+    pub dual: Option<DualKeys>,
     rectified: Option<Rectified>,
     notes: Vec<String>,
 }
@@ -64,7 +57,7 @@ impl InlineLens {
         let radius_y = spec.positive("radius_y")?;
         let skew = [spec.number("skew")?, spec.number("skew_y")?].map(Option::unwrap_or_default);
         let limit = spec.positive("limit")?;
-        let back = (family == Family::Dual).then(|| parse_back(&mut spec)).transpose()?;
+        let dual = (family == Family::Dual).then(|| DualKeys::parse(&mut spec, centre)).transpose()?;
         let rectified = rectified_keys::parse(&mut spec);
         let model = model?;
         // A misspelt key is the likely cause of a missing one, so unknown keys are reported first.
@@ -84,6 +77,9 @@ impl InlineLens {
             (None, Some(focal)) => Scale::Focal(focal),
             (None, None) => default_scale(family, valid, &mut notes)?,
         };
+        if dual.is_some_and(|dual| dual.is_fitted) {
+            notes.iter_mut().for_each(|note| note.push_str(" until the seam is fitted"));
+        }
         match (radius_y, radius, scale) {
             (None, ..) | (_, Some(_), Scale::Circle(_)) => {}
             (_, None, Scale::Circle(_)) => {
@@ -95,7 +91,7 @@ impl InlineLens {
                 ));
             }
         }
-        let lens = Self { model, scale, centre, skew, radius, radius_y, limit, back, rectified: rectified?, notes };
+        let lens = Self { model, scale, centre, skew, radius, radius_y, limit, dual, rectified: rectified?, notes };
         // The lens is placed on a large dummy frame, so that invalid numbers fail at start-up, before a camera is opened.
         lens.resolve(Size::new(16_384, 16_384), 1.0).map(|_| lens)
     }
@@ -127,22 +123,21 @@ impl InlineLens {
 
     /// Places the lens on frames of a size, whose pixels are `pixel_aspect` times as wide as they are high.
     pub fn resolve(&self, size: Size, pixel_aspect: f64) -> Result<Camera> {
-        let lens = self.place(size, if self.follows_pixel_aspect() { pixel_aspect } else { 1.0 })?;
+        let lens = self.place(size, pixel_aspect)?;
         Ok(Camera { rectified: self.rectified, ..Camera::new(lens, size) })
     }
 
-    fn place(&self, size: Size, pixel_aspect: f64) -> Result<Lens> {
+    fn place(&self, size: Size, stated_aspect: f64) -> Result<Lens> {
+        let pixel_aspect = if self.follows_pixel_aspect() { stated_aspect } else { 1.0 };
         let (width, height) = (f64::from(size.width), f64::from(size.height));
-        let centre_or_default = |given: [Option<f64>; 2], shift: f64| {
-            let [x, y] = size.centre();
-            [given[0].unwrap_or(x + shift * width), given[1].unwrap_or(y)]
-        };
-        let centre = centre_or_default(self.centre, self.back.map_or(0.0, |back| back.front_shift));
+        let centres = self.dual.map(|dual| dual.centres(size, stated_aspect));
+        let given_or_middle = [0, 1].map(|axis| self.centre[axis].unwrap_or(size.centre()[axis]));
+        let centre = centres.map_or(given_or_middle, |[front, _]| front);
         let calibrated = |focal| Lens { circle: self.radius, ..Lens::new(self.model, focal, centre) };
         let mut lens = match self.scale {
             Scale::Circle(fov) => {
-                let lens_width = if self.back.is_some() { width / 2.0 } else { width };
-                let radius = self.radius.unwrap_or(lens_width.min(height / pixel_aspect) / 2.0);
+                let [width, height] = self.dual.map_or([width, height], |dual| dual.half_size(size, stated_aspect));
+                let radius = self.radius.unwrap_or(width.min(height / pixel_aspect) / 2.0);
                 oval_lens(
                     self.model,
                     fov.to_radians(),
@@ -161,7 +156,9 @@ impl InlineLens {
         };
         lens.skew = self.skew;
         lens.max_angle = lens.max_angle.min(self.limit.map_or(PI, f64::to_radians));
-        let lens = self.back.map_or(lens, |back| lens.with_back(centre_or_default(back.centre, -back.front_shift)));
+        if let Some((dual, [_, centre])) = self.dual.zip(centres) {
+            lens = lens.with_adjusted_back(centre, dual.adjustment());
+        }
         // The backends work in single precision, so every number must fit an f32.
         let centres = lens.centre.into_iter().chain(lens.back.into_iter().flat_map(|back| back.centre));
         let mut numbers = lens.focal.into_iter().chain(lens.skew).chain(centres).chain(lens.circle);
@@ -182,11 +179,6 @@ impl InlineLens {
 pub fn oval_lens(model: LensModel, fov: f64, centre: Point, radii: [f64; 2]) -> Lens {
     let [across, down] = radii.map(|radius| Lens::ideal(model, fov, centre, radius));
     Lens { focal: [across.focal[0], down.focal[1]], ..across }
-}
-
-fn parse_back(spec: &mut Spec) -> Result<BackLensSpec> {
-    let front_shift = spec.choice("front", &[("right", 0.25), ("left", -0.25)])?.unwrap_or(0.25);
-    Ok(BackLensSpec { centre: [spec.number("back_cx")?, spec.number("back_cy")?], front_shift })
 }
 
 /// Checks a `fov` against a model that is valid to `valid` degrees off its axis, and returns the scale that it sets.

@@ -9,6 +9,7 @@ use crate::base::spec::Spec;
 use crate::optics::geometry::{Distortion, LensModel, MAX_OCAM_TERMS};
 
 pub const FISHEYE_KEYS: [&str; 4] = ["k1", "k2", "k3", "k4"];
+pub const BACK_ANGLE_KEYS: [&str; 3] = ["back_yaw", "back_pitch", "back_roll"];
 /// The keys of the Brown-Conrady coefficients, in OpenCV's order.
 pub const DISTORTION_KEYS: [&str; 12] = ["k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6", "s1", "s2", "s3", "s4"];
 pub const POLYNOMIAL_KEYS: [&str; MAX_OCAM_TERMS] = [

@@ -2,20 +2,24 @@
 //! such as `equidistant,fov=190`, a calibration file, or `auto`.
 
 mod auto;
+mod dual_keys;
 mod files;
 mod inline;
 mod lens_model_keys;
 mod rectified_keys;
+mod seam;
 mod to_spec;
 mod tracker;
 
 use std::path::Path;
 
 use auto::{AutoLens, CircleSearch};
+use dual_keys::DualKeys;
 use files::Calibration;
 pub use files::{CalibrationText, write_calibration};
 use inline::InlineLens;
 use lens_model_keys::MODELS;
+use seam::{SeamUnknowns, fit_seam, seam_outcome};
 pub use to_spec::{camera_spec, inline_spec, model_name};
 pub use tracker::LensTracker;
 
@@ -92,6 +96,10 @@ impl LensSpec {
         matches!(self.0, LensSource::Auto(_))
     }
 
+    pub fn is_dual(&self) -> bool {
+        self.dual().is_some()
+    }
+
     /// Describes the calibration file's format and which of its cameras was read. Other lenses give `None`.
     pub fn origin(&self) -> Option<String> {
         self.calibration().map(Calibration::origin)
@@ -102,9 +110,16 @@ impl LensSpec {
         self.calibration()?.size()
     }
 
-    /// Returns a warning if the lens comes from a calibration file that seems to be meant for other frames.
+    /// Returns a warning if the lens seems to be meant for other frames, or says how a dual fisheye's frame is divided.
     pub fn warning_for(&self, frame_size: Size) -> Option<String> {
-        self.calibration()?.warning_for(frame_size)
+        self.size_message(frame_size, 1.0).map(|(_, message)| message)
+    }
+
+    fn size_message(&self, frame_size: Size, pixel_aspect: f64) -> Option<(log::Level, String)> {
+        match self.dual() {
+            Some(dual) => dual.layout_message(frame_size, pixel_aspect),
+            None => Some((log::Level::Warn, self.calibration()?.warning_for(frame_size)?)),
+        }
     }
 
     /// Returns messages that tell the user what was assumed about the lens.
@@ -139,13 +154,20 @@ impl LensSpec {
         }
     }
 
-    /// Returns the camera for one frame, with a message for the user: what `auto` found, what became of the pixels' aspect,
-    /// or a calibration's warning.
+    /// Returns the camera for one frame, with a message for the user: what `auto` found, what became of the pixels' aspect
+    /// and of a seam, or a calibration's warning.
     pub fn resolve_on(&self, frame: &Frame) -> Result<(Camera, Option<String>)> {
         let (size, aspect) = (frame.layout.size, frame.credible_pixel_aspect());
         let LensSource::Auto(auto) = &self.0 else {
-            let message = self.warning_for(size).or_else(|| Some(self.aspect_message(aspect)?.1));
-            return Ok((self.resolve_squeezed(size, aspect)?, message));
+            let mut camera = self.resolve_squeezed(size, aspect)?;
+            let messages = self.size_message(size, aspect).into_iter().chain(self.aspect_message(aspect));
+            let mut messages: Vec<_> = messages.map(|(_, message)| message).collect();
+            if let Some(unknowns) = self.seam_unknowns() {
+                let fit = fit_seam(frame, &camera.lens, unknowns);
+                messages.push(seam_outcome(&camera.lens, fit));
+                camera.lens = fit.map_or(camera.lens, |fit| fit.pair);
+            }
+            return Ok((camera, (!messages.is_empty()).then(|| messages.join("; "))));
         };
         let mut search = CircleSearch::default();
         search.offer(frame);
@@ -167,6 +189,15 @@ impl LensSpec {
                 .insists_on_square_pixels()
                 .then(|| (log::Level::Warn, format!("{fact}, but the lens is round; {remedy}")))
         }
+    }
+
+    fn dual(&self) -> Option<&DualKeys> {
+        if let LensSource::Inline(inline) = &self.0 { inline.dual.as_ref() } else { None }
+    }
+
+    /// Returns what is to be fitted to the seam, if the lens has one.
+    fn seam_unknowns(&self) -> Option<SeamUnknowns> {
+        self.dual()?.unknowns(self.is_guessed())
     }
 
     fn calibration(&self) -> Option<&Calibration> {

@@ -1,8 +1,8 @@
 //! Writes a lens as an inline spec, so that a user can keep a lens that was detected or read from a file.
 
-use super::lens_model_keys::{DISTORTION_KEYS, FISHEYE_KEYS, POLYNOMIAL_KEYS};
+use super::lens_model_keys::{BACK_ANGLE_KEYS, DISTORTION_KEYS, FISHEYE_KEYS, POLYNOMIAL_KEYS};
 use super::rectified_keys;
-use crate::optics::geometry::{Camera, Distortion, Lens, LensModel, Rotation};
+use crate::optics::geometry::{BackAdjustment, Camera, Distortion, Lens, LensModel, Rotation};
 
 type Pairs = Vec<(&'static str, f64)>;
 
@@ -30,12 +30,26 @@ pub fn inline_spec(lens: &Lens) -> String {
         pairs.extend([("fx", lens.focal[0]), ("fy", lens.focal[1])]);
     }
     pairs.extend([("cx", lens.centre[0]), ("cy", lens.centre[1])]);
-    pairs.extend(lens.back.iter().flat_map(|back| [("back_cx", back.centre[0]), ("back_cy", back.centre[1])]));
+    pairs.extend(back_pairs(lens));
     pairs.extend(nonzero(["skew", "skew_y"], lens.skew));
     pairs.extend(parameters);
     pairs.extend(lens.circle.map(|radius| ("radius", radius)));
     pairs.extend((!is_unlimited && !spans_circle).then(|| ("limit", round_off(lens.max_angle.to_degrees()))));
-    with_pairs(name.to_owned(), pairs)
+    with_pairs(name.to_owned(), pairs) + ending(lens)
+}
+
+/// Returns the keys and values that describe a lens's rear lens, if it has one.
+fn back_pairs(lens: &Lens) -> Pairs {
+    let Some(back) = lens.back else { return Vec::new() };
+    let BackAdjustment { angles, scale, gain } = back.adjustment;
+    let angles = BACK_ANGLE_KEYS.into_iter().zip(angles).filter(|(_, angle)| *angle != 0.0);
+    let factors = [("back_scale", scale), ("back_gain", gain)].into_iter().filter(|(_, factor)| *factor != 1.0);
+    [("back_cx", back.centre[0]), ("back_cy", back.centre[1])].into_iter().chain(angles).chain(factors).collect()
+}
+
+/// Returns the key that ends the spec of an adjusted pair, so that no fit changes the numbers that it leaves out.
+fn ending(lens: &Lens) -> &'static str {
+    if lens.back.is_some_and(|back| back.adjustment != BackAdjustment::NONE) { ",fit=false" } else { "" }
 }
 
 fn with_pairs(start: String, pairs: Pairs) -> String {

@@ -1,5 +1,7 @@
 //! The rear lens of a dual fisheye, and the ways in which it differs from the front one.
 
+use std::ops::RangeInclusive;
+
 use super::{Point, Ray, Rotation, angle_of};
 
 /// How a rear lens differs from a copy of the front lens that faces exactly backwards.
@@ -15,6 +17,9 @@ pub struct BackAdjustment {
 
 impl BackAdjustment {
     pub const NONE: Self = Self { angles: [0.0; 3], scale: 1.0, gain: 1.0 };
+    /// Two lenses of one camera differ by less than these, so other values are mistakes.
+    pub const SCALES: RangeInclusive<f64> = 0.5..=2.0;
+    pub const GAINS: RangeInclusive<f64> = 0.25..=4.0;
 }
 
 /// The rear lens of a dual fisheye. It has the front lens's model. `Lens::with_adjusted_back` makes one.

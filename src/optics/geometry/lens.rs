@@ -38,6 +38,7 @@ impl Lens {
     }
 
     /// Makes this lens a dual fisheye, by adding a copy of it at `centre` that faces exactly backwards.
+    #[cfg(test)]
     #[must_use]
     pub fn with_back(self, centre: Point) -> Self {
         self.with_adjusted_back(centre, BackAdjustment::NONE)

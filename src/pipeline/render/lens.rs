@@ -25,7 +25,8 @@ impl LensPlacement {
         if *lens != self.lens {
             *self = Self { camera: self.camera, ..Self::new(lens, false) };
         }
-        match self.tracker.camera(frame) {
+        // A job must not depend on timing, and before the first frame no view is running yet.
+        match self.tracker.camera(frame, self.is_mismatch_fatal || self.camera.is_none()) {
             Err(error) if error.kind() == ErrorKind::Invalid && !self.is_mismatch_fatal => {
                 if health.set_unfit_lens(Some(error.to_string())) {
                     log::error!("{error}. Frames are skipped until their size changes or a reload mends the lens");

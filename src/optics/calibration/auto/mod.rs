@@ -10,6 +10,7 @@ mod search;
 mod tests;
 
 use circle::Circle;
+pub use luma::Luma;
 pub use search::CircleSearch;
 use search::FoundCircle;
 
