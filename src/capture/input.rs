@@ -135,7 +135,12 @@ impl Input {
 
     /// Opens the input only to return its first frame.
     pub fn first_frame(&self) -> Result<Frame> {
-        first_frame_of(self.open(&OpenOptions { is_quiet: true, ..OpenOptions::default() })?)
+        self.first_frame_for(false)
+    }
+
+    /// Returns the first frame as a run would get it, with or without `OpenOptions::wants_two_lenses`.
+    pub fn first_frame_for(&self, wants_two_lenses: bool) -> Result<Frame> {
+        first_frame_of(self.open(&OpenOptions { is_quiet: true, wants_two_lenses, ..OpenOptions::default() })?)
     }
 
     pub fn open(&self, options: &OpenOptions) -> Result<Box<dyn Source>> {

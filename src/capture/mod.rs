@@ -61,6 +61,8 @@ pub struct OpenOptions {
     pub gpu_decoders: Option<Arc<dyn GpuVideoDecoders>>,
     /// The input is only inspected, so the log need not say how it is read.
     pub is_quiet: bool,
+    /// The lens is a dual fisheye, so a file that has one lens in each of two video tracks gives both in each frame.
+    pub wants_two_lenses: bool,
 }
 
 /// The result of asking a source for its next frame.

@@ -22,7 +22,7 @@ pub struct LensFlags {
     #[arg(long, value_name = "WxH", conflicts_with = "input")]
     size: Option<String>,
 
-    /// A picture or a clip from the camera, whose first frame gives the size, the pixels' aspect and, for `auto`, the circle
+    /// A picture or a clip from the camera, whose first frame gives the size, the pixels' aspect, and the circle or seam
     #[arg(short, long, allow_hyphen_values = true)]
     input: Option<String>,
 
@@ -63,7 +63,7 @@ pub fn run(flags: &LensFlags) -> Result<()> {
     let spec = LensSpec::parse(&expand_home(&flags.lens)).map_err(|error| error.about("lens"))?;
     let size = flags.size.as_deref().map(str::parse).transpose().map_err(|error: Error| error.about("--size"))?;
     let (camera, note) = match (&flags.input, size.or(spec.size())) {
-        (Some(input), _) => spec.resolve_on(&Input::parse(&expand_home(input))?.first_frame()?)?,
+        (Some(input), _) => spec.resolve_on(&Input::parse(&expand_home(input))?.first_frame_for(spec.is_dual())?)?,
         (None, _) if spec.is_auto() => {
             return Err(Error::invalid("`auto` needs a picture to look at; add -i IMAGE"));
         }

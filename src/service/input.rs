@@ -24,6 +24,7 @@ pub fn options(settings: &Settings, backend: &dyn Backend, sound: &Arc<AudioBus>
         sound: can_hold_sound.then(|| (*audio, sound.clone())),
         gpu_decoders: backend.video_decoders(!is_paced && frames.is_none_or(|frames| frames >= MIN_FLAT_OUT_FRAMES)),
         is_quiet: false,
+        wants_two_lenses: settings.lens.is_dual(),
     }
 }
 

@@ -124,6 +124,10 @@ impl VideoSource {
         Ok(source)
     }
 
+    pub fn plan(&self) -> &VideoPlan {
+        &self.plan
+    }
+
     fn advance(&mut self, pool: Option<&Pool>) -> Result<Capture> {
         match self.poll(pool) {
             Ok(capture) => Ok(capture),
