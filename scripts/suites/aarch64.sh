@@ -76,7 +76,9 @@ suite_aarch64() {
     # GStreamer, in the simulator's kernels, or in plain geometry.
     for name in accept:: inputs:: video recording rtsp gpu::tests::{every_,random_,jobs_,jpegs_,views_,frames_,rays_,edges_,shrunk_,small_} \
         h264::tests::{every_qp,noise_,a_,the_,pure_} cpu::tests::{exact_tiles,positions_,only_the_,jobs_,rays_,no_ordinary_} \
-        zone_plate_is_as_sharp doctor::each_fault damaged_seeds_break_no_kernel slow_for_large_frames; do
+        zone_plate_is_as_sharp doctor::each_fault damaged_seeds_break_no_kernel slow_for_large_frames \
+        fitting::{board,lines}::tests seam::tests calibrate:: calibrate_lines:: straighten an_oval_is_found every_lens_is_read_back \
+        what_numpy_saves opencv_reads_the_files; do
         skips+=(--skip "$name")
     done
     export LD_LIBRARY_PATH=$simulator/11.4

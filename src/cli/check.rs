@@ -32,7 +32,7 @@ fn check_lens(settings: &Settings) -> Result<()> {
         return Ok(());
     }
     let is_stored = settings.input.path().is_some_and(|path| path.is_file() || path.is_dir());
-    match is_stored.then(|| settings.input.first_frame().ok()).flatten() {
+    match is_stored.then(|| settings.input.first_frame_for(settings.lens.is_dual()).ok()).flatten() {
         Some(frame) => settings.lens.resolve(frame.layout.size).map(drop).map_err(|error| error.about("lens")),
         None => {
             log::warn!("the lens suits only some frame sizes; try it with `warpline lens LENS --size WxH`");

@@ -8,7 +8,7 @@ use super::outlines;
 use crate::base::error::Error;
 use crate::base::spec::unknown;
 use crate::optics::calibration::camera_spec;
-use crate::optics::geometry::{Camera, Ray, Rim};
+use crate::optics::geometry::{BackAdjustment, Camera, Ray, Rim};
 use crate::settings::steering::{ChangeError, SetupPatch, Steering};
 
 /// The description has these keys too. They are ignored, so that it can be sent back as it is.
@@ -24,13 +24,16 @@ pub fn describe(steering: &Steering) -> Value {
         let rounded = |value: f64| (value * 1e4).round() / 1e4;
         json!({"centre": centre.map(rounded), "radii": radii.map(rounded), "fov": rounded(2.0 * angle.to_degrees())})
     });
+    // Fitting the seam of a dual fisheye measures its field of view too.
+    let is_seam_fitted =
+        camera.and_then(|camera| camera.lens.back).is_some_and(|back| back.adjustment != BackAdjustment::NONE);
     let mut description = json!({
         "lens": lens,
         "mount": settings.mount.to_string(),
         "persistent": settings.state_file.is_some() && snapshot.unsaved.is_none(),
         "toml": snapshot.to_toml(&lens, None),
         "paste": snapshot.to_toml(&lens, Some("setup")),
-        "guessed": settings.lens.is_guessed(),
+        "guessed": settings.lens.is_guessed() && !is_seam_fitted,
         "live": {"lens": snapshot.setup.lens, "mount": snapshot.setup.mount},
         "typed": typed,
         "frame": camera.map(|camera| [camera.frame_size.width, camera.frame_size.height]),
