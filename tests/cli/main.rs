@@ -4,6 +4,7 @@
 mod accept;
 mod access;
 mod calibrate;
+mod calibrate_lines;
 mod camera;
 mod camera_keys;
 mod clips;
