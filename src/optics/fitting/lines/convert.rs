@@ -25,14 +25,14 @@ pub fn convert(fit: &Adjustment, scene: &SceneEdges, model: LensModel) -> Conver
     let furthest =
         |points: &mut dyn Iterator<Item = Point>| points.map(|point| fit.lens.radius_of(point)).fold(0.0, f64::max);
     let seen = furthest(&mut fit.straight_lines().into_iter().flat_map(|line| line.ends()));
-    let corner = furthest(&mut scene.canvas.corners().into_iter());
+    let corner = furthest(&mut scene.area.corners().into_iter());
     let rim = scene.rim.map(|rim| furthest(&mut (0..72).map(|step| rim.point_at(TAU * f64::from(step) / 72.0))));
     let rim = rim.filter(|&rim| rim < corner);
     let curve = AngleCurve::of(&fit.lens, seen, rim.unwrap_or(corner));
     let (model, gain) = curve.closest(model);
     let round = |value: f64| (value * 100.0).round() / 100.0;
-    let focal = fit.lens.focal().map(|focal| focal * gain * scene.canvas.step);
-    let centre = scene.canvas.to_frame(fit.lens.centre()).map(round);
+    let focal = fit.lens.focal().map(|focal| focal * gain * scene.area.step);
+    let centre = scene.area.to_frame(fit.lens.centre()).map(round);
     let mut lens = match model {
         // OCamCalib's polynomial gives pixels.
         LensModel::Ocam(terms) => {

@@ -10,7 +10,7 @@
 
 mod adjust;
 mod arcs;
-mod canvas;
+mod area;
 mod convert;
 mod edges;
 mod gravity;
@@ -123,11 +123,11 @@ pub fn fit_lines(pictures: &[GreyImage], options: &LineOptions) -> Result<LineFi
     let mut fit = search::straighten(&scene).ok_or_else(|| verdict::too_few(0))?;
     vanishing::align(&mut fit, scene.views);
     let Settled { source, uncertainty, notes } = scale::settle(&mut fit, &scene, options.fov)?;
-    let (canvas, lines) = (scene.canvas, fit.straight_lines());
+    let (area, lines) = (scene.area, fit.straight_lines());
     let Converted { lens, error } = convert(&fit, &scene, options.model);
     let misfit =
         (error > 0.3).then(|| format!("the model departs from the fitted lens by up to {error:.1}°; kb can follow it"));
-    let in_frame = |nodes: &[Point]| nodes.iter().map(|&node| canvas.to_frame(node)).collect();
+    let in_frame = |nodes: &[Point]| nodes.iter().map(|&node| area.to_frame(node)).collect();
     let directions = gravity::candidates(&fit.axes);
     Ok(LineFit {
         lens,

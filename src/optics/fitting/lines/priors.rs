@@ -1,6 +1,6 @@
 //! What is known of a lens before any line is measured.
 
-use super::canvas::Canvas;
+use super::area::WorkingArea;
 use super::radial::{ASPECT, BEND, RadialLens, SCALE};
 use super::rim::ImageRim;
 use super::vector::distance;
@@ -23,11 +23,11 @@ pub struct LensPriors {
 }
 
 impl LensPriors {
-    pub fn new(canvas: Canvas, rim: Option<&ImageRim>) -> Self {
-        let corner = canvas.size()[0].hypot(canvas.size()[1]) / 2.0;
+    pub fn new(area: WorkingArea, rim: Option<&ImageRim>) -> Self {
+        let corner = area.size()[0].hypot(area.size()[1]) / 2.0;
         let Some(rim) = rim else {
             let centre_doubt = [0.04 * corner; 2];
-            return Self { unit: corner, centre: canvas.middle(), centre_doubt, aspect: [0.0, 0.05], stated: None };
+            return Self { unit: corner, centre: area.middle(), centre_doubt, aspect: [0.0, 0.05], stated: None };
         };
         // The stop that draws the rim is not exactly on the optical axis.
         let centre_doubt = [0, 1].map(|axis| rim.doubt[axis].hypot(0.012 * rim.radius()));
@@ -38,9 +38,9 @@ impl LensPriors {
     /// Returns these priors with less trust in a rim whose centre is not where the lines put it. That rim was misread,
     /// as happens where the scene beside it is dark, so its shape is doubtful too.
     #[must_use]
-    pub fn checked_against(self, lens: &RadialLens, canvas: Canvas) -> Self {
+    pub fn checked_against(self, lens: &RadialLens, area: WorkingArea) -> Self {
         match distance(lens.centre(), self.centre) / self.unit {
-            miss if miss > 0.08 => Self { unit: self.unit, ..Self::new(canvas, None) },
+            miss if miss > 0.08 => Self { unit: self.unit, ..Self::new(area, None) },
             miss => Self { aspect: [self.aspect[0], self.aspect[1].max(0.5 * miss)], ..self },
         }
     }

@@ -57,7 +57,7 @@ pub fn settle(fit: &mut Adjustment, scene: &SceneEdges, fov: Option<f64>) -> Res
         fit.lens.terms[ASPECT] = 0.0;
         fit.solve(20);
     }
-    let [width, height] = scene.canvas.size();
+    let [width, height] = scene.area.size();
     let grid: Vec<Point> =
         (0..21 * 21).map(|at| [f64::from(at % 21) * width / 20.0, f64::from(at / 21) * height / 20.0]).collect();
     let uncertainty = doubt.degrees(&fit.lens, &grid).ok_or_else(verdict::undecided)?;
@@ -79,7 +79,7 @@ pub fn settle(fit: &mut Adjustment, scene: &SceneEdges, fov: Option<f64>) -> Res
 
 /// Returns the pixels that a stated field of view lies between: across the rim, or along the picture's longer side.
 fn field_ends(scene: &SceneEdges, [x, y]: Point) -> [Point; 2] {
-    let [width, height] = scene.canvas.size();
+    let [width, height] = scene.area.size();
     match scene.rim {
         Some(rim) => [0.0, std::f64::consts::PI].map(|azimuth| rim.point_at(azimuth)),
         None if width >= height => [[-0.5, y], [width - 0.5, y]],

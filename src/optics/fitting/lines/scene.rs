@@ -1,7 +1,7 @@
 //! Gathers what the pictures show: the rim of the image, the arcs of edges, and the lines that the user traced.
 
 use super::arcs::{MIN_ARC, NODE_SPAN, arcs};
-use super::canvas::Canvas;
+use super::area::WorkingArea;
 use super::edges::chains;
 use super::line::SceneLine;
 use super::merge::NODE_NOISE;
@@ -17,9 +17,9 @@ const BLUR: f32 = 1.1;
 /// The most arcs that are kept of all the pictures, which bounds the time.
 const MAX_ARCS: usize = 4000;
 
-/// The evidence in the pictures, in the pixels of `canvas`.
+/// The evidence in the pictures, in the pixels of `area`.
 pub struct SceneEdges {
-    pub canvas: Canvas,
+    pub area: WorkingArea,
     /// The number of different views among the pictures. A line's `picture` counts these.
     pub views: usize,
     pub rim: Option<ImageRim>,
@@ -34,18 +34,18 @@ pub struct SceneEdges {
 impl SceneEdges {
     /// Looks at one or more pictures of one size. `start`, `strokes` and the `hidden` polygons are in frame pixels.
     pub fn gather(frames: &[GreyImage], start: Option<&Lens>, strokes: &[Vec<Point>], hidden: &[Vec<Point>]) -> Self {
-        let canvas = Canvas::of(&frames[0]);
-        let working = |points: &Vec<Point>| points.iter().map(|&point| canvas.to_working(point)).collect::<Vec<_>>();
-        let pictures = distinct_views(frames.iter().map(|frame| canvas.resample(frame)));
+        let area = WorkingArea::of(&frames[0]);
+        let working = |points: &Vec<Point>| points.iter().map(|&point| area.to_working(point)).collect::<Vec<_>>();
+        let pictures = distinct_views(frames.iter().map(|frame| area.resample(frame)));
         let mean = mean(&pictures);
-        let rim = ImageRim::find(&mean).or_else(|| rim_of(start?, canvas).filter(|rim| rim.is_dark_outside(&mean)));
-        let priors = LensPriors::new(canvas, rim.as_ref());
+        let rim = ImageRim::find(&mean).or_else(|| rim_of(start?, area).filter(|rim| rim.is_dark_outside(&mean)));
+        let priors = LensPriors::new(area, rim.as_ref());
         let lens = priors.usual_lens(priors.centre, priors.aspect[0], 0.5);
 
-        let on_border = borders(&Vec::from_iter(hidden.iter().map(working)), canvas);
+        let on_border = borders(&Vec::from_iter(hidden.iter().map(working)), area);
         let is_scene = |point: Point| {
-            let is_in_image = canvas.contains(point, 5.0) && rim.is_none_or(|rim| rim.reach(point) < 0.97);
-            is_in_image && !on_border[point[1] as usize * canvas.width + point[0] as usize]
+            let is_in_image = area.contains(point, 5.0) && rim.is_none_or(|rim| rim.reach(point) < 0.97);
+            is_in_image && !on_border[point[1] as usize * area.width + point[0] as usize]
         };
         let mut found = Vec::new();
         for (index, picture) in pictures.iter().enumerate() {
@@ -75,8 +75,7 @@ impl SceneEdges {
                 }
             }
         }
-        let start_centre =
-            start.map(|lens| canvas.to_working(lens.centre)).filter(|&centre| canvas.contains(centre, 0.0));
+        let start_centre = start.map(|lens| area.to_working(lens.centre)).filter(|&centre| area.contains(centre, 0.0));
         if pictures.len() < frames.len() {
             notes.push(format!(
                 "pictures of one view are averaged, which leaves {} of {}",
@@ -84,7 +83,7 @@ impl SceneEdges {
                 frames.len()
             ));
         }
-        Self { canvas, views: pictures.len(), rim, start_centre, priors, arcs, traces, notes }
+        Self { area, views: pictures.len(), rim, start_centre, priors, arcs, traces, notes }
     }
 }
 
@@ -116,32 +115,32 @@ fn mean(pictures: &[GreyImage]) -> GreyImage {
 }
 
 /// Returns for each working pixel whether it is near a side of a polygon.
-fn borders(polygons: &[Vec<Point>], canvas: Canvas) -> Vec<bool> {
+fn borders(polygons: &[Vec<Point>], area: WorkingArea) -> Vec<bool> {
     // Masks are drawn in whole blocks of pixels, so their borders lie a little outside their polygons.
-    let margin = 4.0 + 4.0 / canvas.step;
-    let mut is_near = vec![false; canvas.width * canvas.height];
+    let margin = 4.0 + 4.0 / area.step;
+    let mut is_near = vec![false; area.width * area.height];
     for (&a, &b) in polygons.iter().flat_map(|corners| corners.iter().zip(corners.iter().cycle().skip(1))) {
         let steps = (distance(a, b) / 2.0).clamp(1.0, 4000.0) as u32;
         for [x, y] in (0..=steps).map(|step| between(a, b, f64::from(step) / f64::from(steps))) {
             let span =
                 |at: f64, side: usize| ((at - margin) as usize).min(side)..((at + margin + 1.0) as usize).min(side);
-            span(y, canvas.height).for_each(|row| is_near[row * canvas.width..][span(x, canvas.width)].fill(true));
+            span(y, area.height).for_each(|row| is_near[row * area.width..][span(x, area.width)].fill(true));
         }
     }
     is_near
 }
 
 /// Returns the rim that a lens already has, if that cuts into the picture. It may have been placed by eye.
-fn rim_of(lens: &Lens, canvas: Canvas) -> Option<ImageRim> {
+fn rim_of(lens: &Lens, area: WorkingArea) -> Option<ImageRim> {
     let is_limited = lens.max_angle < lens.model.valid_angle();
     let radius = |axis: usize| {
         let end = lens.project_unclipped(ray_at(lens.max_angle, std::f64::consts::FRAC_PI_2 * axis as f64));
         let limits = [is_limited.then(|| distance(end, lens.centre)), lens.circle];
-        limits.into_iter().flatten().reduce(f64::min).map(|radius| radius / canvas.step)
+        limits.into_iter().flatten().reduce(f64::min).map(|radius| radius / area.step)
     };
-    let (centre, radii) = (canvas.to_working(lens.centre), [radius(0)?, radius(1)?]);
+    let (centre, radii) = (area.to_working(lens.centre), [radius(0)?, radius(1)?]);
     let rim = ImageRim { centre, radii, doubt: [0.03 * radii[0], 0.03 * radii[1], 0.03] };
-    let is_sized = radii.iter().all(|&radius| radius > 0.25 * canvas.size()[0].min(canvas.size()[1]));
-    let cuts_in = canvas.corners().iter().any(|&corner| rim.reach(corner) > 1.0);
-    (is_sized && cuts_in && canvas.contains(centre, 0.0)).then_some(rim)
+    let is_sized = radii.iter().all(|&radius| radius > 0.25 * area.size()[0].min(area.size()[1]));
+    let cuts_in = area.corners().iter().any(|&corner| rim.reach(corner) > 1.0);
+    (is_sized && cuts_in && area.contains(centre, 0.0)).then_some(rim)
 }

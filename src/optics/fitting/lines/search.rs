@@ -32,7 +32,7 @@ pub fn straighten(scene: &SceneEdges) -> Option<Adjustment> {
     let starts = starts(&[traces, arcs].concat(), &priors, &centres(scene));
     let (_, mut fit) = starts.into_iter().map(refined).max_by(|a, b| a.0.total_cmp(&b.0))?;
     if scene.rim.is_some() {
-        fit.priors = priors.checked_against(&fit.lens, scene.canvas);
+        fit.priors = priors.checked_against(&fit.lens, scene.area);
     }
     for round in 0..2 {
         if round > 0 {

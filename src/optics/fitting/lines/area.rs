@@ -12,7 +12,7 @@ const MIN_WORKING_SIDE: f64 = 900.0;
 
 /// Maps between the frame and the working picture, which is the frame without its black bars, at a standard size.
 #[derive(Clone, Copy, Debug)]
-pub struct Canvas {
+pub struct WorkingArea {
     /// The frame's first column and row that are no bar.
     origin: Point,
     /// Frame pixels for each working pixel.
@@ -21,7 +21,7 @@ pub struct Canvas {
     pub height: usize,
 }
 
-impl Canvas {
+impl WorkingArea {
     pub fn of(picture: &GreyImage) -> Self {
         let columns = without_bars(picture.width, picture.height, &|x, y| picture.at(x, y));
         let rows = without_bars(picture.height, picture.width, &|y, x| picture.at(x, y));
