@@ -1,4 +1,4 @@
-//! Non-linear least squares, by the Levenberg-Marquardt method of the `levenberg-marquardt` crate.
+//! Least squares: linear, and non-linear by the Levenberg-Marquardt method of the `levenberg-marquardt` crate.
 //!
 //! The problems are passed as trait objects, so that the crate's generic code is compiled once.
 
@@ -52,6 +52,42 @@ pub fn covariance(jacobian: &DMatrix<f64>) -> Option<DMatrix<f64>> {
 
 pub fn sum_of_squares(values: &[f64]) -> f64 {
     values.iter().map(|value| value * value).sum()
+}
+
+/// The normal equations of a linear least squares problem with `N` unknowns.
+pub struct LinearFit<const N: usize> {
+    pub matrix: [[f64; N]; N],
+    pub right: [f64; N],
+}
+
+impl<const N: usize> LinearFit<N> {
+    pub fn new() -> Self {
+        Self { matrix: [[0.0; N]; N], right: [0.0; N] }
+    }
+
+    /// Adds the equation `row · unknowns = value`.
+    pub fn add(&mut self, row: [f64; N], value: f64, weight: f64) {
+        for first in 0..N {
+            let weighted = weight * row[first];
+            self.right[first] += weighted * value;
+            for (sum, term) in self.matrix[first].iter_mut().zip(&row) {
+                *sum += weighted * term;
+            }
+        }
+    }
+
+    pub fn solve(&self) -> Option<[f64; N]> {
+        let factors = DMatrix::from_column_slice(N, N, self.matrix.as_flattened()).cholesky()?;
+        let solution = factors.solve(&DVector::from_column_slice(&self.right));
+        solution.as_slice().try_into().ok().filter(|values: &[f64; N]| values.iter().all(|value| value.is_finite()))
+    }
+}
+
+/// Returns the weights that best turn each row's terms into its value, or `None` if the rows leave them open.
+pub fn regress<const N: usize>(rows: impl Iterator<Item = ([f64; N], f64)>) -> Option<[f64; N]> {
+    let mut fit = LinearFit::new();
+    rows.for_each(|(terms, value)| fit.add(terms, value, 1.0));
+    fit.solve()
 }
 
 struct Problem<'a> {

@@ -7,6 +7,7 @@ pub mod least_squares;
 pub mod limits;
 pub mod simd;
 pub mod spec;
+pub mod statistics;
 pub mod sync;
 pub mod text;
 pub mod url;

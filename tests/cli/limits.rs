@@ -173,6 +173,24 @@ fn calibrations(table: &LimitTable) {
     let rig = Rig::new();
     rig.write("file", format!("a0: &a0 x\n{}", numbered(30, |at| format!("a{0}: &a{0} [*a{at}, *a{at}]\n", at + 1))));
     refused(&rig, "lens ./file", 2, table.max("What a calibration's YAML aliases copy"));
+    let (arrays, elements) =
+        (table.max("Arrays in an `.npz` calibration"), table.max("Elements in an array that a calibration needs"));
+    let header = format!("{{'descr': '<f8', 'fortran_order': False, 'shape': ({},), }}\n", elements + 1);
+    let data = vec![0; 8 * (elements + 1)];
+    rig.write(
+        "K.npy",
+        [b"\x93NUMPY\x01\0", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), &data].concat(),
+    );
+    refused(&rig, "lens K.npy", 2, elements);
+    let mut archive = rawzip::ZipArchiveWriter::new(Vec::new());
+    (0..=arrays).for_each(|index| archive.new_dir(&format!("{index}/")).create().unwrap());
+    rig.write("many.npz", archive.finish().unwrap());
+    refused(&rig, "lens many.npz", 2, arrays);
+    let (corners, traces) =
+        (table.max("Inner corners along a side of a checkerboard"), table.max("Traces along edges"));
+    refused(&rig, &format!("calibrate a.png --board {}x6", corners + 1), 2, corners);
+    image::GrayImage::new(128, 128).save(rig.path("a.png")).unwrap();
+    refused(&rig, &format!("calibrate a.png{}", " --trace 1,1,99,99".repeat(traces + 1)), 2, traces);
 }
 
 fn formulas(table: &LimitTable) {

@@ -16,7 +16,7 @@ use std::path::Path;
 use auto::{AutoLens, CircleSearch};
 use dual_keys::DualKeys;
 use files::Calibration;
-pub use files::{CalibrationText, write_calibration};
+pub use files::write_calibration;
 use inline::InlineLens;
 use lens_model_keys::MODELS;
 use seam::{SeamUnknowns, fit_seam, seam_outcome};

@@ -3,17 +3,10 @@
 use super::Mount;
 use crate::base::error::{Error, Result};
 use crate::optics::geometry::Ray;
+use crate::optics::geometry::rays::{add_scaled, cross, dot, norm, unit};
 
 /// The sine of the least angle between two directions whose cross product is trusted.
 const MIN_SINE: f64 = 0.05;
-
-fn cross([a, b, c]: Ray, [x, y, z]: Ray) -> Ray {
-    [b * z - c * y, c * x - a * z, a * y - b * x]
-}
-
-fn dot(a: Ray, b: Ray) -> f64 {
-    (0..3).map(|axis| a[axis] * b[axis]).sum()
-}
 
 impl Mount {
     /// Returns the mount that puts two unit rays, in the camera's axes, on the horizon.
@@ -26,10 +19,7 @@ impl Mount {
     pub fn levelled_by_verticals(self, edges: &[[Ray; 2]]) -> Result<Self> {
         // The plane through the camera and an upright edge is upright too, so its normal is level.
         let normals = edges.iter().map(|&[from, to]| cross(from, to));
-        let unit = |normal: Ray| {
-            Some(dot(normal, normal).sqrt()).filter(|sine| *sine > 1e-3).map(|sine| normal.map(|part| part / sine))
-        };
-        self.levelled_across(&normals.filter_map(unit).collect::<Vec<_>>())
+        self.levelled_across(&normals.filter(|&normal| norm(normal) > 1e-3).map(unit).collect::<Vec<_>>())
             .ok_or_else(|| Error::invalid("that needs two upright edges in different directions; mark some far apart"))
     }
 
@@ -38,10 +28,10 @@ impl Mount {
         let (mut sum, before) = ([0.0; 3], self.down());
         for (index, &first) in level.iter().enumerate() {
             for down in level[..index].iter().map(|&second| cross(first, second)) {
-                sum = [0, 1, 2].map(|axis| sum[axis] + down[axis] * dot(down, before).signum());
+                sum = add_scaled(sum, down, dot(down, before).signum());
             }
         }
-        (dot(sum, sum).sqrt() >= MIN_SINE).then(|| self.levelled(sum))
+        (norm(sum) >= MIN_SINE).then(|| self.levelled(sum))
     }
 }
 

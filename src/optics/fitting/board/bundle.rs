@@ -8,10 +8,12 @@ use std::cell::RefCell;
 use nalgebra::DMatrix;
 
 use super::detect::Sighting;
-use super::maths::{LinearFit, distance, dot, minus, quantile, root_mean_square};
 use super::models::BoardModel;
 use super::pose::BoardPose;
+use crate::base::least_squares::LinearFit;
 use crate::base::least_squares::{Residuals, differentiate, minimise_with, sum_of_squares};
+use crate::base::statistics::{quantile, root_mean_square};
+use crate::optics::geometry::points::{distance, dot, minus};
 use crate::optics::geometry::{Lens, angle_of};
 
 #[derive(Clone, Debug)]

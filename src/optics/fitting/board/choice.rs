@@ -2,9 +2,9 @@
 
 use super::coverage::{Backdrop, BoardCoverage};
 use super::detect::Sighting;
-use super::maths::quantile;
 use super::size::BoardSize;
 use crate::base::error::{Error, Result};
+use crate::base::statistics::quantile;
 
 /// A board must lie this share of the frame's longer side from all others to count as a new view.
 const NEW_VIEW: f64 = 0.015;

@@ -4,9 +4,11 @@
 //! A corner is placed at the point about which its surroundings are symmetric. Blur, gamma and overexposure all keep
 //! that symmetry, and so do not move the result.
 
-use super::maths::{LinearFit, along, cross, distance, dot, length, minus, quantile, root_mean_square};
 use super::pyramid::{SMOOTHING, ScaleLevel, ScaleSpace};
+use crate::base::least_squares::LinearFit;
+use crate::base::statistics::{quantile, root_mean_square};
 use crate::optics::geometry::Point;
+use crate::optics::geometry::points::{along, cross, distance, dot, length, minus};
 
 /// Squares that are thinner than this many pixels cannot be told from noise.
 const MIN_THICKNESS: f64 = 3.0;

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::detect::Sighting;
-use super::maths::{along, centroid, distance, minus, quantile};
+use crate::base::statistics::quantile;
 use crate::media::frame::Size;
 use crate::media::grey::GreyImage;
+use crate::optics::geometry::points::{along, centroid, distance, minus};
 use crate::optics::geometry::{Lens, Point};
 
 /// The frame is divided into this many cells along its longer side.

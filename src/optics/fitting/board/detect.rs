@@ -6,12 +6,13 @@ use std::iter::once;
 
 use super::corner::CornerShape;
 use super::grid::{CUBIC, CornerGrid, GridIndex};
-use super::maths::{dot, quantile};
 use super::pyramid::ScaleSpace;
 use super::saddles::find_saddles;
 use super::size::{BoardSize, MIN_CORNERS_A_SIDE};
+use crate::base::statistics::quantile;
 use crate::media::grey::GreyImage;
 use crate::optics::geometry::Point;
+use crate::optics::geometry::points::dot;
 
 /// A part of a board must have this many corners, since six numbers are spent on its pose.
 const MIN_CORNERS: usize = 12;

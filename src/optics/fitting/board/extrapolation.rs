@@ -6,8 +6,8 @@
 
 use std::f64::consts::PI;
 
-use super::maths::quantile;
 use crate::base::least_squares::minimise;
+use crate::base::statistics::quantile;
 use crate::optics::geometry::Lens;
 
 const STEP: f64 = PI / 120.0;

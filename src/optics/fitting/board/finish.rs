@@ -4,10 +4,10 @@ use super::bundle::{BoardSolution, Bundle};
 use super::coverage::{BoardCoverage, radius_on};
 use super::detect::Sighting;
 use super::extrapolation::{GuideCurve, expected_error};
-use super::maths::quantile;
 use super::outliers::weak_prior;
 use super::uncertainty::LensSpread;
 use super::verdict::BoardUncertainty;
+use crate::base::statistics::quantile;
 use crate::media::frame::Size;
 use crate::optics::geometry::{Point, angle_of};
 

@@ -4,13 +4,14 @@ use super::bundle::BoardSolution;
 use super::coverage::{Backdrop, BoardCoverage};
 use super::detect::Sighting;
 use super::finish::Finisher;
-use super::maths::{minus, root_mean_square};
 use super::models::{BOARD_MODELS, BoardModel};
 use super::outliers::Consensus;
 use super::start::{convert, rough_lens};
 use super::verdict::{BoardUncertainty, check_count, check_errors, check_uncertainty, check_variety, undetermined};
 use crate::base::error::{Error, Result};
 use crate::base::spec::name_of;
+use crate::base::statistics::root_mean_square;
+use crate::optics::geometry::points::minus;
 use crate::optics::geometry::{Lens, Point, angle_of};
 
 /// A board that has moved by less than this share of a square only repeats an earlier one.

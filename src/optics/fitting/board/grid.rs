@@ -4,11 +4,12 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::corner::CornerShape;
-use super::maths::{LinearFit, along, cross, distance, dot, length, minus};
 use super::pyramid::ScaleSpace;
 use super::saddles::Saddle;
 use super::size::MAX_CORNERS_A_SIDE;
+use crate::base::least_squares::LinearFit;
 use crate::optics::geometry::Point;
+use crate::optics::geometry::points::{along, cross, distance, dot, length, minus};
 
 /// A corner's column and row.
 pub type GridIndex = [i32; 2];

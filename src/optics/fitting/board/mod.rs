@@ -14,7 +14,6 @@ mod extrapolation;
 mod finish;
 mod fit;
 mod grid;
-mod maths;
 mod models;
 mod outliers;
 mod pose;

@@ -2,7 +2,7 @@
 
 use super::bundle::{BoardSolution, Bundle};
 use super::detect::Sighting;
-use super::maths::{quantile, root_mean_square};
+use crate::base::statistics::{quantile, root_mean_square};
 
 /// A board is an outlier if its typical error is this many times that of the others.
 const BOARD_LIMIT: f64 = 4.0;

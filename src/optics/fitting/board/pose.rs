@@ -3,7 +3,9 @@
 use nalgebra::Vector3;
 
 use super::detect::BoardCorner;
-use super::maths::{LinearFit, centroid, length, minus, root_mean_square};
+use crate::base::least_squares::LinearFit;
+use crate::base::statistics::root_mean_square;
+use crate::optics::geometry::points::{centroid, length, minus};
 use crate::optics::geometry::{Point, Ray};
 
 type Vector = Vector3<f64>;

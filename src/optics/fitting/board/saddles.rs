@@ -2,10 +2,10 @@
 
 use std::f64::consts::TAU;
 
-use super::maths::{along, length, minus};
 use super::pyramid::ScaleLevel;
 use crate::media::grey::GreyImage;
 use crate::optics::geometry::Point;
+use crate::optics::geometry::points::{along, length, minus};
 
 /// Only this many of the strongest saddles are kept, which bounds the time that a busy scene takes.
 const MAX_SADDLES: usize = 1500;

@@ -4,10 +4,11 @@ use std::f64::consts::PI;
 
 use super::bundle::{BoardSolution, Bundle};
 use super::detect::Sighting;
-use super::maths::{along, centroid, distance, length, minus, quantile};
 use super::models::BoardModel;
 use super::pose::BoardPose;
 use crate::base::least_squares::{minimise, sum_of_squares};
+use crate::base::statistics::quantile;
+use crate::optics::geometry::points::{along, centroid, distance, length, minus};
 use crate::optics::geometry::{Point, Ray, angle_of, ray_at};
 
 /// The search looks at no more boards than this.

@@ -2,13 +2,14 @@
 
 use fastrand::Rng;
 
-use super::maths::{distance, quantile, root_mean_square};
 use super::models::BOARD_MODELS;
 use super::rendering::{BoardStudio, Flaws, Placement};
 use super::*;
+use crate::base::statistics::{quantile, root_mean_square};
 use crate::media::frame::Size;
 use crate::media::grey::GreyImage;
 use crate::optics::calibration::{LensSpec, inline_spec, model_name};
+use crate::optics::geometry::points::distance;
 use crate::optics::geometry::{Rotation, angle_of, ray_at};
 
 const BOARD: BoardSize = BoardSize([9, 6]);

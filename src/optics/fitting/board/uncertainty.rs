@@ -7,8 +7,8 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::bundle::{BoardSolution, Bundle};
-use super::maths::{cross, minus};
 use crate::base::least_squares::{covariance, differentiate, sum_of_squares};
+use crate::optics::geometry::points::{cross, minus};
 use crate::optics::geometry::{Ray, angle_of, ray_at};
 
 /// No corner is trusted to be better than this many pixels, however well the fit closes.

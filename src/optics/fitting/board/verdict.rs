@@ -2,9 +2,9 @@
 
 use super::coverage::BoardCoverage;
 use super::detect::Sighting;
-use super::maths::quantile;
 use super::pose::BoardPose;
 use crate::base::error::{Error, Result};
+use crate::base::statistics::quantile;
 
 const MIN_BOARDS: usize = 3;
 /// Some two boards must differ in tilt by this many degrees. Parallel boards cannot tell focal length from distance.

@@ -6,9 +6,9 @@ use super::line::{BENDS, LinePlane, SceneLine};
 use super::priors::LensPriors;
 use super::radial::{LENS_TERMS, RadialLens, SCALE};
 use super::tiles::{SeenLines, Tiling};
-use super::vector::{add_scaled, dot, tangents, unit};
 use crate::base::least_squares::{differentiate, minimise_with, sum_of_squares};
 use crate::optics::geometry::Ray;
+use crate::optics::geometry::rays::{add_scaled, dot, tangents, unit};
 
 /// The residuals of each line: its bends, and its miss of the direction that it runs in.
 pub const LINE_ROWS: usize = BENDS + 1;

@@ -1,8 +1,9 @@
 //! Cuts chains of edge points into smooth arcs. Through any lens, a stretch of a straight line is close to a circle's
 //! arc, so this needs no knowledge of the lens.
 
-use super::vector::{centroid, distance, regress};
+use crate::base::least_squares::regress;
 use crate::optics::geometry::Point;
+use crate::optics::geometry::points::{centroid, distance};
 
 /// The fewest edge points in an arc.
 pub const MIN_ARC: usize = 9;

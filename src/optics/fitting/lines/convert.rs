@@ -6,8 +6,8 @@ use super::adjust::Adjustment;
 use super::radial::RadialLens;
 use super::scene::SceneEdges;
 use super::uncertainty::STATED_FIELD;
-use super::vector::regress;
 use crate::base::least_squares::minimise;
+use crate::base::least_squares::regress;
 use crate::optics::geometry::{Distortion, Lens, LensModel, MAX_OCAM_TERMS, Point, angle_of};
 
 const STEPS: usize = 100;

@@ -1,8 +1,9 @@
 //! Finds edges to a fraction of a pixel, by Canny's method with Devernay's correction, and links them into chains.
 
-use super::vector::{distance, quantile};
+use crate::base::statistics::quantile;
 use crate::media::grey::GreyImage;
 use crate::optics::geometry::Point;
+use crate::optics::geometry::points::distance;
 
 /// The weakest slope that counts as an edge in a picture without noise, in grey levels a pixel.
 const MIN_SLOPE: f32 = 0.8;
@@ -62,7 +63,7 @@ fn edgels(smooth: &GreyImage, is_scene: &dyn Fn(Point) -> bool) -> Vec<Edgel> {
     }
     // The flattest parts of the picture show its noise. Parts that are clipped to black or white show none.
     let unclipped = slopes.iter().step_by(17).map(|&slope| f64::from(slope)).filter(|&slope| slope > 0.02);
-    let threshold = MIN_SLOPE.max(3.0 * quantile(unclipped.collect(), 0.2) as f32);
+    let threshold = MIN_SLOPE.max(3.0 * quantile(unclipped, 0.2) as f32);
     let mut edgels = Vec::new();
     for y in 3..height.saturating_sub(3) {
         for x in 3..width.saturating_sub(3) {

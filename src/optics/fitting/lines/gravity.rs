@@ -1,8 +1,8 @@
 //! Picks the direction of gravity from among the scene's directions.
 
 use super::adjust::SceneAxes;
-use super::vector::{cross, dot, scaled, unit};
 use crate::optics::geometry::Ray;
+use crate::optics::geometry::rays::{cross, dot, scaled, unit};
 
 /// The cosine of the furthest that gravity may be from where it is expected.
 const MIN_AGREEMENT: f64 = 0.64;

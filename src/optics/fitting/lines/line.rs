@@ -4,8 +4,9 @@
 //! best straight line are split into a few smooth modes (a bow, an S and a W), and each mode has its own tolerance.
 
 use super::radial::{RadialLens, Sight};
-use super::vector::{add_scaled, cross, distance, dot, norm, scaled, unit};
 use crate::base::least_squares::sum_of_squares;
+use crate::optics::geometry::points::distance;
+use crate::optics::geometry::rays::{add_scaled, cross, dot, norm, scaled, unit};
 use crate::optics::geometry::{Point, Ray};
 
 /// The number of modes that measure bending. Two more, an offset and a tilt, place the line.

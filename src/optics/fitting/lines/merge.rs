@@ -2,9 +2,11 @@
 
 use super::line::SceneLine;
 use super::radial::RadialLens;
-use super::vector::{cross, descending, distance, distance_to_segment, dot, unit};
 use crate::base::least_squares::sum_of_squares;
+use crate::base::statistics::descending;
 use crate::optics::geometry::Ray;
+use crate::optics::geometry::points::{distance, distance_to_segment};
+use crate::optics::geometry::rays::{cross, dot, unit};
 
 /// The least scatter of a node on a detected edge, in pixels.
 pub const NODE_NOISE: f64 = 0.1;

@@ -30,7 +30,6 @@ mod tiles;
 mod traces;
 mod uncertainty;
 mod vanishing;
-mod vector;
 mod verdict;
 
 use convert::{Converted, convert};

@@ -3,8 +3,8 @@
 use super::area::WorkingArea;
 use super::radial::{ASPECT, BEND, RadialLens, SCALE};
 use super::rim::ImageRim;
-use super::vector::distance;
 use crate::optics::geometry::Point;
+use crate::optics::geometry::points::distance;
 
 /// The number of residuals that the priors add.
 pub const PRIOR_ROWS: usize = 8;

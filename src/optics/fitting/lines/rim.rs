@@ -3,9 +3,11 @@
 
 use std::f64::consts::TAU;
 
-use super::vector::{distance, quantile, regress};
+use crate::base::least_squares::regress;
+use crate::base::statistics::quantile;
 use crate::media::grey::GreyImage;
 use crate::optics::geometry::Point;
+use crate::optics::geometry::points::distance;
 
 const SPOKES: usize = 360;
 /// The brightest that the border round the image may be. Lens flare can turn it grey.

@@ -8,8 +8,8 @@ use super::merge::NODE_NOISE;
 use super::priors::LensPriors;
 use super::rim::ImageRim;
 use super::traces::trace;
-use super::vector::{between, distance};
 use crate::media::grey::GreyImage;
+use crate::optics::geometry::points::{between, distance};
 use crate::optics::geometry::{Lens, Point, ray_at};
 
 /// The blur before edges are looked for, in pixels.

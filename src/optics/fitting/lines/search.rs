@@ -6,8 +6,8 @@ use super::merge::{longest, merge};
 use super::priors::LensPriors;
 use super::radial::RadialLens;
 use super::scene::SceneEdges;
-use super::vector::{descending, quantile};
 use crate::base::least_squares::sum_of_squares;
+use crate::base::statistics::{descending, quantile};
 use crate::optics::geometry::Point;
 
 /// The most lines that a lens is fitted to.
@@ -56,7 +56,7 @@ fn centres(scene: &SceneEdges) -> Vec<Point> {
 fn noise_of(fit: &Adjustment) -> f64 {
     let crookedness = fit.planes().into_iter().take(100).map(|plane| plane.crookedness());
     // A third of the sums of three squared normal errors lie below 1.57. The other lines need not be straight.
-    (quantile(crookedness.collect(), 1.0 / 3.0) / 1.57).sqrt().clamp(0.5, 2.0)
+    (quantile(crookedness, 1.0 / 3.0) / 1.57).sqrt().clamp(0.5, 2.0)
 }
 
 /// Scores a lens by the edges that it makes straight. A long one is the less likely to be straight by chance.

@@ -3,11 +3,12 @@
 use std::f64::consts::TAU;
 
 use super::rooms::PanelledRoom;
-use super::vector::{angle_between, distance};
 use super::*;
 use crate::base::error::ErrorKind;
 use crate::media::frame::Size;
 use crate::optics::calibration::{LensSpec, inline_spec};
+use crate::optics::geometry::points::distance;
+use crate::optics::geometry::rays::angle_between;
 use crate::optics::geometry::{Distortion, MAX_OCAM_TERMS, Rotation, ray_at};
 use crate::testing::outside;
 
@@ -329,7 +330,8 @@ fn random_lenses_lie_within_their_uncertainty() {
         claims.push(fit.uncertainty);
     }
     let count = errors.len();
-    let [errors, claims] = [errors, claims].map(|all| [0.5, 0.95].map(|part| vector::quantile(all.clone(), part)));
+    let [errors, claims] =
+        [errors, claims].map(|all| [0.5, 0.95].map(|part| crate::base::statistics::quantile(all.clone(), part)));
     eprintln!(
         "{count} fitted, {misses} beyond their uncertainty; median and 95%: {errors:.2?}° off, {claims:?}° reported"
     );

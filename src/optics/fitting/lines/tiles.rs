@@ -5,8 +5,8 @@
 
 use super::line::{LinePlane, SceneLine};
 use super::radial::RadialLens;
-use super::vector::{add_scaled, cross, dot, scaled, unit};
 use crate::optics::geometry::Ray;
+use crate::optics::geometry::rays::{add_scaled, cross, dot, scaled, unit};
 
 /// The fewest evenly spaced lines that count as a family.
 const MIN_LINES: usize = 4;

@@ -4,9 +4,11 @@ use super::arcs::{ChordFrame, nodes};
 use super::line::SceneLine;
 use super::merge::NODE_NOISE;
 use super::radial::RadialLens;
-use super::vector::{centroid, distance, quantile, regress};
+use crate::base::least_squares::regress;
+use crate::base::statistics::quantile;
 use crate::media::grey::GreyImage;
 use crate::optics::geometry::Point;
+use crate::optics::geometry::points::{centroid, distance};
 
 /// How far a stroke may miss its edge, in pixels.
 const MAX_MISS: isize = 14;

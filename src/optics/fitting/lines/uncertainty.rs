@@ -4,8 +4,9 @@ use nalgebra::{DMatrix, DVector};
 
 use super::adjust::{Adjustment, LINE_ROWS, information};
 use super::radial::{LENS_TERMS, RadialLens};
-use super::vector::{angle_between, quantile};
+use crate::base::statistics::quantile;
 use crate::optics::geometry::Point;
+use crate::optics::geometry::rays::angle_between;
 
 /// The angle off the axis out to which the uncertainty is stated, in degrees.
 pub const STATED_FIELD: f64 = 65.0;
@@ -60,6 +61,6 @@ impl LensDoubt {
             let other = RadialLens::new(lens.unit, std::array::from_fn(|term| lens.terms[term] + shift(term)));
             rays.iter().map(|&(pixel, ray)| angle_between(ray, other.ray(pixel))).fold(0.0, f64::max)
         };
-        Some((OPTIMISM * quantile((0..200).map(worst_error).collect(), 0.95).to_degrees()).hypot(MODEL_ERROR))
+        Some((OPTIMISM * quantile((0..200).map(worst_error), 0.95).to_degrees()).hypot(MODEL_ERROR))
     }
 }

@@ -3,8 +3,9 @@
 use super::adjust::{Adjustment, SceneAxes};
 use super::line::LinePlane;
 use super::tiles::{SeenLines, Tiling};
-use super::vector::{cross, descending, dot, norm, unit};
+use crate::base::statistics::descending;
 use crate::optics::geometry::Ray;
+use crate::optics::geometry::rays::{cross, dot, norm, unit};
 
 /// The most directions that are looked for, in one picture and in all.
 const MAX_DIRECTIONS: [usize; 2] = [6, 24];
