@@ -25,7 +25,7 @@ use self::fields::Fields;
 use self::nvdewarper::FrameDefaults;
 use self::reader::CameraReader;
 use self::size_and_rectification::is_height_first;
-pub use self::writer::{CalibrationText, write_calibration};
+pub use self::writer::write_calibration;
 use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_CALIBRATION_BYTES;
 use crate::base::spec::Spec;

@@ -58,7 +58,7 @@ pub struct ChordFrame {
 impl ChordFrame {
     pub fn new(first: Point, last: Point) -> Self {
         let length = distance(first, last);
-        Self { middle: centroid(&[first, last]), along: [0, 1].map(|axis| (last[axis] - first[axis]) / length), length }
+        Self { middle: centroid([first, last]), along: [0, 1].map(|axis| (last[axis] - first[axis]) / length), length }
     }
 
     fn local(self, point: Point) -> Point {

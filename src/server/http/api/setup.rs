@@ -50,7 +50,8 @@ pub fn patch(steering: &Steering, mut keys: Map<String, Value>) -> Result<Value,
     let is_description = READ_ONLY.iter().any(|key| keys.contains_key(*key));
     let present = describe(steering);
     keys.retain(|key, value| {
-        !READ_ONLY.contains(&key.as_str()) && !(is_description && present.get(key) == Some(value))
+        let is_echo = is_description && present.get(key) == Some(value);
+        !is_echo && !READ_ONLY.contains(&key.as_str())
     });
     let mut take = |key| keys.remove(key).map(|value| text(key, value).map(|text| text.trim().to_owned())).transpose();
     let mut patch = SetupPatch { lens: take("lens")?, mount: take("mount")? };
