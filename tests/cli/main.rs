@@ -10,6 +10,7 @@ mod camera_keys;
 mod clips;
 mod doctor;
 mod doctor_software;
+mod dual;
 mod flow;
 mod formulas;
 mod geometry;

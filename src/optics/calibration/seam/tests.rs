@@ -1,3 +1,5 @@
+//! Tests the fit of a seam on drawn frames, whose lenses are known.
+
 use std::f64::consts::TAU;
 use std::time::{Duration, Instant};
 
