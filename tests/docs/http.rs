@@ -45,7 +45,9 @@ fn every_documented_route_answers() {
         };
         let status =
             service.request(method, &path.replace("NAME", "spare").replace("PRESET", "home"), &[], body).status;
-        problems.require((200..300).contains(&status), format!("{request} gives {status}"));
+        // The clip is blank, so it has no lines to straighten.
+        let wanted = if path.ends_with("straighten") { 422..423 } else { 200..300 };
+        problems.require(wanted.contains(&status), format!("{request} gives {status}"));
     }
 }
 

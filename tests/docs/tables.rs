@@ -118,12 +118,11 @@ fn every_key_and_value_of_a_spec_is_documented() {
 #[test]
 fn each_lens_takes_the_documented_keys() {
     let (program, mut problems, page) = (Program::new(), Problems::default(), Page::named("reference/settings"));
-    let shared = page
-        .tables()
-        .into_iter()
-        .find(|table| table.spans_in_column(0).contains(&"skew".to_owned()))
-        .unwrap()
-        .spans_in_column(0);
+    let table_with = |key: &str| {
+        let mut keys = page.tables().into_iter().map(|table| table.spans_in_column(0));
+        keys.find(|keys| keys.iter().any(|known| known == key)).unwrap()
+    };
+    let shared = table_with("skew");
     let models = page.table("Lenses");
     // The docs give a series of coefficients as `k1` to `k6`, so a key's final digits are ignored in one comparison.
     let stems = |keys: Vec<String>| {
@@ -136,6 +135,9 @@ fn each_lens_takes_the_documented_keys() {
         if let Some(other) = models.rows.iter().find(|other| keys.contains(&first_value(&other[0]).to_owned())) {
             keys.retain(|key| key != first_value(&other[0]));
             keys.extend(own_keys(&other[1]));
+        }
+        if first_value(&row[0]) == "dual" {
+            keys.extend(table_with("back_cx"));
         }
         for model in code_spans(&row[0]) {
             let mut known = program.known_names(&format!("check --lens {model},zz=1"));

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::body::{camera, points};
 use super::outlines::rounded;
-use crate::base::error::{Error, ErrorKind};
+use crate::base::error::Error;
 use crate::base::spec::unknown;
 use crate::media::frame::{Frame, Size};
 use crate::media::grey::GreyImage;
@@ -106,8 +106,5 @@ fn in_background(fit: impl FnOnce() -> Result<LineFit, Error> + Send) -> Result<
             .map_err(|error| Error::failed(format!("cannot start a thread: {error}; raise the limit on tasks")))?;
         thread.join().map_err(|_| Error::failed("the fit has failed; please report this, with the picture"))
     });
-    outcome.map_err(ChangeError::Conflict)?.map_err(|error| match error.kind() {
-        ErrorKind::Invalid => ChangeError::Invalid(error),
-        _ => ChangeError::Unsuitable(error),
-    })
+    outcome.map_err(ChangeError::Conflict)?.map_err(ChangeError::Unsuitable)
 }
