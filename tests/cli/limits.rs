@@ -183,7 +183,7 @@ fn calibrations(table: &LimitTable) {
     );
     refused(&rig, "lens K.npy", 2, elements);
     let mut archive = rawzip::ZipArchiveWriter::new(Vec::new());
-    (0..=arrays).for_each(|index| _ = archive.new_dir(&format!("{index}/")).create().unwrap());
+    (0..=arrays).for_each(|index| _ = archive.new_dir(format!("{index}/")).create().unwrap());
     rig.write("many.npz", archive.finish().unwrap());
     refused(&rig, "lens many.npz", 2, arrays);
     let (corners, traces) =

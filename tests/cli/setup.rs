@@ -151,6 +151,9 @@ fn the_pasted_set_up_gives_the_same_service_whatever_the_settings_held() {
     }
     start(&rig, &pasted).api(200, "DELETE views/front/presets/door", "");
     assert_eq!(start(&rig, &pasted).api(200, "GET views/front", "")["presets"], json!([]));
+    let without_it: String =
+        pasted.lines().filter(|line| !line.starts_with("\"door")).map(|line| format!("{line}\n")).collect();
+    assert_eq!(start(&rig, &without_it).api(200, "GET views/front", "")["presets"], json!([]));
     rig.write("twice.toml", format!("{pasted}[setup]\n"));
     rig.run("check -c twice.toml").expect(2, "delete the older [setup]");
 }
@@ -182,4 +185,28 @@ fn a_blank_picture_cannot_be_straightened() {
     let served = Served::start(&rig, "-i blank.png --view size=32x32");
     served.api(422, "POST setup/straighten", "");
     served.api(400, "POST setup/straighten", r#"{"traces": [[[0, 0], [2, 0]]]}"#);
+}
+
+#[test]
+fn a_dragged_circle_stays_a_guess_and_follows_the_camera_s_resolution() {
+    let rig = with_clip();
+    let served = start(&rig, "");
+    let moved = served.api(200, "PATCH setup", r#"{"circle": {"centre": [13.5, 17.5], "radii": [12, 12]}}"#);
+    assert_eq!(moved["guessed"], true);
+    drop(served);
+    rig.write("clip.y4m", [&b"YUV4MPEG2 W64 H64 F10:1 Cmono\nFRAME\n"[..], &[99; 64 * 64]].concat());
+    let served = start(&rig, "");
+    let doubled = served.api(200, "GET setup", "");
+    assert!(doubled["circle"]["centre"] == json!([27.5, 35.5]) && doubled["guessed"] == true, "{doubled}");
+    assert_eq!(served.api(200, "PATCH setup", r#"{"circle": {"fov": 170}}"#)["guessed"], false);
+}
+
+#[test]
+fn the_text_to_paste_warns_of_views_that_an_output_would_take() {
+    let rig = with_clip();
+    let served = start(&rig, "output = 'out.jpg'\n[views.a]\nsize = '16x16'\n");
+    let paste = || served.api(200, "GET setup", "")["paste"].as_str().unwrap().to_owned();
+    assert!(paste().starts_with("[setup]\nlens = \"auto\""), "{}", paste());
+    served.api(201, "POST views", r#"{"name": "b", "size": "16x16"}"#);
+    assert!(paste().contains("will now also write b."), "{}", paste());
 }

@@ -6,7 +6,7 @@ use super::dual_keys::DualKeys;
 use super::lens_model_keys::{Family, MODELS};
 use super::rectified_keys::{self, Rectified};
 use crate::base::error::{Error, Result};
-use crate::base::spec::{Spec, choose};
+use crate::base::spec::{SWITCH, Spec, choose};
 use crate::media::frame::Size;
 use crate::optics::geometry::{Camera, Lens, LensModel, Point};
 
@@ -37,6 +37,8 @@ pub struct InlineLens {
     radius_y: Option<f64>,
     /// The user's limit on the off-axis angle, in degrees.
     limit: Option<f64>,
+    /// The size of the frames whose pixels the numbers count. Without it, they count those of any frame.
+    pub size: Option<Size>,
     pub dual: Option<DualKeys>,
     rectified: Option<Rectified>,
     notes: Vec<String>,
@@ -57,6 +59,7 @@ impl InlineLens {
         let radius_y = spec.positive("radius_y")?;
         let skew = [spec.number("skew")?, spec.number("skew_y")?].map(Option::unwrap_or_default);
         let limit = spec.positive("limit")?;
+        let (size, is_guessed) = (spec.parsed("size")?, spec.choice("guessed", &SWITCH)?.unwrap_or(false));
         let dual = (family == Family::Dual).then(|| DualKeys::parse(&mut spec, centre)).transpose()?;
         let rectified = rectified_keys::parse(&mut spec);
         let model = model?;
@@ -77,6 +80,9 @@ impl InlineLens {
             (None, Some(focal)) => Scale::Focal(focal),
             (None, None) => default_scale(family, valid, &mut notes)?,
         };
+        if is_guessed && notes.is_empty() {
+            notes.push("the field of view is only a guess".to_owned());
+        }
         if dual.is_some_and(|dual| dual.is_fitted) {
             notes.iter_mut().for_each(|note| note.push_str(" until the seam is fitted"));
         }
@@ -91,7 +97,8 @@ impl InlineLens {
                 ));
             }
         }
-        let lens = Self { model, scale, centre, skew, radius, radius_y, limit, dual, rectified: rectified?, notes };
+        let lens =
+            Self { model, scale, centre, skew, radius, radius_y, limit, size, dual, rectified: rectified?, notes };
         // The lens is placed on a large dummy frame, so that invalid numbers fail at start-up, before a camera is opened.
         lens.resolve(Size::new(16_384, 16_384), 1.0).map(|_| lens)
     }
@@ -123,8 +130,11 @@ impl InlineLens {
 
     /// Places the lens on frames of a size, whose pixels are `pixel_aspect` times as wide as they are high.
     pub fn resolve(&self, size: Size, pixel_aspect: f64) -> Result<Camera> {
-        let lens = self.place(size, pixel_aspect)?;
-        Ok(Camera { rectified: self.rectified, ..Camera::new(lens, size) })
+        let measured_on = self.size.unwrap_or(size);
+        // Pixels of another shape give the frame another shape too, which the scaling already allows for.
+        let [across, down] = measured_on.scale_to(size);
+        let lens = self.place(measured_on, pixel_aspect * across / down)?;
+        Ok(Camera { rectified: self.rectified, ..Camera::new(lens, measured_on) }.resized(size))
     }
 
     fn place(&self, size: Size, stated_aspect: f64) -> Result<Lens> {

@@ -15,12 +15,12 @@ use std::path::Path;
 
 use auto::{AutoLens, CircleSearch};
 use dual_keys::DualKeys;
-use files::Calibration;
 pub use files::write_calibration;
+use files::{Calibration, stretch_warning};
 use inline::InlineLens;
 use lens_model_keys::MODELS;
 use seam::{SeamUnknowns, fit_seam, seam_outcome};
-pub use to_spec::{camera_spec, inline_spec, model_name};
+pub use to_spec::{camera_spec, inline_spec, lasting_spec, model_name};
 pub use tracker::LensTracker;
 
 use crate::base::error::{Error, Result};
@@ -105,9 +105,9 @@ impl LensSpec {
         self.calibration().map(Calibration::origin)
     }
 
-    /// Returns the frame size at which the lens was calibrated, if it comes from a file and the size is known.
+    /// Returns the frame size at which the lens was calibrated, if its file or its spec states one.
     pub fn size(&self) -> Option<Size> {
-        self.calibration()?.size()
+        if let LensSource::Inline(inline) = &self.0 { inline.size } else { self.calibration()?.size() }
     }
 
     /// Returns a warning if the lens seems to be meant for other frames, or says how a dual fisheye's frame is divided.
@@ -116,9 +116,10 @@ impl LensSpec {
     }
 
     fn size_message(&self, frame_size: Size, pixel_aspect: f64) -> Option<(log::Level, String)> {
-        match self.dual() {
-            Some(dual) => dual.layout_message(frame_size, pixel_aspect),
-            None => Some((log::Level::Warn, self.calibration()?.warning_for(frame_size)?)),
+        match (self.dual(), self.calibration()) {
+            (Some(dual), _) => dual.layout_message(frame_size, pixel_aspect),
+            (_, Some(calibration)) => Some((log::Level::Warn, calibration.warning_for(frame_size)?)),
+            _ => Some((log::Level::Warn, stretch_warning(self.size()?, frame_size)?)),
         }
     }
 

@@ -59,6 +59,11 @@ fn with_pairs(start: String, pairs: Pairs) -> String {
     })
 }
 
+/// Returns `camera_spec` with the frame's size, so that the lens stays right when the camera's resolution changes.
+pub fn lasting_spec(camera: &Camera, is_guessed: bool) -> String {
+    format!("{},size={}{}", camera_spec(camera), camera.frame_size, if is_guessed { ",guessed=true" } else { "" })
+}
+
 /// Returns the name of the lens's model, which is the first word of its spec.
 pub fn model_name(lens: &Lens) -> &'static str {
     name_and_parameters(lens).0

@@ -12,6 +12,7 @@ mod mapping;
 pub mod points;
 mod projection;
 pub mod rays;
+mod resize;
 mod rim;
 mod rotation;
 mod single_lens;

@@ -76,7 +76,7 @@ impl View {
                 let fov = 2.0 * (extent / 2.0).atan2(level.hypot(height)).to_degrees();
                 (yaw, -height.atan2(level).to_degrees(), Some(fov))
             }
-            None => (or_zero("yaw"), or_zero("pitch") + or_zero("shift"), value("fov")),
+            None => (value("yaw").unwrap_or(self.yaw), or_zero("pitch") + or_zero("shift"), value("fov")),
         };
         let mut keys = vec![("yaw", yaw)];
         match self.projection {
@@ -126,5 +126,13 @@ mod tests {
             assert!((x - wanted_x).hypot(y - wanted_y) < 1e-3, "{saved:?} gave {aimed:?}");
             assert_eq!((aimed.projection, aimed.size), (present.projection, present.size));
         }
+    }
+
+    #[test]
+    fn a_preset_without_a_yaw_leaves_the_yaw() {
+        let (mount, preset) = (Mount::default(), vec![("pitch".to_owned(), "-20".to_owned())]);
+        let view = View::from_spec(Spec::parse("projection=cylindrical,yaw=70").unwrap(), mount, 0).unwrap();
+        let aimed = view.patched(view.keys_for_preset(&preset, mount), mount, false).unwrap();
+        assert_eq!((aimed.yaw, aimed.pitch, aimed.shift), (70.0, 0.0, -20.0));
     }
 }

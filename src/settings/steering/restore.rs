@@ -123,6 +123,7 @@ impl SteeringState {
     pub(super) fn claim_waiting_presets(&mut self) {
         let mut waiting = std::mem::take(&mut self.waiting);
         waiting.iter_mut().rev().for_each(|entry| self.take_presets(entry));
+        self.presets.values_mut().for_each(presets::drop_deleted);
         waiting.retain(|entry| entry.has_change() || !entry.presets.is_empty());
         self.waiting = waiting;
     }

@@ -18,6 +18,8 @@ use crate::optics::view::{CAMERA_KEYS, GROUND_KEYS, Mount, View};
 pub use crate::settings::layer::Presets;
 
 const VERSION: u64 = 1;
+/// A saved preset with this key stands for one of the settings' presets that was deleted while running.
+pub const DELETED_KEY: &str = "deleted";
 
 /// The keys of a view and their values, as text. An empty value asks for the default.
 pub type Pairs = Vec<(String, String)>;
@@ -89,7 +91,10 @@ impl CameraKeysJson {
             // Without its projection and lengths, the first release takes a ground view for a flat one.
             let is_ground = table.contains_key(GROUND_KEYS[0]);
             let is_new = |key: &str| {
-                CAMERA_KEYS.contains(&key) || GROUND_KEYS.contains(&key) || (is_ground && key == "projection")
+                CAMERA_KEYS.contains(&key)
+                    || GROUND_KEYS.contains(&key)
+                    || key == DELETED_KEY
+                    || (is_ground && key == "projection")
             };
             table.extract_if(.., |key, _| is_new(key)).collect()
         };

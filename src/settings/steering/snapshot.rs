@@ -21,6 +21,19 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Returns a TOML comment for outputs that name no view. They write every view of the settings, so they would also
+    /// write those that are pasted there.
+    pub fn output_advice(&self) -> String {
+        let unwritten = self.views.iter().filter(|(.., is_written)| !is_written).map(|(view, ..)| view.name.as_str());
+        let unwritten = unwritten.collect::<Vec<_>>().join(", ");
+        if unwritten.is_empty() || self.settings.outputs.iter().all(|output| output.view.is_some()) {
+            return String::new();
+        }
+        format!(
+            "# Take care: an output without view=NAME will now also write {unwritten}.\n# Give it view=NAME, or {{view}} in its path.\n"
+        )
+    }
+
     /// Returns the lens, the mount, the views, their presets and the masks as text for a settings file. With a `table`,
     /// they all lie within it.
     pub fn to_toml(&self, lens: &str, table: Option<&str>) -> String {

@@ -156,19 +156,15 @@ impl Calibration {
     /// that the edges of the two frames coincide.
     pub fn resolve(&self, frame: Size) -> Result<Camera> {
         let size = self.size.unwrap_or(frame);
-        let scale = size.scale_to(frame);
-        let scaled = |pair: [f64; 2]| [pair[0] * scale[0], pair[1] * scale[1]];
-        let lens = self.defaults.apply(self.lens, size);
-        let mut lens = Lens { focal: scaled(lens.focal), skew: scaled(lens.skew), ..lens };
-        lens.circle = self.given_circle.or(lens.circle.map(|radius| radius * scale[0].max(scale[1])));
+        let calibrated =
+            Camera { lens: self.defaults.apply(self.lens, size), frame_size: size, rectified: self.rectified };
+        let camera @ Camera { mut lens, .. } = calibrated.resized(frame);
+        lens.circle = self.given_circle.or(lens.circle);
         if lens.model == LensModel::Equirect {
             lens.focal = [f64::from(frame.width) / 2.0, frame.height.into()].map(|side| side / std::f64::consts::PI);
             lens.centre = frame.centre();
-        } else if size != frame {
-            lens.centre = scaled(lens.centre.map(|at| at + 0.5)).map(|at| at - 0.5);
         }
-        let rectified = self.rectified.map(|(projection, rotation)| (projection.resized(size, frame), rotation));
-        Ok(Camera { lens, frame_size: frame, rectified })
+        Ok(Camera { lens, ..camera })
     }
 
     /// Returns a warning if the aspect ratio or the centre suggests that the calibration is not meant for frames of a
@@ -186,14 +182,19 @@ impl Calibration {
                 )
             });
         };
-        let [across, down] = size.scale_to(frame);
-        ((across / down - 1.0).abs() > 0.005).then(|| {
-            format!(
-                "the calibration is for {size}, and a {frame} frame has another aspect ratio; it is stretched to fit, \
-                 which is wrong if this mode crops the sensor: use the calibrated mode, or calibrate this one"
-            )
-        })
+        stretch_warning(size, frame)
     }
+}
+
+/// Returns a warning if a lens that was measured on frames of one size is used on frames of another shape.
+pub fn stretch_warning(size: Size, frame: Size) -> Option<String> {
+    let [across, down] = size.scale_to(frame);
+    ((across / down - 1.0).abs() > 0.005).then(|| {
+        format!(
+            "the calibration is for {size}, and a {frame} frame has another aspect ratio; it is stretched to fit, \
+                 which is wrong if this mode crops the sensor: use the calibrated mode, or calibrate this one"
+        )
+    })
 }
 
 fn is_off_centre(centre: [f64; 2], size: Size) -> bool {

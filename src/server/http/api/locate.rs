@@ -21,7 +21,9 @@ pub fn locate(steering: &Steering, name: Option<&str>, query: &str) -> Result<Va
     let missing = |name| ChangeError::Missing(unknown("view", name, scene.views.iter().map(|view| view.name.as_str())));
     let view = name.map(|name| scene.view(name).ok_or_else(|| missing(name))).transpose()?;
     let view = view.map(|view| snapshot.view_at(view, Instant::now()));
-    let pairs = form_urlencoded::parse(query.as_bytes()).into_owned().filter(|(key, _)| KEYS.contains(&key.as_str()));
+    let pairs = form_urlencoded::parse(query.as_bytes())
+        .into_owned()
+        .filter(|(key, value)| KEYS.contains(&key.as_str()) && !value.is_empty());
     let mut spec = Spec::from_pairs("", pairs)?;
     let (pixel, bearing) = (pair(&mut spec, ["x", "y"])?, pair(&mut spec, ["yaw", "pitch"])?);
     let (frame, floor, ray) = (spec.read("frame", list)?, spec.read("floor", list)?, spec.read("ray", list)?);

@@ -7,7 +7,7 @@ use super::body::{camera, points, ray_at, text};
 use super::outlines;
 use crate::base::error::Error;
 use crate::base::spec::unknown;
-use crate::optics::calibration::camera_spec;
+use crate::optics::calibration::{camera_spec, lasting_spec};
 use crate::optics::geometry::{BackAdjustment, Camera, Ray, Rim};
 use crate::settings::steering::{ChangeError, SetupPatch, Steering};
 
@@ -17,25 +17,23 @@ const READ_ONLY: [&str; 9] = ["persistent", "toml", "paste", "guessed", "live", 
 /// The input is left out, since it may hold a password.
 pub fn describe(steering: &Steering) -> Value {
     let (snapshot, camera) = (steering.snapshot(), steering.pipeline.health.status().camera);
-    let (settings, typed) = (&snapshot.settings, camera.map(|camera| camera_spec(&camera)));
-    let lens = typed.clone().filter(|_| settings.lens.is_auto());
-    let lens = lens.unwrap_or_else(|| settings.lens_text(&std::env::current_dir().unwrap_or_default()));
+    let (settings, is_guessed) = (&snapshot.settings, is_guessed(steering));
+    let written = settings.lens_text(&std::env::current_dir().unwrap_or_default());
+    let found = camera.filter(|_| settings.lens.is_auto());
+    let lens = found.map_or_else(|| written.clone(), |camera| camera_spec(&camera));
     let circle = camera.and_then(|camera| camera.rim()).map(|Rim { centre, radii, angle }| {
         let rounded = |value: f64| (value * 1e4).round() / 1e4;
         json!({"centre": centre.map(rounded), "radii": radii.map(rounded), "fov": rounded(2.0 * angle.to_degrees())})
     });
-    // Fitting the seam of a dual fisheye measures its field of view too.
-    let is_seam_fitted =
-        camera.and_then(|camera| camera.lens.back).is_some_and(|back| back.adjustment != BackAdjustment::NONE);
     let mut description = json!({
         "lens": lens,
         "mount": settings.mount.to_string(),
         "persistent": settings.state_file.is_some() && snapshot.unsaved.is_none(),
         "toml": snapshot.to_toml(&lens, None),
-        "paste": snapshot.to_toml(&lens, Some("setup")),
-        "guessed": settings.lens.is_guessed() && !is_seam_fitted,
+        "paste": snapshot.output_advice() + &snapshot.to_toml(&written, Some("setup")),
+        "guessed": is_guessed,
         "live": {"lens": snapshot.setup.lens, "mount": snapshot.setup.mount},
-        "typed": typed,
+        "typed": camera.map(|camera| lasting_spec(&camera, is_guessed)),
         "frame": camera.map(|camera| [camera.frame_size.width, camera.frame_size.height]),
         "circle": circle,
         "horizon": camera.map(|camera| outlines::horizon(settings.mount, &camera)).unwrap_or_default(),
@@ -44,6 +42,12 @@ pub fn describe(steering: &Steering) -> Value {
         description["warning"] = error.to_string().into();
     }
     description
+}
+
+fn is_guessed(steering: &Steering) -> bool {
+    // Fitting the seam of a dual fisheye measures its field of view too.
+    let back = steering.pipeline.health.status().camera.and_then(|camera| camera.lens.back);
+    steering.pipeline.scene.get().lens.is_guessed() && back.is_none_or(|back| back.adjustment == BackAdjustment::NONE)
 }
 
 pub fn patch(steering: &Steering, mut keys: Map<String, Value>) -> Result<Value, ChangeError> {
@@ -56,7 +60,8 @@ pub fn patch(steering: &Steering, mut keys: Map<String, Value>) -> Result<Value,
     let mut take = |key| keys.remove(key).map(|value| text(key, value).map(|text| text.trim().to_owned())).transpose();
     let mut patch = SetupPatch { lens: take("lens")?, mount: take("mount")? };
     if let Some(circle) = keys.remove("circle") {
-        let lens = lens_on_circle(&camera(steering)?, circle).map_err(|error| error.about("circle"))?;
+        let lens =
+            lens_on_circle(&camera(steering)?, is_guessed(steering), circle).map_err(|error| error.about("circle"))?;
         if patch.lens.replace(lens).is_some() {
             return Err(Error::invalid("`lens` and `circle` both set the lens; give one").into());
         }
@@ -67,8 +72,9 @@ pub fn patch(steering: &Steering, mut keys: Map<String, Value>) -> Result<Value,
     steering.change_setup(&patch).map(|()| describe(steering))
 }
 
-/// Returns the spec of the present lens, with its image moved to the circle that a request gives.
-fn lens_on_circle(camera: &Camera, circle: Value) -> Result<String, Error> {
+/// Returns the spec of the present lens, with its image moved to the circle that a request gives. A guess stays
+/// a guess until the request changes its field of view.
+fn lens_on_circle(camera: &Camera, is_guessed: bool, circle: Value) -> Result<String, Error> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct CircleJson {
@@ -76,8 +82,9 @@ fn lens_on_circle(camera: &Camera, circle: Value) -> Result<String, Error> {
         radii: Option<[f64; 2]>,
         fov: Option<f64>,
     }
-    let CircleJson { centre, radii, fov } =
-        CircleJson::deserialize(circle).map_err(|error| Error::invalid(error.to_string()))?;
+    let CircleJson { centre, radii, fov } = CircleJson::deserialize(circle).map_err(|_| {
+        Error::invalid(r#"takes an object such as {"centre": [640, 480], "radii": [470, 470], "fov": 185}"#)
+    })?;
     let rim = camera.rim().ok_or_else(|| Error::invalid("a panorama has none; give `lens` instead"))?;
     let widest = 2.0 * camera.lens.model.valid_angle().to_degrees();
     if fov.is_some_and(|fov| !(1.0..=widest).contains(&fov)) {
@@ -87,8 +94,11 @@ fn lens_on_circle(camera: &Camera, circle: Value) -> Result<String, Error> {
         return Err(Error::invalid("each radius is at least 1 pixel"));
     }
     let angle = fov.map_or(rim.angle, |fov| fov.to_radians() / 2.0);
-    let rim = Rim { centre: centre.unwrap_or(rim.centre), radii: radii.unwrap_or(rim.radii), angle };
-    Ok(camera_spec(&Camera { lens: camera.lens.placed_on(rim), ..*camera }))
+    let lens =
+        camera.lens.placed_on(Rim { centre: centre.unwrap_or(rim.centre), radii: radii.unwrap_or(rim.radii), angle });
+    let is_near = |new: f64, old: f64| (new / old - 1.0).abs() < 1e-4;
+    let keeps_field = is_near(angle, rim.angle) || is_near(lens.focal[0], camera.lens.focal[0]);
+    Ok(lasting_spec(&Camera { lens, ..*camera }, is_guessed && keeps_field))
 }
 
 /// Suggests the mount on which the marked points are on the horizon, or the marked edges upright.

@@ -12,9 +12,9 @@ use crate::base::spec::unknown;
 use crate::media::frame::{Frame, Size};
 use crate::media::grey::GreyImage;
 use crate::media::picture::Encoding;
-use crate::optics::calibration::inline_spec;
+use crate::optics::calibration::lasting_spec;
 use crate::optics::fitting::lines::{LineFit, LineOptions, MAX_TRACES, fit_lines};
-use crate::optics::geometry::{Lens, LensModel, Point};
+use crate::optics::geometry::{Camera, Lens, LensModel, Point};
 use crate::os;
 use crate::pipeline::{Event, SharedState, Subject};
 use crate::settings::steering::{ChangeError, Steering};
@@ -44,30 +44,24 @@ pub fn straighten(steering: &Steering, mut keys: Map<String, Value>) -> Result<V
     }
     let in_pixels = |line: &Vec<Point>| line.iter().map(|&point| size.to_pixels(point)).collect();
     let options = LineOptions {
-        start: Some(resized(camera.lens, camera.frame_size, size)),
+        start: Some(camera.resized(size).lens),
         traces: traces.iter().map(in_pixels).collect(),
         hidden: scene.masks.iter().map(|mask| in_pixels(&mask.points)).collect(),
         down: scene.mount.down(),
         ..LineOptions::default()
     };
     let LineFit { lens, uncertainty, down, edges, notes, .. } = in_background(|| fit_lines(&[picture], &options))?;
+    let fitted @ Camera { lens, .. } = Camera::new(lens, size).resized(camera.frame_size);
+    let lens =
+        Lens { focal: rounded(lens.focal), centre: rounded(lens.centre), circle: lens.circle.map(f64::ceil), ..lens };
     let on_frame = |edge: &Vec<Point>| edge.iter().map(|&point| rounded(size.to_unit(point))).collect::<Vec<_>>();
     Ok(json!({
-        "lens": inline_spec(&resized(lens, size, camera.frame_size)),
+        "lens": lasting_spec(&Camera { lens, ..fitted }, false),
         "mount": down.map(|down| scene.mount.levelled(down).to_string()),
         "uncertainty": (uncertainty * 100.0).ceil() / 100.0,
         "edges": edges.iter().map(on_frame).collect::<Vec<_>>(),
         "notes": notes,
     }))
-}
-
-/// Returns the same lens for a picture that has been scaled from one size to another.
-fn resized(lens: Lens, from: Size, to: Size) -> Lens {
-    let [across, down] = from.scale_to(to);
-    let [focal, skew] = [lens.focal, lens.skew].map(|[x, y]| rounded([x * across, y * down]));
-    let (centre, circle) =
-        (rounded(to.to_pixels(from.to_unit(lens.centre))), lens.circle.map(|radius| (radius * across).ceil()));
-    Lens { focal, skew, centre, circle, ..lens }
 }
 
 fn read_traces(traces: Value) -> Result<Vec<Vec<Point>>, Error> {
