@@ -8,7 +8,7 @@ use super::rectified_keys::{self, Rectified};
 use crate::base::error::{Error, Result};
 use crate::base::spec::{SWITCH, Spec, choose};
 use crate::media::frame::Size;
-use crate::optics::geometry::{Camera, Lens, LensModel, Point};
+use crate::optics::geometry::{Camera, Lens, LensModel};
 
 /// How many degrees a `fov` may reach past the model's valid angle, since the search for that angle can stop just short
 /// of it.
@@ -148,7 +148,7 @@ impl InlineLens {
             Scale::Circle(fov) => {
                 let [width, height] = self.dual.map_or([width, height], |dual| dual.half_size(size, stated_aspect));
                 let radius = self.radius.unwrap_or(width.min(height / pixel_aspect) / 2.0);
-                oval_lens(
+                Lens::oval(
                     self.model,
                     fov.to_radians(),
                     centre,
@@ -183,12 +183,6 @@ impl InlineLens {
             None => Ok(lens),
         }
     }
-}
-
-/// Returns an ideal fisheye whose image spans the angle `fov`, and has these level and upright half-axes.
-pub fn oval_lens(model: LensModel, fov: f64, centre: Point, radii: [f64; 2]) -> Lens {
-    let [across, down] = radii.map(|radius| Lens::ideal(model, fov, centre, radius));
-    Lens { focal: [across.focal[0], down.focal[1]], ..across }
 }
 
 /// Checks a `fov` against a model that is valid to `valid` degrees off its axis, and returns the scale that it sets.

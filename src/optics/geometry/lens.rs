@@ -37,6 +37,12 @@ impl Lens {
         Self { model, focal, skew: [0.0; 2], centre, max_angle: fov / 2.0, circle: None, back: None }
     }
 
+    /// Creates an ideal fisheye whose image spans the angle `fov`, and has these level and upright half-axes.
+    pub fn oval(model: LensModel, fov: f64, centre: Point, radii: [f64; 2]) -> Self {
+        let [across, down] = radii.map(|radius| Self::ideal(model, fov, centre, radius));
+        Self { focal: [across.focal[0], down.focal[1]], ..across }
+    }
+
     /// Makes this lens a dual fisheye, by adding a copy of it at `centre` that faces exactly backwards.
     #[cfg(test)]
     #[must_use]

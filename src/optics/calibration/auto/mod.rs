@@ -14,7 +14,6 @@ pub use luma::Luma;
 pub use search::CircleSearch;
 use search::FoundCircle;
 
-use super::inline::oval_lens;
 use super::inline_spec;
 use crate::base::error::{Error, Result};
 use crate::base::spec::Spec;
@@ -70,7 +69,7 @@ impl AutoLens {
     }
 
     fn lens_within(self, rim: Circle) -> Lens {
-        oval_lens(LensModel::EQUIDISTANT, self.fov().to_radians(), rim.centre.map(tenths), rim.radii().map(tenths))
+        Lens::oval(LensModel::EQUIDISTANT, self.fov().to_radians(), rim.centre.map(tenths), rim.radii().map(tenths))
     }
 
     /// Returns a message that says what was found or assumed, with the spec that would give the same lens.
