@@ -11,12 +11,18 @@ use crate::base::least_squares::regress;
 use crate::optics::geometry::{Distortion, Lens, LensModel, MAX_OCAM_TERMS, Point, angle_of};
 
 const STEPS: usize = 100;
+/// A model that departs from the fitted lens by more degrees than this, within the stated field, gets a note.
+pub const NOTABLE_DEPARTURE: f64 = 0.3;
+/// Beyond the stated field, a model has lost the lens where it departs by this many degrees.
+const LOST: f64 = 5.0;
 
 /// A lens in the model that was asked for.
 pub struct Converted {
     pub lens: Lens,
     /// The largest angle by which it departs from the fitted lens within the stated field, in degrees.
     pub error: f64,
+    /// Says where the model falls short.
+    pub notes: Vec<String>,
 }
 
 /// Returns the fitted lens in frame pixels, as a model of the same kind as `model`. It ends at the rim, if there is
@@ -45,9 +51,18 @@ pub fn convert(fit: &Adjustment, scene: &SceneEdges, model: LensModel) -> Conver
     if let Some(rim) = rim {
         lens.max_angle = round(angle_at(rim * fit.lens.scale()).to_degrees()).to_radians().min(limit);
     }
-    let stated = curve.samples.iter().filter(|sample| sample[0] <= STATED_FIELD.to_radians());
-    let error = stated.map(|&[angle, radius, _]| (angle_at(radius) - angle).abs()).fold(0.0, f64::max);
-    Converted { lens, error: error.to_degrees() }
+    let (error, mut notes) = (curve.departure((model, gain)), Vec::new());
+    if error > NOTABLE_DEPARTURE {
+        notes.push(format!("the model departs from the fitted lens by up to {error:.1}°; kb can follow it"));
+    }
+    let lost = curve.misses((model, gain)).find(|&[angle, miss]| angle > STATED_FIELD && miss > LOST);
+    if let Some(([angle, _], [end, ..])) = lost.zip(curve.samples.last()) {
+        notes.push(format!(
+            "the model is over {LOST}° wrong from {angle:.0}° off the axis, and the picture reaches {:.0}°",
+            end.to_degrees()
+        ));
+    }
+    Converted { lens, error, notes }
 }
 
 /// The angle off the axis at each radius, out to the end of the picture.
@@ -72,13 +87,30 @@ impl AngleCurve {
         Self { samples: (1..=STEPS).map(sample).take_while(|sample| sample[0] < 0.95 * PI).collect() }
     }
 
-    /// Returns the closest model of a kind, with the factor on its focal length. Of the forms that reach the picture's
-    /// end without folding back, it takes the one with the most coefficients.
+    /// Returns each sample's angle, and how far a model with a factor on its focal length is from it, in degrees.
+    fn misses(&self, (model, gain): (LensModel, f64)) -> impl Iterator<Item = [f64; 2]> {
+        let limit = model.valid_angle();
+        self.samples.iter().map(move |&[angle, radius, _]| {
+            let own = model.unproject([radius / gain, 0.0], limit).map_or(limit, angle_of);
+            [angle, (own - angle).abs()].map(f64::to_degrees)
+        })
+    }
+
+    /// Returns a model's largest miss within the stated field.
+    fn departure(&self, form: (LensModel, f64)) -> f64 {
+        self.misses(form).take_while(|&[angle, _]| angle <= STATED_FIELD).map(|[_, miss]| miss).fold(0.0, f64::max)
+    }
+
+    /// Returns the closest model of a kind, with the factor on its focal length. Of the forms that are nearly the best
+    /// within the stated field, it takes the first that reaches the picture's end without folding back.
     fn closest(&self, model: LensModel) -> (LensModel, f64) {
         let end = self.samples.last().map_or(0.0, |sample| sample[1]);
         let reaches = |(model, gain): &(LensModel, f64)| gain * model.radius(model.valid_angle(), 0.0) >= end;
         let forms = self.forms(model);
-        forms.iter().copied().find(reaches).or(forms.first().copied()).unwrap_or((model, 1.0))
+        let forms = Vec::from_iter(forms.into_iter().map(|form| (form, self.departure(form))));
+        let Some(&(best, least)) = forms.iter().min_by(|a, b| a.1.total_cmp(&b.1)) else { return (model, 1.0) };
+        let good = forms.iter().filter(|(_, departure)| *departure <= least + NOTABLE_DEPARTURE);
+        good.map(|&(form, _)| form).find(reaches).unwrap_or(best)
     }
 
     /// Returns fits of a model, each with the factor on its focal length, from the most coefficients to the fewest.
@@ -92,7 +124,11 @@ impl AngleCurve {
                 (0..=4).rev().map(|count| self.fit(&vec![0.0; count], &kannala_brandt)).collect()
             }
             LensModel::Brown(_) => {
-                (0..=3).rev().map(|count| self.fit(&vec![0.0; count], &|k| LensModel::Brown(radial(k)))).collect()
+                // A polynomial in tan θ cannot follow a fisheye far, so it is also fitted to the stated field alone.
+                let is_inner = |sample: &&[f64; 3]| sample[0].to_degrees() < STATED_FIELD + 2.0;
+                let inner = Self { samples: self.samples.iter().filter(is_inner).copied().collect() };
+                let tries = (0..=3).rev().flat_map(|count| [(self, count), (&inner, count)]);
+                tries.map(|(curve, count)| curve.fit(&vec![0.0; count], &|k| LensModel::Brown(radial(k)))).collect()
             }
             LensModel::Omni { .. } => {
                 let omni = |at: &[f64]| LensModel::Omni { xi: at[0].abs(), distortion: radial(&at[1..]) };

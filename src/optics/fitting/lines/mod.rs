@@ -47,6 +47,9 @@ pub const MAX_PICTURES: usize = 8;
 pub const MAX_TRACES: usize = 32;
 /// The shortest side of a picture, in pixels.
 const MIN_SIDE: usize = 96;
+/// What is said of a frame that is twice as long one way as the other.
+const ALL_ROUND_HINT: &str =
+    "if the picture is from a 360° camera, it needs `--lens dual` or `--lens equirect` instead";
 
 #[derive(Clone, Debug)]
 pub struct LineOptions {
@@ -119,13 +122,23 @@ pub fn fit_lines(pictures: &[GreyImage], options: &LineOptions) -> Result<LineFi
     options.check()?;
     check_pictures(pictures, options)?;
     let scene = SceneEdges::gather(pictures, options.start.as_ref(), &options.traces, &options.hidden);
+    let (width, height) = (pictures[0].width, pictures[0].height);
+    if width.max(height).abs_diff(2 * width.min(height)) > 2 {
+        return fit_scene(scene, options);
+    }
+    let has_rim = scene.rim.is_some();
+    let mut fit = fit_scene(scene, options).map_err(|error| Error::failed(format!("{error}; {ALL_ROUND_HINT}")))?;
+    fit.notes.extend((!has_rim).then(|| ALL_ROUND_HINT.to_owned()));
+    Ok(fit)
+}
+
+fn fit_scene(scene: SceneEdges, options: &LineOptions) -> Result<LineFit> {
     let mut fit = search::straighten(&scene).ok_or_else(|| verdict::too_few(0))?;
     vanishing::align(&mut fit, scene.views);
     let Settled { source, uncertainty, notes } = scale::settle(&mut fit, &scene, options.fov)?;
     let (area, lines) = (scene.area, fit.straight_lines());
-    let Converted { lens, error } = convert(&fit, &scene, options.model);
-    let misfit =
-        (error > 0.3).then(|| format!("the model departs from the fitted lens by up to {error:.1}°; kb can follow it"));
+    let Converted { lens, error, notes: misfit } = convert(&fit, &scene, options.model);
+    verdict::check_model(uncertainty, error)?;
     let in_frame = |nodes: &[Point]| nodes.iter().map(|&node| area.to_frame(node)).collect();
     let directions = gravity::candidates(&fit.axes);
     Ok(LineFit {

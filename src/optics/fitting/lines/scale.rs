@@ -29,6 +29,17 @@ pub fn settle(fit: &mut Adjustment, scene: &SceneEdges, fov: Option<f64>) -> Res
     let doubt_of = |fit: &Adjustment| LensDoubt::of(fit).ok_or_else(verdict::undecided);
     let mut doubt = doubt_of(fit)?;
     verdict::check_bend(fit, &doubt)?;
+    let is_open = verdict::is_scale_open(fit, &doubt);
+    if is_open {
+        if fov.is_none() {
+            return Err(verdict::needs_fov());
+        }
+        // Right angles that may be chance must not overrule the user.
+        fit.axes.right_angles.clear();
+        fit.axes.tilings.clear();
+        fit.solve(20);
+        doubt = doubt_of(fit)?;
+    }
     let has_right_angles =
         !fit.axes.right_angles.is_empty() && doubt.deviation(SCALE) < 0.75 * fit.priors.scale_doubt(&fit.lens);
     let mut source = if has_right_angles { ScaleSource::RightAngles } else { ScaleSource::UsualLens };
@@ -38,7 +49,7 @@ pub fn settle(fit: &mut Adjustment, scene: &SceneEdges, fov: Option<f64>) -> Res
         let (seen, mut stated) = (fit.lens.angle_across(ends).to_degrees(), fit.clone());
         let cost = stated.solve(8);
         stated.priors.stated = Some((ends, fov.to_radians()));
-        if stated.solve(40) > cost + 9.0 {
+        if stated.solve(40) > cost + 9.0 && !is_open {
             notes.push(format!("the stated {fov}° is not used, since the edges show a field of {seen:.0}°"));
         } else {
             let before = doubt.deviation(SCALE);
@@ -52,7 +63,9 @@ pub fn settle(fit: &mut Adjustment, scene: &SceneEdges, fov: Option<f64>) -> Res
         }
     }
     // Most pixels are square, so a small difference is more likely an error. The uncertainty still allows for it.
-    if fit.lens.terms[ASPECT].abs() < (3.0 * doubt.deviation(ASPECT)).clamp(0.015, 0.035) {
+    // Without a rim to confirm it, one skewed wall can feign 3%.
+    let least = if scene.rim.is_some() { (3.0 * doubt.deviation(ASPECT)).clamp(0.015, 0.035) } else { 0.035 };
+    if fit.lens.terms[ASPECT].abs() < least {
         fit.priors.aspect = [0.0, 1e-6];
         fit.lens.terms[ASPECT] = 0.0;
         fit.solve(20);
@@ -64,10 +77,6 @@ pub fn settle(fit: &mut Adjustment, scene: &SceneEdges, fov: Option<f64>) -> Res
     verdict::check_uncertainty(fit, uncertainty)?;
     if source == ScaleSource::RightAngles && !fit.axes.tilings.is_empty() {
         notes.push("a grid of tiles or panes that looks square is taken to be so".to_owned());
-    }
-    if scene.rim.is_none() && (width - 2.0 * height).abs() < 2.0 {
-        notes
-            .push("if the picture is a panorama or shows two lenses, it needs `equirect` or `dual` instead".to_owned());
     }
     let mut traced = fit.lines.iter().filter(|line| line.is_traced);
     if traced.any(|line| line.plane(&fit.lens).crookedness() > 100.0 * fit.noise * fit.noise) {

@@ -270,6 +270,33 @@ fn each_model_holds_the_fitted_lens_or_says_how_far_it_departs() {
     }
 }
 
+#[test]
+fn radtan_keeps_its_coefficients_for_a_fisheye_and_a_useless_model_is_refused() {
+    let truth = lens(CIRCULAR);
+    let pictures = [photo(&truth, 1, [25.0, -20.0, 4.0], None)];
+    let with = |model| LineOptions { model, ..LineOptions::default() };
+    let fit = assert_fits(&truth, &pictures, &with(LensModel::Brown(Distortion::default())), 5.0);
+    assert!(fit.notes.concat().contains("the picture reaches 9"), "{:?}", fit.notes);
+    assert!(fit_lines(&pictures, &with(LensModel::Pinhole)).unwrap_err().to_string().contains("use --model kb"));
+}
+
+#[test]
+fn a_refused_frame_of_a_360_degree_camera_s_shape_is_pointed_to_its_lenses() {
+    for (width, height, is_all_round) in [(200, 100, true), (100, 200, true), (180, 100, false)] {
+        let error = fit_lines(&[GreyImage::from_fn(width, height, |_, _| 0.0)], &LineOptions::default()).unwrap_err();
+        assert_eq!(error.to_string().contains("--lens dual"), is_all_round, "{error}");
+    }
+}
+
+#[test]
+fn chance_right_angles_in_a_waterfall_give_no_field_of_view() {
+    let Some(samples) = outside::samples() else { return };
+    let photo = image::open(samples.join("jpeg/exif_orientation_1.jpg")).unwrap().to_luma8();
+    let level = |x, y| f32::from(photo.get_pixel(x as u32, y as u32)[0]);
+    let picture = GreyImage::from_fn(photo.width() as usize, photo.height() as usize, level);
+    assert!(fit_lines(&[picture], &LineOptions::default()).unwrap_err().to_string().contains("checkerboard"));
+}
+
 /// Fits one of the real photos that come with a calibration, if the samples are at hand.
 fn assert_photo_fits(name: &str, reference: &str, limit: f64) {
     let Some(folder) = outside::samples().map(|samples| samples.join("photos")) else { return };

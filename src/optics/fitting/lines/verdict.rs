@@ -1,7 +1,8 @@
 //! Refuses a scene that says too little about the lens.
 
 use super::adjust::Adjustment;
-use super::radial::BEND;
+use super::convert::NOTABLE_DEPARTURE;
+use super::radial::{BEND, SCALE};
 use super::uncertainty::LensDoubt;
 use crate::base::error::{Error, Result};
 
@@ -13,6 +14,13 @@ const MIN_EDGES: f64 = 6.0;
 const MAX_CROOKEDNESS: f64 = 22.0;
 /// The largest uncertainty of a lens that is still of use, in degrees.
 const MAX_UNCERTAINTY: f64 = 10.0;
+/// A lens whose d₁ is below this bends lines so little that its bend says nothing of its scale.
+const ORDINARY_BEND: f64 = 0.25;
+/// Right angles must fix such a lens's focal length to this share, as a standard deviation. A limit in degrees would
+/// not do, since a narrow lens may be wrong by half and still be only a few degrees off.
+const MAX_SCALE_DOUBT: f64 = 0.06;
+/// Edges that are this many times rougher than their tolerances are rocks or streaks, whose right angles are chance.
+const MAX_ROUGHNESS: f64 = 1.5;
 const REMEDY: &str = "add pictures that show walls, doors or tiles, trace a few straight edges, or use a checkerboard";
 
 pub fn too_few(count: usize) -> Error {
@@ -50,15 +58,36 @@ pub fn check_bend(fit: &Adjustment, doubt: &LensDoubt) -> Result<()> {
     if doubt.deviation(BEND) < 0.06 + 0.1 * bend && (-0.3..4.0).contains(&bend) { Ok(()) } else { Err(undecided()) }
 }
 
+/// Returns whether the lens bends lines too little to suggest a scale, and no right angles to be trusted give one.
+pub fn is_scale_open(fit: &Adjustment, doubt: &LensDoubt) -> bool {
+    fit.lens.terms[BEND] < ORDINARY_BEND && (doubt.deviation(SCALE) > MAX_SCALE_DOUBT || fit.noise > MAX_ROUGHNESS)
+}
+
+pub fn needs_fov() -> Error {
+    Error::failed(
+        "the edges are nearly straight already, as through an ordinary lens, and too few clean ones meet at right \
+         angles to show the field of view; state that with `warpline calibrate --fov`, or use a checkerboard",
+    )
+}
+
+/// Fails if the model that was asked for departs so far from the fitted lens that it is of no use.
+pub fn check_model(uncertainty: f64, departure: f64) -> Result<()> {
+    if uncertainty + departure <= MAX_UNCERTAINTY || departure <= NOTABLE_DEPARTURE {
+        return Ok(());
+    }
+    Err(Error::failed(format!(
+        "this model cannot describe the lens: it departs from it by up to {departure:.1}°, which leaves it {:.0}° \
+         uncertain; use --model kb",
+        uncertainty + departure
+    )))
+}
+
 pub fn check_uncertainty(fit: &Adjustment, degrees: f64) -> Result<()> {
     if degrees <= MAX_UNCERTAINTY {
         return Ok(());
     }
-    if fit.lens.terms[BEND] < 0.25 && fit.priors.stated.is_none() {
-        return Err(Error::failed(
-            "the edges are nearly straight already, as through an ordinary lens, and too few meet at right angles to \
-             show the field of view; state that with `warpline calibrate --fov`, or use a checkerboard",
-        ));
+    if fit.lens.terms[BEND] < ORDINARY_BEND && fit.priors.stated.is_none() {
+        return Err(needs_fov());
     }
     Err(Error::failed(format!("too few straight edges: they leave the lens {degrees:.0}° uncertain; {REMEDY}")))
 }
