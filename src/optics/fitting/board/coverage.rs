@@ -57,6 +57,8 @@ pub struct BoardCoverage {
     pub columns: usize,
     rows: usize,
     cells: Vec<CellState>,
+    /// The picture ends at a clear circle about the lens's centre. Only `rounded` finds that out.
+    pub has_circle: bool,
 }
 
 impl BoardCoverage {
@@ -72,7 +74,7 @@ impl BoardCoverage {
             let down = (0..=row).any(|y| is_lit(column, y)) && (row..rows).any(|y| is_lit(column, y));
             if across || down { CellState::Bare } else { CellState::Dark }
         });
-        let mut coverage = Self { size: *size, columns, rows, cells: cells.collect() };
+        let mut coverage = Self { size: *size, columns, rows, cells: cells.collect(), has_circle: false };
         boards.into_iter().for_each(|board| _ = coverage.add(board));
         coverage
     }
@@ -98,6 +100,7 @@ impl BoardCoverage {
         let radius = if is_circle { middle } else { quantile(lit(), 1.0) };
         // Dark corners alone are more often the scene's, or vignetting, than the end of the picture.
         let radius = if radius > 0.85 * quantile(radii.iter().copied(), 1.0) { f64::INFINITY } else { radius };
+        self.has_circle = is_circle && radius.is_finite();
         for (cell, own) in self.cells.iter_mut().zip(radii).filter(|(cell, _)| **cell != CellState::Covered) {
             *cell = if own <= radius { CellState::Bare } else { CellState::Dark };
         }

@@ -7,6 +7,7 @@ use super::finish::Finisher;
 use super::models::{BOARD_MODELS, BoardModel};
 use super::outliers::Consensus;
 use super::start::{convert, rough_lens};
+use super::stretch::StretchedBoards;
 use super::verdict::{BoardUncertainty, check_count, check_errors, check_uncertainty, check_variety, undetermined};
 use crate::base::error::{Error, Result};
 use crate::base::spec::name_of;
@@ -60,6 +61,10 @@ pub fn fit_board(sightings: &[Sighting], backdrop: &Backdrop, model: BoardModel)
     consensus.drop_outliers();
     let Consensus { boards, numbers, solution, outliers, dropped_corners } = consensus;
     let coverage = BoardCoverage::new(backdrop, &boards).rounded(&solution.lens());
+    let (stretch_note, boards, solution) = match StretchedBoards::find(&boards, &solution) {
+        Some(found) => (Some(found.note()), found.boards, found.solution),
+        None => (None, boards, solution),
+    };
     check_errors(&boards, solution.rms(&boards), outliers.len())?;
     check_count(boards.len(), 0, &coverage)?;
     check_variety(&solution.poses, &coverage)?;
@@ -71,6 +76,7 @@ pub fn fit_board(sightings: &[Sighting], backdrop: &Backdrop, model: BoardModel)
         BoardModel::KannalaBrandt | BoardModel::Ocam => (kb.clone(), uncertainty, Vec::new()),
         _ => fit_other_model(&finisher, &kb, uncertainty, model)?,
     };
+    notes.extend(stretch_note);
 
     let (lens, kb_lens) = (model.finished_lens(&solution.parameters), kb.model.finished_lens(&kb.parameters));
     let rays = coverage.picture().filter_map(|(at, _)| kb_lens.unproject(at));

@@ -2,8 +2,8 @@
 //!
 //! `detect` finds the board in one picture: `saddles` offers places to start, `grid` grows the board from one of them,
 //! and `corner` places each corner. `choice` picks the sightings to use. `fit` then takes a rough lens from `start`,
-//! adjusts it with `bundle`, drops `outliers`, has `finish` guide its `extrapolation`, and lets `verdict` judge it by
-//! its `uncertainty` and `coverage`.
+//! adjusts it with `bundle`, drops `outliers`, allows for a `stretch` of the print, has `finish` guide its
+//! `extrapolation`, and lets `verdict` judge it by its `uncertainty` and `coverage`.
 
 mod bundle;
 mod choice;
@@ -23,6 +23,7 @@ mod rendering;
 mod saddles;
 mod size;
 mod start;
+mod stretch;
 #[cfg(test)]
 mod tests;
 mod uncertainty;

@@ -198,6 +198,30 @@ fn bent_boards_stray_corners_and_repeats_are_dropped() {
 }
 
 #[test]
+fn a_stretched_print_is_measured_and_allowed_for() {
+    let studio = studio(LENSES[3], 1);
+    let mut boards = varied(&studio, 8);
+    for (number, board) in boards.iter_mut().enumerate() {
+        for corner in &mut board.corners {
+            // Some boards are counted from another side, as the detector may do.
+            let [column, row] = corner.on_board;
+            corner.on_board = if number % 2 == 0 { [column, row / 1.03] } else { [5.0 - row / 1.03, column] };
+        }
+    }
+    let fit = fit_board(&boards, &studio.backdrop(), BoardModel::KannalaBrandt).unwrap();
+    assert!(fit.notes.concat().contains("3.0% longer") && fit.rms < 0.15, "{} {:?}", fit.rms, fit.notes);
+    assert!(worst_errors(&studio, &fit)[0] < 0.3);
+}
+
+#[test]
+fn only_a_clear_image_circle_is_taken_for_one() {
+    for (spec, has_circle) in [(LENSES[1], false), (LENSES[5], true)] {
+        let studio = studio(spec, 1);
+        assert_eq!(BoardCoverage::new(&studio.backdrop(), &[]).rounded(&studio.lens).has_circle, has_circle, "{spec}");
+    }
+}
+
+#[test]
 fn boards_that_cannot_fix_the_lens_are_refused() {
     for spec in [LENSES[0], LENSES[3]] {
         let studio = studio(spec, 1);

@@ -99,5 +99,5 @@ pub fn check_uncertainty(uncertainty: &BoardUncertainty, boards: usize, coverage
         "the pictures are too few or too alike: they leave directions uncertain by {angle:.1}°, and the focal length \
          by {percent:.1}%"
     );
-    Err(refuse(&cause, coverage))
+    Err(Error::failed(format!("{}; also check that the print is flat and not stretched", refuse(&cause, coverage))))
 }
