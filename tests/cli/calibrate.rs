@@ -173,6 +173,17 @@ fn a_camera_is_guided_and_ctrl_c_fits_what_there_is() {
 }
 
 #[test]
+fn an_output_never_replaces_a_photo_of_a_folder_or_a_pattern() {
+    let rig = Rig::new();
+    rig.write("in/0.png", "a photo");
+    for input in ["in", "in/*.png", "in/0.png"] {
+        rig.run(&format!("calibrate {input} --board 7x6 --coverage ./in/0.png")).expect(2, "is also an input");
+    }
+    rig.run("calibrate in -o -").expect(2, "`-` names no file");
+    assert_eq!(rig.read("in/0.png"), b"a photo");
+}
+
+#[test]
 fn the_printed_board_has_the_size_that_was_asked_for() {
     let rig = Rig::new();
     rig.run("board 5x8 --paper letter -o board.png").expect(0, "");

@@ -58,6 +58,16 @@ fn a_room_gives_a_lens_file_and_a_mount() {
 }
 
 #[test]
+fn a_clip_s_blank_start_is_passed_over() {
+    let (rig, black) = (Rig::new(), vec![0; PHOTO.len()]);
+    let header = b"YUV4MPEG2 W480 H360 F1:1 Cmono XCOLORRANGE=FULL\n";
+    rig.write("fade.y4m", [&header[..], b"FRAME\n", &black, b"FRAME\n", PHOTO.as_raw()].concat());
+    let fit = report(&rig, "calibrate fade.y4m");
+    assert!(fit["pictures"].as_array().unwrap().len() == 1 && fit["notes"].to_string().contains("blank"), "{fit}");
+    assert!((key_in(fit["mount"].as_str().unwrap(), "pitch") - PITCH).abs() < 0.5, "{fit}");
+}
+
+#[test]
 fn a_rough_mount_is_levelled_and_keeps_its_height() {
     let rig = Rig::new();
     image::imageops::rotate180(&*PHOTO).save(rig.path("room.png")).unwrap();

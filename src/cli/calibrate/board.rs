@@ -30,7 +30,7 @@ struct PhotoReport {
 pub fn run(flags: &CalibrateFlags, board: &str) -> Result<()> {
     let board = board.parse::<BoardSize>().map_err(|error| error.about("--board"))?;
     let model = BoardModel::parse(&flags.model).map_err(|error| error.about("--model"))?;
-    let Footage { photos, videos, notes } = Footage::gather(&flags.inputs)?;
+    let Footage { photos, videos, notes } = Footage::gather(flags)?;
     let mut survey = BoardSurvey::default();
     survey.notes = notes;
     survey.add_photos(&photos, board);
@@ -45,8 +45,14 @@ pub fn run(flags: &CalibrateFlags, board: &str) -> Result<()> {
     if let Some(path) = &flags.coverage {
         save(path, &coverage_png(&fit)?)?;
     }
-    let camera = Camera::new(fit.lens, backdrop.size);
-    deliver_within(flags, &camera, fit.picture_angle.to_radians(), findings(&survey, &fit, board))
+    let (mut lens, mut findings) = (fit.lens, findings(&survey, &fit, board));
+    // The circle is found on a coarse grid, so it is rounded outwards.
+    let (mut end, rim) = (fit.picture_angle, fit.picture_angle.ceil());
+    if fit.coverage.has_circle && rim.to_radians() < lens.max_angle {
+        (end, lens.max_angle) = (rim, rim.to_radians());
+        findings.notes.push(format!("the lens ends at the image circle, {rim}° off the axis"));
+    }
+    deliver_within(flags, &Camera::new(lens, backdrop.size), end.to_radians(), findings)
         .inspect_err(|_| _ = flags.coverage.as_ref().map(fs::remove_file))
 }
 

@@ -61,22 +61,28 @@ impl CalibrateFlags {
                 let name = path.display();
                 return Err(Error::invalid(format!("-o: {name} names a picture; name a file such as lens.yaml")));
             }
-            self.check_output(path).map_err(|error| error.about("-o"))?;
+            if path == Path::new("-") {
+                return Err(Error::invalid("-o: `-` names no file; name one such as lens.yaml, or use --json"));
+            }
+            check_writable(path).map_err(|error| error.about("-o"))?;
         }
         if let Some(path) = &self.coverage {
             if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png")) {
                 return Err(Error::invalid(format!("--coverage: {} must end in .png", path.display())));
             }
-            self.check_output(path).map_err(|error| error.about("--coverage"))?;
+            check_writable(path).map_err(|error| error.about("--coverage"))?;
         }
-        Ok(())
+        self.check_spares(&Vec::from_iter(self.inputs.iter().map(Path::new)))
     }
 
-    fn check_output(&self, path: &Path) -> Result<()> {
-        let is_same = |input: &String| Path::new(input).canonicalize().ok() == path.canonicalize().ok();
-        if path.is_file() && self.inputs.iter().any(is_same) {
-            return Err(Error::invalid(format!("{} is also an input; name another file", path.display())));
+    /// Refuses an output that would replace one of these inputs.
+    pub fn check_spares(&self, inputs: &[&Path]) -> Result<()> {
+        for (flag, path) in [("-o", &self.output), ("--coverage", &self.coverage)] {
+            let Some(path) = path.as_ref().filter(|path| path.is_file()) else { continue };
+            if inputs.iter().any(|input| input.canonicalize().ok() == path.canonicalize().ok()) {
+                return Err(Error::invalid(format!("{flag}: {} is also an input; name another file", path.display())));
+            }
         }
-        check_writable(path)
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::flags::CalibrateFlags;
 use crate::base::error::{Error, Result};
 use crate::capture::{Input, OpenOptions};
 use crate::settings::expand_home;
@@ -23,8 +24,9 @@ pub struct Footage {
 }
 
 impl Footage {
-    pub fn gather(inputs: &[String]) -> Result<Self> {
-        let mut footage = Self::default();
+    /// Finds the inputs that the flags name, and fails if an output would replace one of them.
+    pub fn gather(flags: &CalibrateFlags) -> Result<Self> {
+        let (inputs, mut footage) = (&flags.inputs, Self::default());
         for text in inputs {
             let text = expand_home(text);
             let path = Path::new(&text);
@@ -36,6 +38,8 @@ impl Footage {
                 None => footage.add(Input::parse(&text)?, inputs.len() == 1)?,
             }
         }
+        let files = Vec::from_iter(footage.photos.iter().chain(&footage.videos).filter_map(Input::path));
+        flags.check_spares(&files)?;
         Ok(footage)
     }
 

@@ -25,7 +25,7 @@ pub fn run(flags: &CalibrateFlags) -> Result<()> {
         ..LineOptions::default()
     };
     options.check()?;
-    let NamedPictures { mut pictures, mut names, mut notes } = read_pictures(&flags.inputs, MAX_PICTURES, FRAMES)?;
+    let NamedPictures { mut pictures, mut names, mut notes } = read_pictures(flags, MAX_PICTURES, FRAMES)?;
     if pictures.len() > MAX_PICTURES {
         notes.push(format!("the first {MAX_PICTURES} of the {} pictures are used", pictures.len()));
         pictures.truncate(MAX_PICTURES);

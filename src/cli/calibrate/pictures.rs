@@ -1,11 +1,16 @@
 //! Reads a few pictures of one size from any inputs, for a fit that needs them all in memory.
 
+use super::flags::CalibrateFlags;
 use super::frames::FrameReader;
 use super::inputs::Footage;
 use super::photos::{PhotoSet, most_common};
 use crate::base::error::{Error, Result};
+use crate::base::statistics::quantile;
 use crate::base::sync::Flag;
 use crate::media::grey::GreyImage;
+
+/// A frame whose grey levels span less than this shows no edges, as while a clip fades in or a camera wakes.
+const MIN_CONTRAST: f64 = 12.0;
 
 pub struct NamedPictures {
     /// There is at least one picture. All have one size, and no two are the same.
@@ -17,8 +22,8 @@ pub struct NamedPictures {
 
 /// Reads up to `max_photos` photos, and up to `max_frames` frames of each video. The frames are spread over a clip of
 /// known length, and otherwise a second apart.
-pub fn read_pictures(inputs: &[String], max_photos: usize, max_frames: u64) -> Result<NamedPictures> {
-    let Footage { photos, videos, mut notes } = Footage::gather(inputs)?;
+pub fn read_pictures(flags: &CalibrateFlags, max_photos: usize, max_frames: u64) -> Result<NamedPictures> {
+    let Footage { photos, videos, mut notes } = Footage::gather(flags)?;
     let (set, count, mut all) = (PhotoSet::new(&photos), photos.len().min(max_photos), Vec::new());
     notes.extend(set.note());
     if count < photos.len() {
@@ -33,17 +38,24 @@ pub fn read_pictures(inputs: &[String], max_photos: usize, max_frames: u64) -> R
     }
     for video in &videos {
         let mut reader = FrameReader::open(video)?;
+        if reader.is_live {
+            log::info!("taking {max_frames} frames from {video} to look for straight edges; this takes some seconds");
+        }
+        let mut blank = 0;
         for step in 0..max_frames {
             let gap = reader.length().map_or(reader.fps() as u64, |length| length / max_frames).saturating_sub(1);
             let Some(picture) = reader.next_after(if step == 0 { 0 } else { gap }, &Flag::default())? else { break };
-            if all.last().is_none_or(|(_, last)| *last != picture) {
+            if is_blank(&picture) {
+                blank += 1;
+            } else if all.last().is_none_or(|(_, last)| *last != picture) {
                 all.push((format!("{video} frame {}", reader.position), picture));
             }
         }
+        notes.extend((blank > 0).then(|| format!("blank frames of {video} are left out: {blank}")));
     }
     let sizes: Vec<_> = all.iter().map(|(_, picture)| (picture.width, picture.height)).collect();
     let Some((width, height)) = most_common(&sizes) else {
-        return Err(Error::failed([vec!["no picture could be read".to_owned()], notes].concat().join("; ")));
+        return Err(Error::failed([vec!["no usable picture could be read".to_owned()], notes].concat().join("; ")));
     };
     let (mut pictures, mut names) = (Vec::new(), Vec::new());
     for (name, picture) in all {
@@ -57,4 +69,11 @@ pub fn read_pictures(inputs: &[String], max_photos: usize, max_frames: u64) -> R
         }
     }
     Ok(NamedPictures { pictures, names, notes })
+}
+
+fn is_blank(picture: &GreyImage) -> bool {
+    // Halving twice averages away a dark sensor's noise.
+    let small = if picture.width.min(picture.height) < 16 { picture.clone() } else { picture.halved().halved() };
+    let [dark, bright] = [0.005, 0.995].map(|share| quantile(small.values.iter().copied().map(f64::from), share));
+    bright - dark < MIN_CONTRAST
 }
