@@ -178,6 +178,7 @@ test('it works with a token, on plain http, under a path of a proxy', async (t) 
   assert.equal(await pasted(), `${base}views/door/stream${query}`);
   await openStep(page, 'Settings');
   await button(page, 'Copy TOML').click();
+  await page.locator('#copy-toml', { hasText: 'Copied' }).waitFor();
   await button(page, 'Done').click();
   assert.match(await pasted(), /\[setup\.views\.door\].*yaw = 4\.5/);
 });

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::drawing::{coverage_map, coverage_png};
 use super::flags::CalibrateFlags;
 use super::inputs::{Footage, name_some};
-use super::report::{Findings, deliver_within};
+use super::report::{FitFindings, deliver_within};
 use super::save::save;
 use super::survey::{BoardSurvey, Finding};
 use super::video::{ViewCollector, stop_on_interrupt};
@@ -102,7 +102,7 @@ fn table(reports: &[PhotoReport]) -> String {
     reports.iter().map(line).collect()
 }
 
-fn findings(survey: &BoardSurvey, fit: &BoardFit, board: BoardSize) -> Findings {
+fn findings(survey: &BoardSurvey, fit: &BoardFit, board: BoardSize) -> FitFindings {
     let (photos, mut notes) = (photo_reports(survey, &fit.fates), [&*survey.notes, &*fit.notes].concat());
     let outliers = Vec::from_iter(photos.iter().filter(|photo| photo.status == "outlier").map(|p| p.name.clone()));
     notes.extend((!outliers.is_empty()).then(|| format!("dropped as outliers: {}", name_some(&outliers))));
@@ -138,7 +138,7 @@ fn findings(survey: &BoardSurvey, fit: &BoardFit, board: BoardSize) -> Findings 
             "picture_angle": rounded(*picture_angle), "missing": coverage.bare_zones(),
         },
     });
-    Findings { preface: format!("{}\n{}\n", table(&photos), coverage_map(coverage)), rows, json, notes }
+    FitFindings { preface: format!("{}\n{}\n", table(&photos), coverage_map(coverage)), rows, json, notes }
 }
 
 fn rounded(value: f64) -> f64 {

@@ -13,7 +13,7 @@ use crate::media::jpeg::decode::prepare_packet;
 /// A camera that gives no frame for this long is given up.
 const PATIENCE: Duration = Duration::from_secs(15);
 
-pub struct FrameReader {
+pub struct CalibrationFrames {
     source: Box<dyn Source>,
     pool: Pool,
     name: String,
@@ -25,7 +25,7 @@ pub struct FrameReader {
     pub damaged: u64,
 }
 
-impl FrameReader {
+impl CalibrationFrames {
     pub fn open(input: &Input) -> Result<Self> {
         let source = input.open(&OpenOptions { is_quiet: true, ..OpenOptions::default() })?;
         let (pool, is_live) = (Pool::new(Arc::new(Heap), SOURCE_BUFFERS + 2), input.is_live_or_generated());

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::flags::CalibrateFlags;
 use super::pictures::{NamedPictures, read_pictures};
-use super::report::{Findings, deliver};
+use super::report::{FitFindings, deliver};
 use crate::base::error::{Error, Result};
 use crate::media::frame::Size;
 use crate::optics::fitting::board::BoardModel;
@@ -52,7 +52,7 @@ pub fn run(flags: &CalibrateFlags) -> Result<()> {
         "uncertainty": uncertainty, "scale": scale, "mount": levelled,
     });
     let size = Size::checked(pictures[0].width as u64, pictures[0].height as u64)?;
-    deliver(flags, &Camera::new(fit.lens, size), Findings { preface: String::new(), rows, json, notes })
+    deliver(flags, &Camera::new(fit.lens, size), FitFindings { preface: String::new(), rows, json, notes })
 }
 
 /// Returns the mount that makes the scene's vertical edges upright. Without one to start from, it guesses the surface.

@@ -1,7 +1,7 @@
 //! Reads a few pictures of one size from any inputs, for a fit that needs them all in memory.
 
 use super::flags::CalibrateFlags;
-use super::frames::FrameReader;
+use super::frames::CalibrationFrames;
 use super::inputs::Footage;
 use super::photos::{PhotoSet, most_common};
 use crate::base::error::{Error, Result};
@@ -37,7 +37,7 @@ pub fn read_pictures(flags: &CalibrateFlags, max_photos: usize, max_frames: u64)
         }
     }
     for video in &videos {
-        let mut reader = FrameReader::open(video)?;
+        let mut reader = CalibrationFrames::open(video)?;
         if reader.is_live {
             log::info!("taking {max_frames} frames from {video} to look for straight edges; this takes some seconds");
         }

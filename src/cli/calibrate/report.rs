@@ -10,7 +10,7 @@ use crate::optics::calibration::{inline_spec, model_name, write_calibration};
 use crate::optics::geometry::{Camera, Lens};
 
 /// What a way of fitting has to say beside the lens itself.
-pub struct Findings {
+pub struct FitFindings {
     /// Text that is printed first, as it is.
     pub preface: String,
     /// Labelled lines, which follow those that describe the lens.
@@ -21,13 +21,13 @@ pub struct Findings {
 }
 
 /// Writes the file that the flags ask for, and prints the result.
-pub fn deliver(flags: &CalibrateFlags, camera: &Camera, findings: Findings) -> Result<()> {
+pub fn deliver(flags: &CalibrateFlags, camera: &Camera, findings: FitFindings) -> Result<()> {
     deliver_within(flags, camera, camera.lens.max_angle, findings)
 }
 
 /// Does what `deliver` does for a picture that ends at `angle` off the axis, which limits the field of view.
-pub fn deliver_within(flags: &CalibrateFlags, camera: &Camera, angle: f64, findings: Findings) -> Result<()> {
-    let Findings { preface, rows, json: mut object, notes } = findings;
+pub fn deliver_within(flags: &CalibrateFlags, camera: &Camera, angle: f64, findings: FitFindings) -> Result<()> {
+    let FitFindings { preface, rows, json: mut object, notes } = findings;
     let mut readers = Vec::new();
     if let Some(path) = &flags.output {
         let file = write_calibration(camera, path)?;

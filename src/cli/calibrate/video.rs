@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
-use super::frames::FrameReader;
+use super::frames::CalibrationFrames;
 use super::survey::{AT_ONCE, BoardSurvey, Finding};
 use crate::base::error::Result;
 use crate::base::sync::{Flag, spawn};
@@ -68,7 +68,7 @@ impl<'a> ViewCollector<'a> {
 
     /// Reads a video, and adds its best views to the survey.
     pub fn collect(mut self, input: &Input, stop: &Flag) -> Result<()> {
-        let mut reader = FrameReader::open(input)?;
+        let mut reader = CalibrationFrames::open(input)?;
         let ending = match if reader.is_live { self.watch(&mut reader, stop) } else { self.scan(&mut reader, stop) } {
             _ if stop.is_raised() => Some("it was interrupted".to_owned()),
             Err(error) if self.views.is_empty() => return Err(error),
@@ -93,7 +93,7 @@ impl<'a> ViewCollector<'a> {
     }
 
     /// Searches frames that are spread over a clip. Returns why it ended early, if it did.
-    fn scan(&mut self, reader: &mut FrameReader, stop: &Flag) -> Result<Option<String>> {
+    fn scan(&mut self, reader: &mut CalibrationFrames, stop: &Flag) -> Result<Option<String>> {
         let mut meter = ProgressMeter::new(reader.length().map(|length| length.min(MAX_CLIP_FRAMES)));
         while reader.position < MAX_CLIP_FRAMES {
             // If the length is unknown, the steps grow, so that a short clip and a long one both get a fair share.
@@ -119,7 +119,7 @@ impl<'a> ViewCollector<'a> {
     }
 
     /// Searches a camera's frames as they come, and says where to hold the board. Returns why it ended.
-    fn watch(&mut self, reader: &mut FrameReader, stop: &Flag) -> Result<Option<String>> {
+    fn watch(&mut self, reader: &mut CalibrationFrames, stop: &Flag) -> Result<Option<String>> {
         log::info!("move the board slowly over the whole picture, and tilt it as you go; Ctrl-C fits what there is");
         let (mut last_view, mut last_hint, mut hint) = (Instant::now(), Instant::now(), String::new());
         let (mut busy, mut next_trial) = (Duration::ZERO, ENOUGH);

@@ -5,7 +5,7 @@ import { resetViews } from './edits.js';
 import { showValue } from './fields.js';
 import { errorMessage } from './messages.js';
 import { setSpec } from './setup-edits.js';
-import { store } from './store.js';
+import { settle, store } from './store.js';
 
 const SAVED = 'Changes made here survive a restart.';
 const UNSAVED = 'Changes made here last until warpline stops, because no state file keeps them.';
@@ -49,7 +49,11 @@ function showFacts() {
 
 export function textStep() {
   const specs = ['lens', 'mount'].map(specControl);
-  find('#copy-toml').onclick = ({ target }) => copy(find('#toml').textContent, target);
+  find('#copy-toml').onclick = async ({ target }) => {
+    // The text on the page may be older than the user's last change.
+    await settle();
+    copy(store.setup.paste, target);
+  };
   find('#reset').onclick = async () => {
     const question = 'Return to the views in the settings? The lens, the mount and the masks stay. So do all presets: those of a view that was added here come back with a view of that name.';
     if (!(await askToConfirm(question, 'Reset'))) return;
