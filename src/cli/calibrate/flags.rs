@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::inputs::has_picture_name;
+use super::picture_names::has_picture_name;
 use super::save::check_writable;
 use crate::base::error::{Error, Result};
 

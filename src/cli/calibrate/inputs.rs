@@ -4,13 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::flags::CalibrateFlags;
+use super::picture_names::has_picture_name;
 use crate::base::error::{Error, Result};
 use crate::capture::{Input, OpenOptions};
 use crate::settings::expand_home;
 
-const PICTURE_EXTENSIONS: [&str; 16] = [
-    "jpg", "jpeg", "jpe", "jfif", "png", "bmp", "webp", "tif", "tiff", "gif", "pgm", "ppm", "pnm", "tga", "jp2", "avif",
-];
 /// A note names this many files, and counts the rest.
 const MAX_NAMED: usize = 5;
 
@@ -89,10 +87,6 @@ impl Footage {
         }
         Ok(())
     }
-}
-
-pub fn has_picture_name(path: &Path) -> bool {
-    path.extension().is_some_and(|given| PICTURE_EXTENSIONS.iter().any(|known| given.eq_ignore_ascii_case(known)))
 }
 
 /// Lists the first few names, and counts the rest.

@@ -8,6 +8,7 @@ mod frames;
 mod inputs;
 mod lines;
 mod photos;
+mod picture_names;
 mod pictures;
 mod report;
 mod save;
