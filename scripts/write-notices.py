@@ -15,6 +15,8 @@ from typing import Any
 REPO = Path(__file__).resolve().parent.parent
 TEXTS = REPO / "packaging/licenses"
 APACHE = "Apache-2.0"
+# libm's file quotes the whole of Apache-2.0 for its contributors. That does not bind us, and lintian refuses the copy.
+CONTRIBUTORS_TERMS = re.compile(r"As a contributor, you agree.*?limitations under\s+the License\.\s+-+\n", re.DOTALL)
 LICENCE_FILE = re.compile(r"licen[cs]e|copyright|copying", re.IGNORECASE)
 COPYRIGHT = re.compile(r"\s*Copyright (\([cC]\)|©|\d)(?!.*[\[{<]y(yyy|ear))")
 TITLE = re.compile(r"\W*(The )?(MIT|ISC|zlib) Licen[sc]e\b.{0,8}$", re.IGNORECASE)
@@ -111,6 +113,7 @@ def read_licence(crate: dict[str, Any], offer: str, allowed: list[str]) -> Work:
             text = (TEXTS / "MIT.txt").read_text(encoding="utf-8")
         if text is None:
             sys.exit(f"{name} has no file with the terms of {licence} as this script knows them")
+        text = CONTRIBUTORS_TERMS.sub("", text)
         work.terms = "\n".join(
             line for line in text.splitlines() if not COPYRIGHT.match(line) and not TITLE.match(line)
         )
