@@ -18,7 +18,7 @@ def project(ray: list[float], path: str) -> list[float]:
     is_fisheye = file.getNode("distortion_model").string() == "equidistant"
     project_points = cv2.fisheye.projectPoints if is_fisheye else cv2.projectPoints
     points = project_points(np.array([[ray]]), np.zeros(3), np.zeros(3), camera, terms)[0]
-    return points.ravel().tolist()
+    return [float(value) for value in points.ravel()]
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ use super::save::save;
 use super::survey::{BoardSurvey, Finding};
 use super::video::{ViewCollector, stop_on_interrupt};
 use crate::base::error::Result;
-use crate::optics::fitting::board::{BoardCoverage, BoardFate, BoardFit, BoardModel, BoardSize, fit_board};
+use crate::optics::fitting::board::{BoardCoverage, BoardFit, BoardModel, BoardSize, SightingOutcome, fit_board};
 use crate::optics::geometry::Camera;
 
 /// What became of one picture. The fields are the JSON keys.
@@ -64,19 +64,19 @@ fn explain_failure(survey: &BoardSurvey, coverage: Option<&BoardCoverage>) {
     }
 }
 
-/// Describes each picture. `fates` has an entry for each sighting, or none if there is no fit.
-fn photo_reports(survey: &BoardSurvey, fates: &[BoardFate]) -> Vec<PhotoReport> {
-    let (names, mut fates) = (Vec::from_iter(survey.sightings().map(|(name, ..)| name)), fates.iter());
+/// Describes each picture. `outcomes` has an entry for each sighting, or none if there is no fit.
+fn photo_reports(survey: &BoardSurvey, outcomes: &[SightingOutcome]) -> Vec<PhotoReport> {
+    let (names, mut outcomes) = (Vec::from_iter(survey.sightings().map(|(name, ..)| name)), outcomes.iter());
     let reports = survey.entries.iter().map(|(name, finding)| {
         let (status, corners, rms, reason) = match finding {
             Finding::Unusable(status, reason) => (*status, 0, None, Some(reason.clone())),
-            Finding::Board(sighting, _) => match (fates.next(), sighting.corners.len()) {
-                (Some(&BoardFate::Used { error, corners }), _) => ("used", corners, Some(error), None),
-                (Some(&BoardFate::Outlier { error }), seen) => {
+            Finding::Board(sighting, _) => match (outcomes.next(), sighting.corners.len()) {
+                (Some(&SightingOutcome::Used { error, corners }), _) => ("used", corners, Some(error), None),
+                (Some(&SightingOutcome::Outlier { error }), seen) => {
                     let reason = "an outlier; was the board bent or moving, or is this another camera?";
                     ("outlier", seen, Some(error), Some(reason.to_owned()))
                 }
-                (Some(&BoardFate::Repeat(twin)), seen) => {
+                (Some(&SightingOutcome::Repeat(twin)), seen) => {
                     ("duplicate", seen, None, Some(format!("the same view as {}", names[twin])))
                 }
                 (None, seen) => ("found", seen, None, None),
@@ -103,7 +103,7 @@ fn table(reports: &[PhotoReport]) -> String {
 }
 
 fn findings(survey: &BoardSurvey, fit: &BoardFit, board: BoardSize) -> FitFindings {
-    let (photos, mut notes) = (photo_reports(survey, &fit.fates), [&*survey.notes, &*fit.notes].concat());
+    let (photos, mut notes) = (photo_reports(survey, &fit.outcomes), [&*survey.notes, &*fit.notes].concat());
     let outliers = Vec::from_iter(photos.iter().filter(|photo| photo.status == "outlier").map(|p| p.name.clone()));
     notes.extend((!outliers.is_empty()).then(|| format!("dropped as outliers: {}", name_some(&outliers))));
     notes.extend(

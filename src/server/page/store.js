@@ -159,7 +159,12 @@ export async function settle() {
 export async function command(method, path, body) {
   const answer = await track(Promise.allSettled(sending).then(() => request(method, path, body)));
   editCount += 1;
-  await refresh();
+  // The caller may rely on the store, so a refresh that another change has overtaken is repeated.
+  let seen;
+  do {
+    seen = editCount;
+    await refresh();
+  } while (seen !== editCount);
   return answer;
 }
 

@@ -20,7 +20,7 @@ const MIN_MOVEMENT: f64 = 0.25;
 
 /// What became of one sighting. Errors are RMS, in pixels.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum BoardFate {
+pub enum SightingOutcome {
     Used {
         error: f64,
         corners: usize,
@@ -38,7 +38,7 @@ pub struct BoardFit {
     /// The RMS distance in pixels between where the corners were seen and where the lens puts them.
     pub rms: f64,
     /// There is one for each sighting.
-    pub fates: Vec<BoardFate>,
+    pub outcomes: Vec<SightingOutcome>,
     /// Each corner that was used, and the step from it to where the lens puts it.
     pub misses: Vec<(Point, Point)>,
     pub dropped_corners: usize,
@@ -52,7 +52,7 @@ pub struct BoardFit {
 }
 
 pub fn fit_board(sightings: &[Sighting], backdrop: &Backdrop, model: BoardModel) -> Result<BoardFit> {
-    let (mut fates, numbers) = find_repeats(sightings);
+    let (mut outcomes, numbers) = find_repeats(sightings);
     let boards = Vec::from_iter(numbers.iter().map(|&number| sightings[number].clone()));
     let coverage = BoardCoverage::new(backdrop, &boards);
     check_count(boards.len(), sightings.len() - boards.len(), &coverage)?;
@@ -87,9 +87,9 @@ pub fn fit_board(sightings: &[Sighting], backdrop: &Backdrop, model: BoardModel)
         notes.push(format!("this model ends {end:.0}° off the axis, so views cannot show {percent}% of the picture"));
     }
     for (&number, errors) in numbers.iter().zip(solution.errors(&boards)) {
-        fates[number] = BoardFate::Used { corners: errors.len(), error: root_mean_square(errors) };
+        outcomes[number] = SightingOutcome::Used { corners: errors.len(), error: root_mean_square(errors) };
     }
-    outliers.into_iter().for_each(|(number, error)| fates[number] = BoardFate::Outlier { error });
+    outliers.into_iter().for_each(|(number, error)| outcomes[number] = SightingOutcome::Outlier { error });
     let corners =
         boards.iter().zip(&solution.poses).flat_map(|(board, pose)| board.corners.iter().map(move |c| (c, pose)));
     let misses =
@@ -98,7 +98,7 @@ pub fn fit_board(sightings: &[Sighting], backdrop: &Backdrop, model: BoardModel)
     Ok(BoardFit {
         lens,
         rms,
-        fates,
+        outcomes,
         misses,
         dropped_corners,
         coverage,
@@ -145,13 +145,13 @@ fn is_repeat(board: &Sighting, earlier: &Sighting) -> bool {
     board.separation_from(earlier) < MIN_MOVEMENT * board.square
 }
 
-/// Returns a fate for each sighting, which is final for the repeats, and the numbers of the others.
-fn find_repeats(sightings: &[Sighting]) -> (Vec<BoardFate>, Vec<usize>) {
-    let (mut fates, mut distinct) = (Vec::new(), Vec::new());
+/// Returns a outcome for each sighting, which is final for the repeats, and the numbers of the others.
+fn find_repeats(sightings: &[Sighting]) -> (Vec<SightingOutcome>, Vec<usize>) {
+    let (mut outcomes, mut distinct) = (Vec::new(), Vec::new());
     for (number, board) in sightings.iter().enumerate() {
         let twin = distinct.iter().copied().find(|&earlier: &usize| is_repeat(board, &sightings[earlier]));
         distinct.extend(twin.is_none().then_some(number));
-        fates.push(BoardFate::Repeat(twin.unwrap_or(number)));
+        outcomes.push(SightingOutcome::Repeat(twin.unwrap_or(number)));
     }
-    (fates, distinct)
+    (outcomes, distinct)
 }

@@ -32,6 +32,6 @@ mod verdict;
 pub use choice::{check_size, choose_views, is_new_view};
 pub use coverage::{Backdrop, BoardCoverage, CellState};
 pub use detect::{Sighting, find_board, find_large_board};
-pub use fit::{BoardFate, BoardFit, fit_board};
+pub use fit::{BoardFit, SightingOutcome, fit_board};
 pub use models::BoardModel;
 pub use size::BoardSize;

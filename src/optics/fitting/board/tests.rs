@@ -191,9 +191,9 @@ fn bent_boards_stray_corners_and_repeats_are_dropped() {
     boards[1].corners[7].at[0] += 4.0;
     boards.push(boards[2].clone());
     let fit = fit_board(&boards, &studio.backdrop(), BoardModel::KannalaBrandt).unwrap();
-    assert_eq!(fit.fates.iter().filter(|fate| matches!(fate, BoardFate::Used { .. })).count(), 9);
-    assert!(matches!(fit.fates[4], BoardFate::Outlier { error } if error > 1.0));
-    assert_eq!((fit.fates[10], fit.dropped_corners), (BoardFate::Repeat(2), 1));
+    assert_eq!(fit.outcomes.iter().filter(|outcome| matches!(outcome, SightingOutcome::Used { .. })).count(), 9);
+    assert!(matches!(fit.outcomes[4], SightingOutcome::Outlier { error } if error > 1.0));
+    assert_eq!((fit.outcomes[10], fit.dropped_corners), (SightingOutcome::Repeat(2), 1));
     assert!(worst_errors(&studio, &fit)[0] < 0.2);
 }
 

@@ -139,7 +139,7 @@ impl Adjustment {
         }
         let lens = self.lens.with(at);
         let seen = SeenLines { lens: &lens, lines: &self.lines, planes, directions: &directions };
-        rows.extend(self.axes.tilings.iter().map(|tiling| tiling.oblongness(seen) / tiling.doubt));
+        rows.extend(self.axes.tilings.iter().map(|tiling| tiling.oblongness(seen) / tiling.sigma));
         rows.extend(self.priors.residuals(&lens));
         rows
     }

@@ -3,7 +3,7 @@
 use super::adjust::Adjustment;
 use super::radial::{ASPECT, SCALE};
 use super::scene::SceneEdges;
-use super::uncertainty::LensDoubt;
+use super::uncertainty::LensUncertainty;
 use super::verdict;
 use crate::base::error::Result;
 use crate::optics::geometry::Point;
@@ -26,7 +26,7 @@ pub struct Settled {
 /// Finishes a fit, with the field of view in degrees if the user states one. Fails if the scene says too little.
 pub fn settle(fit: &mut Adjustment, scene: &SceneEdges, fov: Option<f64>) -> Result<Settled> {
     verdict::check_edges(fit)?;
-    let doubt_of = |fit: &Adjustment| LensDoubt::of(fit).ok_or_else(verdict::undecided);
+    let doubt_of = |fit: &Adjustment| LensUncertainty::of(fit).ok_or_else(verdict::undecided);
     let mut doubt = doubt_of(fit)?;
     verdict::check_bend(fit, &doubt)?;
     let is_open = verdict::is_scale_open(fit, &doubt);

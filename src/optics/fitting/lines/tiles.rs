@@ -22,7 +22,7 @@ pub struct Tiling {
     pub axes: [usize; 2],
     families: [Vec<Joint>; 2],
     /// The standard deviation of `oblongness`, if the tiles are square.
-    pub doubt: f64,
+    pub sigma: f64,
 }
 
 /// A line between two rows of tiles. Its measures are on the plane, in units of the plane's distance from the camera.
@@ -34,7 +34,8 @@ struct Joint {
     /// Where its middle lies, across its direction and along it.
     across: f64,
     along: f64,
-    doubt: f64,
+    /// The standard deviation of `across`.
+    sigma: f64,
     length: f64,
 }
 
@@ -68,9 +69,9 @@ impl Tiling {
         let family = |axes: [usize; 2]| {
             let joint = |line: usize| {
                 let [across, along, height] = seen.middle(line, axes, normal);
-                let doubt = PLACING / seen.lens.focal()[0] * across.hypot(height) / (height * height);
+                let sigma = PLACING / seen.lens.focal()[0] * across.hypot(height) / (height * height);
                 let (across, along, length) = (across / height, along / height, seen.lines[line].length);
-                (height > 0.1).then_some(Joint { line, row: 0.0, across, along, doubt, length })
+                (height > 0.1).then_some(Joint { line, row: 0.0, across, along, sigma, length })
             };
             let own = (0..seen.lines.len()).filter(|&line| axis_of_line[line] == Some(axes[0]));
             best_comb(&own.filter_map(joint).take(60).collect::<Vec<_>>())
@@ -83,9 +84,9 @@ impl Tiling {
             2 * own.iter().filter(|joint| is_between(joint.along)).count() >= own.len()
         };
         let [first, second] = families.each_ref().map(|family| spacing(family, &|joint| joint.across).1);
-        let doubt = first.hypot(second).hypot(OBLONGNESS);
+        let sigma = first.hypot(second).hypot(OBLONGNESS);
         let is_grid = crosses(&families[0], &families[1]) && crosses(&families[1], &families[0]);
-        is_grid.then_some(Self { axes: [a, b], families, doubt })
+        is_grid.then_some(Self { axes: [a, b], families, sigma })
     }
 
     /// Returns the logarithm of the ratio of the tiles' sides.
@@ -102,9 +103,9 @@ impl Tiling {
     }
 }
 
-/// Returns the spacing of a family whose lines lie at `across`, by weighted least squares, and its relative doubt.
+/// Returns the spacing of a family whose lines lie at `across`, by weighted least squares, and its relative standard deviation.
 fn spacing(family: &[Joint], across: &dyn Fn(&Joint) -> f64) -> (f64, f64) {
-    let sum = |term: &dyn Fn(&Joint) -> f64| family.iter().map(|joint| term(joint) / joint.doubt.powi(2)).sum::<f64>();
+    let sum = |term: &dyn Fn(&Joint) -> f64| family.iter().map(|joint| term(joint) / joint.sigma.powi(2)).sum::<f64>();
     let middle = sum(&|joint| joint.row) / sum(&|_| 1.0);
     let spread = sum(&|joint| (joint.row - middle).powi(2));
     let spacing = sum(&|joint| (joint.row - middle) * across(joint)) / spread;
@@ -115,11 +116,11 @@ fn spacing(family: &[Joint], across: &dyn Fn(&Joint) -> f64) -> (f64, f64) {
 fn best_comb(joints: &[Joint]) -> Option<Vec<Joint>> {
     let seeds = &joints[..joints.len().min(24)];
     let pairs = seeds.iter().flat_map(|a| seeds.iter().map(move |b| (*a, *b)));
-    let apart = pairs.filter(|(a, b)| b.across - a.across > 12.0 * a.doubt.max(b.doubt));
+    let apart = pairs.filter(|(a, b)| b.across - a.across > 12.0 * a.sigma.max(b.sigma));
     let scored = apart.map(|(a, b)| comb(joints, a, b)).filter(|comb| comb.len() >= MIN_LINES).filter_map(|comb| {
         let (first, last) = (comb[0], comb[comb.len() - 1]);
         let among = joints.iter().filter(|joint| (first.across..=last.across).contains(&joint.across));
-        let is_held = |joint: &&Joint| comb.iter().any(|tooth| (tooth.across - joint.across).abs() < 5.0 * tooth.doubt);
+        let is_held = |joint: &&Joint| comb.iter().any(|tooth| (tooth.across - joint.across).abs() < 5.0 * tooth.sigma);
         let length = |joint: &Joint| joint.length;
         let (all, held) = (among.clone().map(length).sum::<f64>(), among.filter(is_held).map(length).sum::<f64>());
         let filled = comb.len() as f64 / (last.row - first.row + 1.0);
@@ -136,7 +137,7 @@ fn comb(joints: &[Joint], a: Joint, b: Joint) -> Vec<Joint> {
             let (spacing, last) = (spacing(&comb, &|joint| joint.across).0, comb[comb.len() - 1]);
             let at_rows = |rows: f64| {
                 let miss = |joint: &Joint| (joint.across - last.across - rows * spacing).abs();
-                let fits = |joint: &&Joint| miss(joint) < (0.03 * spacing + 2.5 * joint.doubt).min(0.15 * spacing);
+                let fits = |joint: &&Joint| miss(joint) < (0.03 * spacing + 2.5 * joint.sigma).min(0.15 * spacing);
                 joints.iter().find(fits).map(|&joint| Joint { row: last.row + rows, ..joint })
             };
             let Some(next) = at_rows(way).or_else(|| at_rows(2.0 * way)) else { break };

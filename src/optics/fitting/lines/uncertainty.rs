@@ -16,9 +16,9 @@ const MODEL_ERROR: f64 = 0.4;
 const OPTIMISM: f64 = 1.15;
 
 /// The covariance of a lens's parameters.
-pub struct LensDoubt(DMatrix<f64>);
+pub struct LensUncertainty(DMatrix<f64>);
 
-impl LensDoubt {
+impl LensUncertainty {
     /// Adds two estimates. One trusts the lines' tolerances and the priors. The other is a jackknife, which leaves out
     /// each region's lines in turn, and so sees what one warped object does to the result.
     pub fn of(fit: &Adjustment) -> Option<Self> {

@@ -170,7 +170,7 @@ fn add_square_tiles(fit: &mut Adjustment) {
         let (planes, directions) = (fit.planes(), Vec::from_iter(fit.axes.directions.iter().map(|at| at.0)));
         let seen = SeenLines { lens: &fit.lens, lines: &fit.lines, planes: &planes, directions: &directions };
         let found = Tiling::find(seen, &fit.axes.of_line, pair, side);
-        let Some(tiling) = found.filter(|tiling| tiling.oblongness(seen).abs() < 0.15 && tiling.doubt < 0.05) else {
+        let Some(tiling) = found.filter(|tiling| tiling.oblongness(seen).abs() < 0.15 && tiling.sigma < 0.05) else {
             continue;
         };
         let mut trial = fit.clone();

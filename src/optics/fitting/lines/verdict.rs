@@ -3,7 +3,7 @@
 use super::adjust::Adjustment;
 use super::convert::NOTABLE_DEPARTURE;
 use super::radial::{BEND, SCALE};
-use super::uncertainty::LensDoubt;
+use super::uncertainty::LensUncertainty;
 use crate::base::error::{Error, Result};
 
 /// The length from which an edge counts as long, in working pixels. Leaves and clouds have many shorter ones.
@@ -53,13 +53,13 @@ pub fn check_edges(fit: &Adjustment) -> Result<()> {
 }
 
 /// Fails unless the edges show how strongly the lens bends them. Those that point at the centre do not.
-pub fn check_bend(fit: &Adjustment, doubt: &LensDoubt) -> Result<()> {
+pub fn check_bend(fit: &Adjustment, doubt: &LensUncertainty) -> Result<()> {
     let bend = fit.lens.terms[BEND];
     if doubt.deviation(BEND) < 0.06 + 0.1 * bend && (-0.3..4.0).contains(&bend) { Ok(()) } else { Err(undecided()) }
 }
 
 /// Returns whether the lens bends lines too little to suggest a scale, and no right angles to be trusted give one.
-pub fn is_scale_open(fit: &Adjustment, doubt: &LensDoubt) -> bool {
+pub fn is_scale_open(fit: &Adjustment, doubt: &LensUncertainty) -> bool {
     fit.lens.terms[BEND] < ORDINARY_BEND && (doubt.deviation(SCALE) > MAX_SCALE_DOUBT || fit.noise > MAX_ROUGHNESS)
 }
 
