@@ -77,7 +77,7 @@ def settled(pid: int, frames: int) -> Sample:
     return least(samples)
 
 
-def check_memory(trial: Trial, name: str, points: Sequence[tuple[int, int]]) -> None:
+def check_memory(trial: Trial, name: str, points: Sequence[tuple[int, int]], slack: int = ALLOCATOR_SLACK) -> None:
     """Fails if memory grows with the frames. `points` are (frames, bytes), and the first third is
     warm-up.
     """
@@ -87,7 +87,7 @@ def check_memory(trial: Trial, name: str, points: Sequence[tuple[int, int]]) -> 
     slope = statistics.median(
         (b[1] - a[1]) / (b[0] - a[0]) for a, b in itertools.combinations(points, 2) if b[0] > a[0]
     )
-    limit = max(MAX_BYTES_PER_FRAME, ALLOCATOR_SLACK / (points[-1][0] - points[0][0]))
+    limit = max(MAX_BYTES_PER_FRAME, slack / (points[-1][0] - points[0][0]))
     ends = f"{points[0][1] / 1e6:.1f} to {points[-1][1] / 1e6:.1f} MB"
     trial.figure(name, f"{ends}; {slope:+.1f} bytes a frame (limit {limit:.0f})")
     require(slope <= limit, f"{name} grows by {slope:.1f} bytes a frame")
@@ -106,9 +106,9 @@ def check_counts(trial: Trial, samples: Sequence[Sample]) -> None:
         require(last <= first, f"{name} grow from {first} to {last}")
 
 
-def check(trial: Trial, samples: Sequence[Sample]) -> None:
+def check(trial: Trial, samples: Sequence[Sample], slack: int = ALLOCATOR_SLACK) -> None:
     (trial.folder / "samples.csv").write_text(
         "".join(",".join(map(str, row)) + "\n" for row in [Sample._fields, *samples])
     )
     check_counts(trial, samples)
-    check_memory(trial, "memory", [(each.frames, each.memory) for each in samples])
+    check_memory(trial, "memory", [(each.frames, each.memory) for each in samples], slack)

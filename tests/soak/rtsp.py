@@ -38,4 +38,5 @@ def run(trial: Trial) -> None:
     log = served.log()
     trial.figure("sessions; decoder", f"{camera.sessions}; {'NVDEC' if 'by NVDEC' in log else 'a child'}")
     require(log.count("\n") < 30 + trial.amount / 10, "the log floods")
-    leaks.check(trial, samples)
+    # The simulator's decoder lives in the same process, and its buffers come and go with each session.
+    leaks.check(trial, samples, leaks.ALLOCATOR_SLACK * (2 if trial.simulator else 1))

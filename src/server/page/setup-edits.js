@@ -10,9 +10,11 @@ export const presentMount = () => parseMount(store.setup.mount);
 
 /** The scope of the lens or the mount. A change of surface also moves the views that are at their default angles. */
 function scopeOf(key, movesViews) {
-  const read = () => ({ spec: store.setup.live[key], aims: movesViews ? readAims() : [] });
-  async function write({ spec, aims }) {
-    await request('PATCH', 'api/setup', { [key]: spec }).finally(settle);
+  // The lens that a circle gives is known only once the service has answered, so until then the circle stands for it.
+  const keys = () => (key === 'lens' && store.setup.isCircleUnanswered ? { circle: store.setup.circle } : { [key]: store.setup.live[key] });
+  const read = () => ({ setup: keys(), aims: movesViews ? readAims() : [] });
+  async function write({ setup, aims }) {
+    await request('PATCH', 'api/setup', setup).finally(settle);
     if (aims.length > 0) await restoreAims(aims).finally(settle);
   }
   return { read, write, load: settle };
@@ -37,7 +39,7 @@ export function setCircle(label, changes) {
   if (!store.canSteer) return;
   const circle = { ...store.setup.circle, ...changes };
   record(label, scopeOf('lens'));
-  sendSetup({ circle }, { circle });
+  sendSetup({ circle }, { circle, isCircleUnanswered: true });
 }
 
 /** Sends the spec of the lens or the mount, or null for the one in the settings. It throws if the service refuses. */
