@@ -10,6 +10,11 @@ pub fn quantile(values: impl IntoIterator<Item = f64>, part: f64) -> f64 {
     *values.select_nth_unstable_by(index, f64::total_cmp).1
 }
 
+/// Returns the middle value, which is the upper of the two for an even count, or `None` if there are no values.
+pub fn median(values: Vec<f64>) -> Option<f64> {
+    (!values.is_empty()).then(|| quantile(values, 0.5))
+}
+
 /// Returns the indices of `values`, from that of the largest to that of the smallest.
 pub fn descending(values: &[f64]) -> Vec<usize> {
     let mut order: Vec<usize> = (0..values.len()).collect();

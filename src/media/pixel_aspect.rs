@@ -4,7 +4,7 @@ use super::jpeg::parse::{Segments, marker};
 
 /// Returns the aspect in a JPEG's JFIF segment, or 1 if it has none.
 pub fn jpeg_pixel_aspect(jpeg: &[u8]) -> f64 {
-    // JFIF's segment must come first, so no other is read.
+    // The JFIF standard puts its segment first in the file, so only the first segment is read.
     match Segments::new(jpeg).and_then(|mut segments| segments.read()) {
         Ok((marker::JFIF, &[b'J', b'F', b'I', b'F', 0, _, _, unit, x0, x1, y0, y1, ..])) => {
             from_density([[x0, x1], [y0, y1]].map(|bytes| u16::from_be_bytes(bytes).into()), unit != 0)

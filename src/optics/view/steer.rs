@@ -43,7 +43,7 @@ impl View {
         Self { yaw, pitch, roll, fov, shift, vfov, ground, ..self.clone() }
     }
 
-    /// Makes the changes that turned `before` into this view to another view instead.
+    /// Finds the keys in which this view differs from `before`, and returns `other` with the same changes.
     pub fn rebased(&self, before: &Self, other: &Self, mount: Mount) -> Result<Self> {
         if (self.projection, before.projection) != (other.projection, other.projection) {
             return Ok(self.clone());

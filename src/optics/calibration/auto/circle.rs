@@ -2,6 +2,7 @@
 
 use nalgebra::{Matrix4, Vector4};
 
+use crate::base::statistics::median;
 use crate::optics::geometry::Point;
 
 /// A circle as pixels of any shape show it: an ellipse whose axes are level and upright.
@@ -134,9 +135,4 @@ fn best_aspect(points: &[Point]) -> Option<f64> {
     }
     let a = (normal.try_inverse()? * sums)[0];
     (a.abs() < 1.0).then(|| ((1.0 - a) / (1.0 + a)).sqrt())
-}
-
-pub fn median(mut values: Vec<f64>) -> Option<f64> {
-    let middle = values.len() / 2;
-    (!values.is_empty()).then(|| *values.select_nth_unstable_by(middle, f64::total_cmp).1)
 }

@@ -2,9 +2,10 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 
-use super::circle::{AspectFit, Circle, median};
+use super::circle::{AspectFit, Circle};
 use super::luma::{Luma, Thumbnail};
 use super::profile::RadialProfile;
+use crate::base::statistics::median;
 use crate::media::frame::Size;
 use crate::optics::geometry::Point;
 
@@ -152,7 +153,7 @@ fn border(thumbnail: &Thumbnail) -> Option<(f64, f64)> {
 /// The rough outline of the pixels that are brighter than `threshold`.
 struct Outline {
     points: Vec<Point>,
-    /// The luma outside the outline.
+    /// The brightness of the dark border that surrounds the image circle.
     border: f64,
     threshold: f64,
 }

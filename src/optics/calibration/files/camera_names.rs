@@ -6,9 +6,9 @@ use crate::base::spec::{number, unknown};
 
 /// What one camera of a file can be called.
 pub struct CameraNames {
-    /// Its keys, or its place in a list, as in `cam0`.
+    /// The keys that lead to the camera in the file, or its position in a list, as in `cam0`.
     pub place: String,
-    /// The ids and names that its entry in a list gives it.
+    /// The ids and names that the file states in the camera's own entry of a list.
     pub ids: Vec<String>,
 }
 

@@ -4,6 +4,7 @@ use super::consensus::agreed_shifts;
 use super::matching::{SeamMatch, SectorScores};
 use super::solve::{SeamUnknowns, agrees, misses, solve, with_max_angle};
 use super::strip::{SECTORS, SeamStrip, StripGrid};
+use crate::base::statistics;
 use crate::media::frame::Frame;
 use crate::optics::calibration::auto::Luma;
 use crate::optics::geometry::{BackAdjustment, Lens};
@@ -125,7 +126,6 @@ fn round_to(value: f64, steps: f64) -> f64 {
 }
 
 /// Returns NaN if there are no values.
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied().unwrap_or(f64::NAN)
+fn median(values: Vec<f64>) -> f64 {
+    statistics::median(values).unwrap_or(f64::NAN)
 }

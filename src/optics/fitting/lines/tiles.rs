@@ -8,7 +8,7 @@ use super::radial::RadialLens;
 use crate::optics::geometry::Ray;
 use crate::optics::geometry::rays::{add_scaled, cross, dot, scaled, unit};
 
-/// The fewest evenly spaced lines that count as a family.
+/// At least this many parallel, evenly spaced lines must be found before they are taken for the joints of tiles.
 const MIN_LINES: usize = 4;
 /// How far a line may lie from its place, as a standard deviation in pixels.
 const PLACING: f64 = 1.0;

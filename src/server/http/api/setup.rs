@@ -52,9 +52,9 @@ fn is_guessed(steering: &Steering) -> bool {
 
 pub fn patch(steering: &Steering, mut keys: Map<String, Value>) -> Result<Value, ChangeError> {
     let is_description = READ_ONLY.iter().any(|key| keys.contains_key(*key));
-    let present = describe(steering);
+    let present = if is_description { describe(steering) } else { Value::Null };
     keys.retain(|key, value| {
-        let is_echo = is_description && present.get(key) == Some(value);
+        let is_echo = present.get(key) == Some(value);
         !is_echo && !READ_ONLY.contains(&key.as_str())
     });
     let mut take = |key| keys.remove(key).map(|value| text(key, value).map(|text| text.trim().to_owned())).transpose();
