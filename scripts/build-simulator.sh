@@ -17,7 +17,8 @@ mkdir -p "$out"/{10.2,11.4,stub,objects}
 # The build is skipped if neither the sources nor the compiler have changed since the last one.
 has_avcodec=
 if "$cxx" -x c++ -include libavcodec/version.h - -lavcodec -o /dev/null <<<"int main() {}" 2>/dev/null; then has_avcodec=yes; fi
-stamp=$(cat ./* ../../kernels/*.cu* ../../kernels/h264/* "$repo/scripts/build-simulator.sh" <("$cxx" --version; echo "$has_avcodec") | sha256sum)
+mapfile -t library < <(find ../../kernels -path '*/library/*' -type f | LC_ALL=C sort)
+stamp=$(cat ./* ../../kernels/*.cu* ../../kernels/h264/* "${library[@]}" "$repo/scripts/build-simulator.sh" <("$cxx" --version; echo "$has_avcodec") | sha256sum)
 [[ $(cat "$out/stamp" 2>/dev/null) != "$stamp" ]] || exit 0
 
 flags=(-std=c++17 -O2 -fPIC -fvisibility=hidden -fno-strict-aliasing -Wall -Werror -Wno-unknown-pragmas -Wno-psabi
@@ -25,8 +26,10 @@ flags=(-std=c++17 -O2 -fPIC -fvisibility=hidden -fno-strict-aliasing -Wall -Werr
 [[ $("$cxx" -dumpmachine) != x86_64* ]] || ! grep -qw fma /proc/cpuinfo || flags+=(-mfma)
 link=(-shared -static-libstdc++ -static-libgcc -pthread '-Wl,--exclude-libs,ALL' '-Wl,-z,nodelete')
 
-for source in memory streams textures threads; do
-    "$cxx" "${flags[@]}" -c "$source.cpp" -o "$out/objects/$source.o" &
+shopt -s nullglob
+rm -f "$out"/objects/*.o
+for source in {memory,streams,textures,threads}.cpp library_*.cpp; do
+    "$cxx" "${flags[@]}" -c "$source" -o "$out/objects/${source%.cpp}.o" &
 done
 for job in $(jobs -p); do wait "$job"; done
 for driver in 10.2:10020 11.4:11040; do

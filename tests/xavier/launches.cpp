@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "simulator.h"
+#include "kernel_table.h"
 // The kernels must come after the platform's declarations.
 #include "arrays.cu"
 #include "decode_blocks.cu"
@@ -76,16 +76,6 @@ int load_ptx(const char* text, std::string& bytes, std::string& log) {
     bytes = text;
     return OK;
 }
-
-// Points a launch's pointer at the GPU's own mapping, or poisons the context if it may not touch that.
-struct Redirect {
-    const Stream* stream;
-
-    template <class T>
-    void operator()(T*& pointer, size_t bytes) const {
-        if (pointer) pointer = (T*)gpu_view((u64)pointer, bytes, stream);
-    }
-};
 
 void resolve(PlaneParams& plane, Redirect redirect) {
     redirect(plane.samples, (size_t)plane.stride * (plane.size[1] - 1) + plane.step * (plane.size[0] - 1) + 1);
@@ -194,24 +184,17 @@ bool needs_order(const Argument&) {
     return false;
 }
 
-struct Kernel {
-    const char* name;
-    u32 max_threads;
-    std::function<void(const void* argument, u32 blocks, u32 threads, Stream*)> launch;
-
-    // Each type of argument needs its `resolve`.
+// Each type of argument needs its `resolve`.
+struct ServiceKernel : Kernel {
     template <class Argument>
-    Kernel(const char* name, void (*run)(Argument), u32 max_threads = THREADS) : name(name), max_threads(max_threads) {
-        launch = [run](const void* given, u32 blocks, u32 threads, Stream* stream) {
-            enqueue(stream, [=, argument = *(const Argument*)given]() mutable {
-                resolve(argument, blocks, Redirect{stream});
-                if (!poisoned()) run_grid([&] { run(argument); }, blocks, threads, needs_order(argument));
-            });
-        };
-    }
+    ServiceKernel(const char* name, void (*run)(Argument), u32 max_threads = THREADS)
+        : Kernel(name, run, max_threads, [](Argument& argument, u32 blocks, Redirect redirect) {
+              resolve(argument, blocks, redirect);
+              return needs_order(argument);
+          }) {}
 };
 
-const Kernel KERNELS[] = {
+const ServiceKernel KERNELS[] = {
     {"warp_jpeg", warp_jpeg, MAX_THREADS},
     {"encode_planes", encode_planes},
     {"warp_yuv420", warp_yuv420, MAX_THREADS},
@@ -299,8 +282,8 @@ EXPORT cuModuleUnload(Module* module) {
 
 EXPORT cuModuleGetFunction(const Kernel** function, const Module* module, const char* name) {
     ENTER;
-    for (const Kernel& kernel : KERNELS)
-        if (!strcmp(kernel.name, name) && module->bytes.find(name) != std::string::npos) return *function = &kernel, OK;
+    for (const Kernel* kernel : all_kernels())
+        if (!strcmp(kernel->name, name) && module->bytes.find(name) != std::string::npos) return *function = kernel, OK;
     return NOT_FOUND;
 }
 

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::array_kernels::ArrayKernels;
-use super::binaries::Image;
+use super::binaries::{Image, load_first};
 use super::driver::{Device, Function, GpuWork, LaunchShape, LentFrame, Module, Span};
 use super::lent_pyramid::LentPyramid;
 use super::params::{COORDINATE_BYTES, Form, JpegParams, JpegTables, SourceParams, THREADS, Tickets, block_bytes};
@@ -61,22 +61,7 @@ pub fn progress_bytes(runs: u32) -> usize {
 impl Kernels {
     /// Loads the first of `images` that the driver takes.
     pub fn load(device: &Arc<Device>, images: &[Image]) -> Result<Self> {
-        let (name, capability) = (&device.properties.name, device.properties.capability);
-        let mut refusals = Vec::new();
-        for image in images {
-            if let Some(refusal) = refusals.last() {
-                log::warn!("{refusal}; trying the {image}");
-            }
-            if image.is_ptx() {
-                log::info!("the driver is compiling the {image}, which is slow only until it has cached the result");
-            }
-            match Self::load_image(device, *image) {
-                Ok(kernels) => return Ok(kernels),
-                Err(error) => refusals.push(format!("the {image} was refused: {error}")),
-            }
-        }
-        let cause = if images.is_empty() { "the oldest supported is 5.3".to_owned() } else { refusals.join("; ") };
-        Err(Error::failed(format!("no kernel for this GPU ({name}, compute capability {capability}): {cause}")))
+        load_first(device, images, |image| Self::load_image(device, image))
     }
 
     fn load_image(device: &Arc<Device>, image: Image) -> Result<Self> {
