@@ -15,9 +15,10 @@ mod cli;
 // The doctor, the benchmark and the acceptance run examine a machine.
 mod diagnose;
 
-// The service wires the layers below into one process, and the arrays are the public API for GPU maths.
+// The service wires the layers below into one process, and `arrays` and `vision` are the public API.
 pub mod arrays;
 mod service;
+pub mod vision;
 
 // The server speaks to clients on the network.
 mod server;

@@ -118,7 +118,9 @@ fn no_two_types_share_a_name() {
     // The names of the public API are fixed, and each instruction set or operating system has a twin of one type.
     let twins = ["neon", "portable", "windows"];
     for (path, module) in modules.0.iter().filter(|(path, _)| !path.iter().any(|part| twins.contains(&&**part))) {
-        let is_public = |name: &&String| path[0] == "arrays" && modules.0[&path[..1]].imports.contains_key(*name);
+        let is_public = |name: &&String| {
+            ["arrays", "vision"].contains(&&*path[0]) && modules.0[&path[..1]].imports.contains_key(*name)
+        };
         for name in module.types.iter().filter(|name| !is_public(name)) {
             files.entry(name).or_default().push(module.file.display().to_string());
         }

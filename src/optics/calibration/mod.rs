@@ -61,13 +61,19 @@ impl LensSpec {
             None => {}
         }
         let spec = Spec::parse_path(&folder.join(text.trim()).to_string_lossy())?;
-        if Path::new(&spec.value).exists() || word.contains('/') || (word.contains('.') && !word.contains('=')) {
+        if Path::new(&spec.value).exists() || Self::names_file(text) {
             Ok(Self(LensSource::File(files::load(spec)?.into())))
         } else if word.contains('=') {
             parse_inline()
         } else {
             Err(unknown("lens model or file", word, names()))
         }
+    }
+
+    /// Returns whether a spec starts with something that can only be a path.
+    pub fn names_file(text: &str) -> bool {
+        let word = text.split(',').next().unwrap_or_default();
+        word.contains('/') || (word.contains('.') && !word.contains('='))
     }
 
     /// Parses a lens that is typed in full. It never looks at the disk, so the text may come from the network.
