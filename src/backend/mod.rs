@@ -80,7 +80,7 @@ pub enum FormulaOutput {
 impl FormulaOutput {
     pub fn of(formula: &Formula, encoding: Encoding) -> Self {
         match formula.kind {
-            ValueKind::Number if encoding != Encoding::Rgb => Self::Grey,
+            ValueKind::Number if !encoding.is_rgb() => Self::Grey,
             ValueKind::Number | ValueKind::Colour => Self::Rgb,
             ValueKind::Position => Self::Positions,
             ValueKind::Ray => Self::Rays,

@@ -83,6 +83,11 @@ impl Input {
         if let InputKind::Path(path, _) = &self.kind { Some(path) } else { None }
     }
 
+    /// Returns the path of a V4L2 camera.
+    pub fn device(&self) -> Option<&Path> {
+        if let InputKind::Camera(path, _) = &self.kind { Some(path) } else { None }
+    }
+
     /// Returns a warning if the input's URL can also be read as naming another camera.
     pub fn ambiguity(&self) -> Option<String> {
         if let InputKind::External(external) = &self.kind { external.ambiguity() } else { None }
@@ -150,7 +155,7 @@ impl Input {
             InputKind::Demo(settings) => Box::new(Demo::new(settings)?),
             InputKind::Blank(fps) => Box::new(Blank { fps: *fps }),
             InputKind::Stdin => Box::new(ByteStreamSource::open(ByteFeed::stdin()?, looped)?),
-            InputKind::Camera(path, settings) => v4l2::open(path, settings),
+            InputKind::Camera(path, settings) => v4l2::open(path, settings, options.must_start),
             InputKind::Path(path, keys) => open_path(path, *keys, options)?,
             InputKind::External(external) => external.open(options)?,
         };

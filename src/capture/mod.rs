@@ -63,6 +63,8 @@ pub struct OpenOptions {
     pub is_quiet: bool,
     /// The lens is a dual fisheye, so a file that has one lens in each of two video tracks gives both in each frame.
     pub wants_two_lenses: bool,
+    /// A live input that fails before its first frame is an error, and is not tried again.
+    pub must_start: bool,
 }
 
 /// The result of asking a source for its next frame.

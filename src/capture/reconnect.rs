@@ -63,6 +63,8 @@ pub struct Reconnecting {
     logged_recoveries: u32,
     /// The log's last word is that frames are coming, so the next failure must be logged even if it is not new.
     must_log_failure: bool,
+    /// A failure ends the capture. The first frame clears this.
+    must_start: bool,
 }
 
 impl Reconnecting {
@@ -86,12 +88,19 @@ impl Reconnecting {
             must_log_recovery: false,
             logged_recoveries: 0,
             must_log_failure: false,
+            must_start: false,
         }
     }
 
     #[must_use]
     pub fn with_info(self, info: SourceInfo) -> Self {
         Self { info, ..self }
+    }
+
+    /// Applies `OpenOptions::must_start`.
+    #[must_use]
+    pub fn with_must_start(self, must_start: bool) -> Self {
+        Self { must_start, ..self }
     }
 
     /// Calls `read` on the source, or opens the source if an attempt is due. An error means that it must be closed.
@@ -118,6 +127,7 @@ impl Reconnecting {
             Capture::Absent(cause) | Capture::Waiting(cause) if self.last_frame.elapsed() > FROZEN_TIMEOUT => {
                 Err(cause)
             }
+            Capture::Absent(cause) if self.must_start => Err(cause),
             Capture::Absent(cause) => {
                 self.deadline = Instant::now() + self.retry.frame_timeout;
                 self.record_error(cause, RETRYING);
@@ -136,7 +146,7 @@ impl Reconnecting {
             }
             frame => {
                 let now = Instant::now();
-                self.saw_damage = false;
+                (self.saw_damage, self.must_start) = (false, false);
                 (self.deadline, self.last_frame, self.last_error) = (now + self.retry.frame_timeout, now, None);
                 if now - *self.flowing_since.get_or_insert(now) > STABLE_AFTER {
                     (self.backoff, self.logged_recoveries) = (INITIAL_BACKOFF, 0);
@@ -168,6 +178,9 @@ impl Reconnecting {
         let capture = self.try_poll(read).or_else(|cause| {
             if cause.kind() == ErrorKind::Fatal {
                 return Err(cause);
+            }
+            if self.must_start {
+                return Err(cause.about(&self.name));
             }
             // The source is closed at once, so that a replugged camera can get its old device name back.
             (self.source, self.flowing_since) = (None, None);

@@ -15,6 +15,8 @@ pub enum Encoding {
     DeviceNv12,
     /// Packed 8-bit RGB.
     Rgb,
+    /// `Rgb` that stays in GPU memory, for a library's caller. Only the CUDA backend makes it.
+    DeviceRgb,
 }
 
 impl Encoding {
@@ -27,8 +29,12 @@ impl Encoding {
                 let matrix = if size.height > 576 { Matrix::Bt709 } else { Matrix::Bt601 };
                 Layout::packed(PixelFormat::Nv12, size).with_colour(Colour::Ycc(matrix, Range::Limited))
             }
-            Self::Rgb => Layout::packed(PixelFormat::Rgb, size),
+            Self::Rgb | Self::DeviceRgb => Layout::packed(PixelFormat::Rgb, size),
         }
+    }
+
+    pub fn is_rgb(self) -> bool {
+        matches!(self, Self::Rgb | Self::DeviceRgb)
     }
 }
 

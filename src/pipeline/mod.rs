@@ -10,6 +10,8 @@
 //! 4. `encode` turns views into H.264. A JPEG needs no such stage, since the backend compresses it as it renders.
 //! 5. `deliver` hands the results to subscribers: outputs, HTTP clients and the encoders themselves.
 //!
+//! A library's caller takes the place of the last three stages: it `pull`s each frame, and renders it on its own thread.
+//!
 //! `shared` and `state` hold what the stages share with the server. No wait is longer than `POLL_INTERVAL`, so
 //! every stage soon sees a stop. A stage that is stuck in a call, such as a write to a full pipe, is left behind.
 
@@ -18,7 +20,9 @@ mod decode;
 mod deliver;
 mod encode;
 mod flow;
+mod input;
 mod outputs;
+mod pull;
 mod rate;
 mod render;
 mod shared;
@@ -28,7 +32,6 @@ mod tests;
 mod threads;
 mod timing;
 
-use std::num::NonZero;
 use std::sync::Arc;
 
 pub use deliver::{Event, RenderedView, SoundCursor, Subscription};
@@ -37,7 +40,8 @@ pub use deliver::{Policy, Subscribers};
 pub use encode::{Encoders, stated_bitrate};
 pub use flow::Flow;
 pub use outputs::{Attachment, OutputSink};
-pub use render::ASSUMED_FRAME_SIZE;
+pub use pull::{PullInput, Pulled};
+pub use render::{ASSUMED_FRAME_SIZE, DirectRenderer};
 pub use shared::{MotionWatch, SharedState};
 pub use state::health::InputStatus;
 pub use state::movement::{Movement, Steered};
@@ -46,19 +50,13 @@ pub use state::stats::Stats;
 pub use state::trial::Trial;
 pub use state::views::Reading;
 
-use self::capture::Capturer;
-use self::decode::{DecodeQueue, DecodeWorkers};
 use self::deliver::RunningOutputs;
 use self::render::Renderer;
 use self::threads::StageThreads;
 use crate::backend::{Backend, Processor};
 use crate::base::error::Result;
 use crate::base::sync::Flag;
-use crate::capture::{SOURCE_BUFFERS, Source};
-use crate::media::frame::Pool;
-
-/// Each decoder holds a frame, and no camera is fast enough to need more than this many.
-const MAX_DECODERS: usize = 6;
+use crate::capture::Source;
 
 /// The parts of one run.
 pub struct Pipeline {
@@ -102,17 +100,8 @@ impl Pipeline {
         stop: &Flag,
     ) -> Result<()> {
         let Self { name, source, jpeg_decoder, backend, encoders, outputs, flow } = self;
-        let (info, stop) = (source.info(), stop.clone());
-        shared.health.set_max_gap(info.max_gap);
-        let workers = std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_DECODERS);
-        // The pool has the frames that the source fills, that wait, that are decoded and that the backend reads.
-        let filling = if info.live { SOURCE_BUFFERS } else { 1 };
-        let pool = Pool::new(backend.allocator(), filling + capture::QUEUE_LENGTH + workers + 1);
-
-        let (capturer, captured) = Capturer::new(source, pool.clone(), flow, shared.clone());
-        let decoders = decode::jpeg_decoders(workers, backend.as_ref(), jpeg_decoder, &pool, shared)?;
-        let decoders = DecodeWorkers::start(threads, decoders, shared)?;
-        let decoded = DecodeQueue::new(name, captured, decoders, flow, info, shared.clone());
+        let (capturer, decoded) = input::prepare(name, source, jpeg_decoder, backend.as_ref(), flow, threads, shared)?;
+        let stop = stop.clone();
         let renderer = Renderer::new(backend, shared.clone(), flow)?;
         // The outputs and their encoders subscribe before the first frame is captured, so that they miss none.
         outputs::start(outputs, flow, threads, shared, &encoders, running)?;

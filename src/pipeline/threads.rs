@@ -89,6 +89,14 @@ impl StageThreads {
         }
     }
 
+    /// Returns the first failure so far, without waiting.
+    pub fn check(&mut self) -> Result<()> {
+        while !self.results.is_empty() {
+            self.collect_result(Duration::ZERO);
+        }
+        self.failure.clone().map_or(Ok(()), Err)
+    }
+
     /// Gives the background threads a moment to finish, and returns the run's first failure.
     pub fn finish(mut self) -> Result<()> {
         let deadline = Instant::now() + BACKGROUND_GRACE;

@@ -25,6 +25,7 @@ pub fn options(settings: &Settings, backend: &dyn Backend, sound: &Arc<AudioBus>
         gpu_decoders: backend.video_decoders(!is_paced && frames.is_none_or(|frames| frames >= MIN_FLAT_OUT_FRAMES)),
         is_quiet: false,
         wants_two_lenses: settings.lens.is_dual(),
+        must_start: false,
     }
 }
 

@@ -47,6 +47,11 @@ impl Error {
         Self::new(if is_invalid { ErrorKind::InvalidArgument } else { ErrorKind::Other }, error)
     }
 
+    /// Wraps an error that came from reading an input, or from writing a file.
+    pub(crate) fn of_input(error: base::Error) -> Self {
+        Self::new(if error.kind() == base::ErrorKind::Fatal { ErrorKind::Other } else { ErrorKind::Input }, error)
+    }
+
     /// Returns the class of the error.
     pub fn kind(&self) -> ErrorKind {
         self.kind

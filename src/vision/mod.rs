@@ -13,18 +13,28 @@
 //! # Ok::<(), warpline::vision::Error>(())
 //! ```
 
+pub(crate) mod calibrate;
 mod error;
+mod frame;
 #[doc(hidden)]
+#[allow(missing_docs, reason = "it is no part of the public API")]
 pub mod internal;
 mod lens;
 mod location;
 mod mount;
+mod open;
+mod picture;
+mod stream;
 mod target;
 mod view;
 
 pub use error::{Error, ErrorKind, Result};
+pub use frame::Frame;
 pub use lens::Lens;
 pub use location::Location;
 pub use mount::Mount;
+pub use open::OpenOptions;
+pub use picture::Picture;
+pub use stream::Stream;
 pub use target::Target;
 pub use view::View;

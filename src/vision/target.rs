@@ -37,7 +37,6 @@ impl Target {
         }
     }
 
-    #[allow(dead_code, reason = "streams will use it")]
     pub(crate) fn open(self) -> Result<Box<dyn Backend>> {
         Ok(match self.open_gpu()? {
             Some(gpu) => Box::new(gpu),

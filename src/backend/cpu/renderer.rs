@@ -71,7 +71,7 @@ impl CpuRenderer {
             Encoding::Jpeg { quality } => self.jpeg.write(&strips, quality, &mut self.pools),
             Encoding::Yuv420 => encode::yuv420(&strips, &mut self.pools),
             Encoding::Nv12 => encode::nv12(&strips, &mut self.pools),
-            Encoding::DeviceNv12 => Err(Error::failed(
+            Encoding::DeviceNv12 | Encoding::DeviceRgb => Err(Error::failed(
                 "the CPU backend was asked for a picture in GPU memory; this is a bug in warpline, please report it",
             )),
             Encoding::Rgb => encode::rgb(&strips, &mut self.pools),

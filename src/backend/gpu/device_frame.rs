@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::driver::{Device, DeviceMemory, Stream};
 use crate::base::error::Result;
-use crate::media::frame::{Allocator, Heap, Memory, Plane};
+use crate::media::frame::{Allocator, Buffer, Heap, Memory, Plane};
 
 pub struct DeviceFrame {
     pub memory: DeviceMemory,
@@ -68,6 +68,11 @@ impl Memory for DeviceFrame {
         })?;
         Ok(Box::new(Self { memory, fetched: None, device: self.device.clone() }))
     }
+}
+
+/// Returns the address of a buffer's pixels, if they lie in GPU memory.
+pub fn device_address(buffer: &Buffer) -> Option<u64> {
+    buffer.memory_ref::<DeviceFrame>().map(|frame| frame.memory.address())
 }
 
 /// Allocates `DeviceFrame`s for a pool.

@@ -151,11 +151,11 @@ impl Kernels {
         levels: Option<&LevelsTable>,
         encoding: Encoding,
     ) -> Result<()> {
-        let function = if encoding == Encoding::Rgb { &self.warp_rgb } else { &self.warp_yuv420 };
+        let function = if encoding.is_rgb() { &self.warp_rgb } else { &self.warp_yuv420 };
         let first_size = views.sizes().next().unwrap_or(pyramid.base.layout().size);
         let source = pyramid.source(encoding.layout(first_size).colour, levels);
         let (mut batch, mut shape) = views.batch(source, |size| encoding.layout(size).byte_len())?;
-        if encoding != Encoding::Rgb {
+        if !encoding.is_rgb() {
             shape.threads = self.small_views.threads(views.runs());
         }
         let form = if matches!(encoding, Encoding::Nv12 | Encoding::DeviceNv12) { Form::Nv12 } else { Form::Planes };

@@ -47,6 +47,7 @@ mod view_batch;
 
 pub use backend::{GpuBackend, GpuOptions};
 pub use binaries::has_kernels_for;
+pub use device_frame::device_address;
 pub use effects::GpuEffectsScratch;
 pub use memory_kind::MemoryKind;
 pub use renderer::Route;

@@ -1,5 +1,5 @@
 //! Pools of buffers for finished pictures. Kernels write into them, and outputs read those without a copy. The
-//! buffers are pinned, except that pictures for the GPU's encoder lie in device memory.
+//! buffers are pinned, except that pictures for the GPU's encoder or for a detector lie in device memory.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -49,7 +49,7 @@ pub struct OutputPools {
 impl OutputPools {
     pub fn new(device: &Arc<Device>) -> Self {
         let allocator = HostAllocator { device: device.clone(), sharing: Sharing::Pinned, purpose: "a finished view" };
-        let device_allocator = Arc::new(DeviceFrameAllocator { device: device.clone(), purpose: "a view to encode" });
+        let device_allocator = Arc::new(DeviceFrameAllocator { device: device.clone(), purpose: "a view on the GPU" });
         Self { allocator: Arc::new(allocator), device_allocator, pools: Vec::new(), renders: 0 }
     }
 
@@ -102,7 +102,9 @@ impl OutputPools {
                 capacity = header::LEN + size.pixels() / 2;
             }
             let pool = match encoding {
-                Encoding::DeviceNv12 => Pool::new(self.device_allocator.clone(), MAX_VIEWS * DEVICE_PICTURES_PER_VIEW),
+                Encoding::DeviceNv12 | Encoding::DeviceRgb => {
+                    Pool::new(self.device_allocator.clone(), MAX_VIEWS * DEVICE_PICTURES_PER_VIEW)
+                }
                 _ => Pool::new(self.allocator.clone(), MAX_VIEWS * PICTURES_IN_FLIGHT),
             };
             self.pools.push(OutputPool { size, encoding, header, capacity, pool, last_used: 0, last_success: None });

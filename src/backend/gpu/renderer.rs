@@ -206,7 +206,7 @@ impl GpuRenderer {
                 Route::Coordinates(memory) => (frames.lend(work, frame)?, Some(work.lend_device(memory))),
                 Route::Geometry | Route::Planes => (frames.lend(work, frame)?, None),
             };
-            let keeps_rgb = |job: &Job| job.encoding == Encoding::Rgb && frame.layout().colour == Colour::Rgb;
+            let keeps_rgb = |job: &Job| job.encoding.is_rgb() && frame.layout().colour == Colour::Rgb;
             let mut lent = [None, None];
             for (keeps, pyramid) in [(false, pyramid), (true, &mut pyramids.rgb_frame)] {
                 let mut readers = jobs.iter().filter(|job| !as_planes && keeps_rgb(job) == keeps).peekable();

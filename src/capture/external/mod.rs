@@ -166,7 +166,9 @@ impl External {
         let retry = RetryPolicy { max_backoff, frame_timeout, first_frame_timeout: frame_timeout + STARTUP_GRACE };
         let max_gap = self.timeout.unwrap_or_default() + 2 * interval;
         let info = SourceInfo { max_gap, close_time: self.media.close_time(), ..SourceInfo::default() };
-        Ok(Box::new(Reconnecting::new(self.name.clone(), retry, open).with_info(info)))
+        Ok(Box::new(
+            Reconnecting::new(self.name.clone(), retry, open).with_info(info).with_must_start(options.must_start),
+        ))
     }
 }
 

@@ -42,11 +42,11 @@ pub fn is_camera(path: &str) -> bool {
 }
 
 /// Returns a source that waits for the camera to appear, and opens it again after any fault.
-pub fn open(path: &Path, settings: &CameraSettings) -> Box<dyn Source> {
-    open_among(SystemNodes, path, settings)
+pub fn open(path: &Path, settings: &CameraSettings, must_start: bool) -> Box<dyn Source> {
+    Box::new(open_among(SystemNodes, path, settings).with_must_start(must_start))
 }
 
-fn open_among(nodes: impl VideoNodes + Send + 'static, path: &Path, settings: &CameraSettings) -> Box<dyn Source> {
+fn open_among(nodes: impl VideoNodes + Send + 'static, path: &Path, settings: &CameraSettings) -> Reconnecting {
     // The timeout is longer than the 2.5 s after which Tegra's driver resets a silent link by itself.
     let frame_timeout = Duration::from_secs_f64(settings.fps.map_or(0.0, |fps| 3.0 / fps).max(3.0));
     let retry =
@@ -60,5 +60,5 @@ fn open_among(nodes: impl VideoNodes + Send + 'static, path: &Path, settings: &C
         }
         Ok(Box::new(CameraSource::new(device, &settings, logger.clone())?) as Box<dyn Source>)
     };
-    Box::new(Reconnecting::new(name, retry, Box::new(open)))
+    Reconnecting::new(name, retry, Box::new(open))
 }

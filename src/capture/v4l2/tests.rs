@@ -384,19 +384,19 @@ fn a_camera_is_followed_to_another_number_and_size_and_not_taken_for_its_twin() 
     let absent = |source: &mut dyn Source, words| {
         (0..50).any(|_| matches!(source.next(&pool), Ok(Capture::Absent(cause)) if cause.to_string().contains(words)))
     };
-    assert!(absent(source.as_mut(), "not connected"));
+    assert!(absent(&mut source, "not connected"));
     play(&ours, [1]);
     play(&twin, [99]);
     nodes.plug(&[("/dev/video0", &ours), ("/dev/video2", &twin)]);
-    assert_eq!(frame(source.as_mut(), &pool).buffer[0], 1);
+    assert_eq!(frame(&mut source, &pool).buffer[0], 1);
 
     ours.state().script.push_back(ScriptStep::Fault(libc::ENODEV));
     nodes.plug(&[("/dev/video0", &twin)]);
-    assert!(absent(source.as_mut(), "usb-2 has taken its number"));
+    assert!(absent(&mut source, "usb-2 has taken its number"));
     ours.state().modes = vec![mode(b"GREY", "4x8", &[30.0])];
     play(&ours, [2]);
     nodes.plug(&[("/dev/video0", &twin), ("/dev/video4", &ours)]);
-    let back = frame(source.as_mut(), &pool);
+    let back = frame(&mut source, &pool);
     assert_eq!((back.buffer[0], back.layout.size), (2, Size::new(4, 8)));
 
     let (spare, mut finder) = (grey("usb-3"), CameraFinder::new(Path::new("/dev/video0")));

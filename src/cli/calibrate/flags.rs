@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::picture_names::has_picture_name;
-use super::save::check_writable;
 use crate::base::error::{Error, Result};
+use crate::vision::calibrate::picture_names::has_picture_name;
+use crate::vision::calibrate::save::check_writable;
 
 pub const AFTER_HELP: &str = "\
 Examples:

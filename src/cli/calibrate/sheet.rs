@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use noto_sans_mono_bitmap::{FontWeight, RasterHeight, get_raster, get_raster_width};
 
-use super::save::{check_writable, save};
 use crate::base::error::{Error, Result};
 use crate::base::spec::choose;
 use crate::cli::stdout::print;
 use crate::optics::fitting::board::BoardSize;
+use crate::vision::calibrate::save::{check_writable, save};
 
 /// Each paper's long and short side, in millimetres.
 const PAPERS: [(&str, [f64; 2]); 3] = [("a4", [297.0, 210.0]), ("a3", [420.0, 297.0]), ("letter", [279.4, 215.9])];

@@ -65,7 +65,8 @@ impl View {
         Ok(pixel.filter(|&pixel| contains(mapping.size, pixel)))
     }
 
-    fn refuse_map(&self) -> Result<()> {
+    /// Fails if no point can be followed through this view.
+    pub fn refuse_map(&self) -> Result<()> {
         match self.formulas.map {
             None => Ok(()),
             Some(_) => Err(Error::invalid(format!(

@@ -1,4 +1,5 @@
-//! Receives the signals that ask the process to stop or to reload.
+//! Receives the signals that ask the process to stop or to reload, and keeps SIGPIPE from a library's caller.
+#![allow(unsafe_code)]
 
 use std::io::{self, IsTerminal};
 
@@ -28,5 +29,17 @@ impl Signals {
                 _ => return,
             }
         }
+    }
+}
+
+/// Makes a write to a closed pipe fail on this thread and on those that it starts, even in a process that has left
+/// SIGPIPE fatal. The process's handlers and its other threads are not touched.
+pub fn block_broken_pipe_signal() {
+    // SAFETY: `sigemptyset` initialises the set, and the mask that is changed is the calling thread's own.
+    unsafe {
+        let mut set = std::mem::MaybeUninit::uninit();
+        libc::sigemptyset(set.as_mut_ptr());
+        libc::sigaddset(set.as_mut_ptr(), libc::SIGPIPE);
+        libc::pthread_sigmask(libc::SIG_BLOCK, set.as_ptr(), std::ptr::null_mut());
     }
 }

@@ -28,3 +28,6 @@ impl Signals {
         }
     }
 }
+
+/// Does nothing, because Windows has no SIGPIPE.
+pub fn block_broken_pipe_signal() {}

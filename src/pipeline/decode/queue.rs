@@ -91,6 +91,16 @@ impl DecodeQueue {
 
     /// Returns the next good frame, or `None` if there is none yet. It waits for `POLL_INTERVAL` at most.
     pub fn next(&mut self) -> Result<Option<ReadyFrame>> {
+        self.next_within(POLL_INTERVAL)
+    }
+
+    /// Returns whether the capture has given anything since the last frame that was handed out.
+    pub fn has_more(&self) -> bool {
+        !self.pending.is_empty() || !self.captured.receiver.is_empty()
+    }
+
+    /// Works like `next`, but waits for `timeout` at most.
+    pub fn next_within(&mut self, timeout: Duration) -> Result<Option<ReadyFrame>> {
         self.read_ahead();
         if let Some(ready) = self.take_ready()? {
             self.good_frames += 1;
@@ -108,7 +118,7 @@ impl DecodeQueue {
         if self.flow.looped && !self.info.live && self.good_frames == 0 && self.shared.stats.bad.get() > max_bad {
             return Err(self.no_good_frame());
         }
-        self.wait().map(|()| None)
+        self.wait(timeout).map(|()| None)
     }
 
     /// Keeps the memory of a frame's list of subscribers for a later frame.
@@ -184,19 +194,19 @@ impl DecodeQueue {
         Ok(())
     }
 
-    /// Takes in the next captured frame or decoded packet, if one comes within `POLL_INTERVAL`.
-    fn wait(&mut self) -> Result<()> {
+    /// Takes in the next captured frame or decoded packet, if one comes within `timeout`.
+    fn wait(&mut self, timeout: Duration) -> Result<()> {
         let decoding = self.pending.front().and_then(|(_, decoding)| decoding.clone()).unwrap_or_else(never);
         let captured = if self.wants_more() { self.captured.receiver.clone() } else { never() };
         select! {
             recv(decoding) -> decoded => decoded.map_or(Ok(()), |decoded| self.complete_oldest(decoded))?,
             recv(captured) -> captured => self.accept(captured.ok()),
-            default(POLL_INTERVAL) => {}
+            default(timeout) => {}
         }
         Ok(())
     }
 
-    fn no_good_frame(&self) -> Error {
+    pub fn no_good_frame(&self) -> Error {
         Error::failed(match self.shared.stats.bad.get() {
             0 => "the input ended before its first frame; check that it is not empty".to_owned(),
             bad => format!("no good frame came, only {bad} bad; check that the input is whole and in a known format"),

@@ -81,6 +81,11 @@ impl DeviceMemory {
     pub fn len(&self) -> usize {
         self.len
     }
+
+    /// Returns the address, for another library to use. Our own work borrows the memory instead.
+    pub fn address(&self) -> u64 {
+        self.address
+    }
 }
 
 impl Drop for DeviceMemory {

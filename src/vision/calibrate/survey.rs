@@ -2,12 +2,12 @@
 
 use rayon::prelude::*;
 
+use super::inputs::Photo;
 use super::photos::{PhotoSet, most_common};
+use super::progress::CalibrationProgress;
 use crate::base::error::{Error, Result};
-use crate::capture::Input;
 use crate::media::frame::Size;
 use crate::optics::fitting::board::{Backdrop, BoardSize, Sighting, check_size, find_board};
-use crate::service::console::ProgressMeter;
 
 /// No more pictures than this are searched at once, since each takes about 12 bytes a pixel.
 pub const AT_ONCE: usize = 4;
@@ -29,8 +29,8 @@ pub struct BoardSurvey {
 }
 
 impl BoardSurvey {
-    pub fn add_photos(&mut self, photos: &[Input], board: BoardSize) {
-        let (set, mut meter) = (PhotoSet::new(photos), ProgressMeter::new(Some(photos.len() as u64)));
+    pub fn add_photos(&mut self, photos: &[Photo], board: BoardSize, progress: &dyn CalibrationProgress) -> Result<()> {
+        let (set, mut meter) = (PhotoSet::new(photos), progress.meter(Some(photos.len() as u64)));
         self.notes.extend(set.note());
         let look =
             |&index: &usize| set.load(index).map(|picture| (Backdrop::of(&picture), find_board(&picture, board)));
@@ -46,9 +46,11 @@ impl BoardSurvey {
                     Err(error) => Finding::Unusable("unreadable", error.to_string().replace(&format!("{name}: "), "")),
                 };
                 self.entries.push((name, finding));
-                meter.show(index as u64 + 1);
+                meter(index as u64 + 1);
             }
+            progress.check()?;
         }
+        Ok(())
     }
 
     /// Merges a picture's backdrop into that of its size, and returns the result.

@@ -1,16 +1,13 @@
 //! Fits a lens to pictures of a checkerboard, and reports on each picture.
 
-use std::fs;
-
 use serde_json::{Value, json};
 
-use super::drawing::{coverage_map, coverage_png};
-use super::flags::CalibrateFlags;
+use super::drawing::coverage_map;
+use super::findings::FitFindings;
 use super::inputs::{Footage, name_some};
-use super::report::{FitFindings, deliver_within};
-use super::save::save;
+use super::progress::CalibrationProgress;
 use super::survey::{BoardSurvey, Finding};
-use super::video::{ViewCollector, stop_on_interrupt};
+use super::video::ViewCollector;
 use crate::base::error::Result;
 use crate::optics::fitting::board::{BoardCoverage, BoardFit, BoardModel, BoardSize, SightingOutcome, fit_board};
 use crate::optics::geometry::Camera;
@@ -27,33 +24,32 @@ struct PhotoReport {
     reason: Option<String>,
 }
 
-pub fn run(flags: &CalibrateFlags, board: &str) -> Result<()> {
-    let board = board.parse::<BoardSize>().map_err(|error| error.about("--board"))?;
-    let model = BoardModel::parse(&flags.model).map_err(|error| error.about("--model"))?;
-    let Footage { photos, videos, notes } = Footage::gather(flags)?;
+pub fn fit(
+    Footage { photos, videos, notes }: Footage,
+    board: BoardSize,
+    model: BoardModel,
+    progress: &dyn CalibrationProgress,
+) -> Result<(BoardFit, FitFindings)> {
     let mut survey = BoardSurvey::default();
     survey.notes = notes;
-    survey.add_photos(&photos, board);
+    survey.add_photos(&photos, board, progress)?;
     if !videos.is_empty() {
-        let stop = stop_on_interrupt()?;
-        videos.iter().try_for_each(|video| ViewCollector::new(&mut survey, board).collect(video, &stop))?;
+        let stop = progress.stop_for_videos()?;
+        videos.iter().try_for_each(|video| ViewCollector::new(&mut survey, board).collect(video, &stop, progress))?;
     }
+    progress.check()?;
     let backdrop = survey.sift(board).inspect_err(|_| explain_failure(&survey, None))?;
     let sightings = Vec::from_iter(survey.sightings().map(|(_, sighting, _)| sighting.clone()));
     let fit = fit_board(&sightings, &backdrop, model)
         .inspect_err(|_| explain_failure(&survey, Some(&BoardCoverage::new(&backdrop, &sightings))))?;
-    if let Some(path) = &flags.coverage {
-        save(path, &coverage_png(&fit)?)?;
-    }
-    let (mut lens, mut findings) = (fit.lens, findings(&survey, &fit, board));
+    let mut findings = findings(&survey, &fit, board, Camera::new(fit.lens, backdrop.size));
     // The circle is found on a coarse grid, so it is rounded outwards.
-    let (mut end, rim) = (fit.picture_angle, fit.picture_angle.ceil());
-    if fit.coverage.has_circle && rim.to_radians() < lens.max_angle {
-        (end, lens.max_angle) = (rim, rim.to_radians());
+    let rim = fit.picture_angle.ceil();
+    if fit.coverage.has_circle && rim.to_radians() < fit.lens.max_angle {
+        (findings.picture_angle, findings.camera.lens.max_angle) = (rim.to_radians(), rim.to_radians());
         findings.notes.push(format!("the lens ends at the image circle, {rim}° off the axis"));
     }
-    deliver_within(flags, &Camera::new(lens, backdrop.size), end.to_radians(), findings)
-        .inspect_err(|_| _ = flags.coverage.as_ref().map(fs::remove_file))
+    Ok((fit, findings))
 }
 
 /// Logs what was seen, which helps the user to act on the error that follows.
@@ -102,7 +98,7 @@ fn table(reports: &[PhotoReport]) -> String {
     reports.iter().map(line).collect()
 }
 
-fn findings(survey: &BoardSurvey, fit: &BoardFit, board: BoardSize) -> FitFindings {
+fn findings(survey: &BoardSurvey, fit: &BoardFit, board: BoardSize, camera: Camera) -> FitFindings {
     let (photos, mut notes) = (photo_reports(survey, &fit.outcomes), [&*survey.notes, &*fit.notes].concat());
     let outliers = Vec::from_iter(photos.iter().filter(|photo| photo.status == "outlier").map(|p| p.name.clone()));
     notes.extend((!outliers.is_empty()).then(|| format!("dropped as outliers: {}", name_some(&outliers))));
@@ -138,7 +134,8 @@ fn findings(survey: &BoardSurvey, fit: &BoardFit, board: BoardSize) -> FitFindin
             "picture_angle": rounded(*picture_angle), "missing": coverage.bare_zones(),
         },
     });
-    FitFindings { preface: format!("{}\n{}\n", table(&photos), coverage_map(coverage)), rows, json, notes }
+    let preface = format!("{}\n{}\n", table(&photos), coverage_map(coverage));
+    FitFindings { camera, picture_angle: picture_angle.to_radians(), preface, rows, json, notes }
 }
 
 fn rounded(value: f64) -> f64 {

@@ -1,20 +1,46 @@
-//! Sorts the command's inputs into photos and videos, and expands folders and patterns.
+//! Sorts a calibration's inputs into photos and videos, and expands folders and patterns.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fmt, fs};
 
-use super::flags::CalibrateFlags;
 use super::picture_names::has_picture_name;
 use crate::base::error::{Error, Result};
 use crate::capture::{Input, OpenOptions};
+use crate::media::frame::Size;
 use crate::settings::expand_home;
 
 /// A note names this many files, and counts the rest.
 const MAX_NAMED: usize = 5;
 
+pub enum Photo {
+    File(Box<Input>),
+    /// A grey picture that a library's caller has given, with its place in the caller's list.
+    Pixels {
+        index: usize,
+        size: Size,
+        grey: Arc<[u8]>,
+    },
+}
+
+impl Photo {
+    pub fn path(&self) -> Option<&Path> {
+        if let Self::File(input) = self { input.path() } else { None }
+    }
+}
+
+impl fmt::Display for Photo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(input) => input.fmt(f),
+            Self::Pixels { index, .. } => write!(f, "image {index}"),
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Footage {
-    pub photos: Vec<Input>,
+    pub photos: Vec<Photo>,
     /// Clips, streams and cameras.
     pub videos: Vec<Input>,
     /// Says what was left out.
@@ -22,9 +48,8 @@ pub struct Footage {
 }
 
 impl Footage {
-    /// Finds the inputs that the flags name, and fails if an output would replace one of them.
-    pub fn gather(flags: &CalibrateFlags) -> Result<Self> {
-        let (inputs, mut footage) = (&flags.inputs, Self::default());
+    pub fn gather(inputs: &[String]) -> Result<Self> {
+        let mut footage = Self::default();
         for text in inputs {
             let text = expand_home(text);
             let path = Path::new(&text);
@@ -36,21 +61,23 @@ impl Footage {
                 None => footage.add(Input::parse(&text)?, inputs.len() == 1)?,
             }
         }
-        let files = Vec::from_iter(footage.photos.iter().chain(&footage.videos).filter_map(Input::path));
-        flags.check_spares(&files)?;
         Ok(footage)
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.photos.iter().filter_map(Photo::path).chain(self.videos.iter().filter_map(Input::path))
     }
 
     fn add(&mut self, input: Input, is_alone: bool) -> Result<()> {
         input.check_exists()?;
         match input.path() {
             Some(path) if path.is_dir() => self.add_folder(path, "*")?,
-            Some(path) if path.is_file() && has_picture_name(path) => self.photos.push(input),
+            Some(path) if path.is_file() && has_picture_name(path) => self.photos.push(Photo::File(input.into())),
             Some(path) if path.is_file() => {
                 // A shell's `*` also takes in the notes and calibrations that lie among the photos.
                 let opened = input.open(&OpenOptions { is_quiet: true, ..OpenOptions::default() });
                 match opened.and_then(|source| input.first_frame().map(|_| source.info().still)) {
-                    Ok(true) => self.photos.push(input),
+                    Ok(true) => self.photos.push(Photo::File(input.into())),
                     Ok(false) => self.videos.push(input),
                     Err(error) if is_alone => return Err(error),
                     Err(_) => self.notes.push(format!("{input} is left out, since it is no picture or clip")),
@@ -83,7 +110,7 @@ impl Footage {
             self.notes.push(format!("left out, as not named like JPEG or PNG photos: {}", name_some(&names)));
         }
         for path in photos {
-            self.photos.push(Input::parse(&path.to_string_lossy())?);
+            self.photos.push(Photo::File(Input::parse(&path.to_string_lossy())?.into()));
         }
         Ok(())
     }

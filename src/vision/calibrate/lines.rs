@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use super::flags::CalibrateFlags;
+use super::findings::FitFindings;
+use super::inputs::Footage;
 use super::pictures::{NamedPictures, read_pictures};
-use super::report::{FitFindings, deliver};
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::media::frame::Size;
 use crate::optics::fitting::board::BoardModel;
 use crate::optics::fitting::lines::{LineFit, LineOptions, MAX_PICTURES, STATED_FIELD, ScaleSource, fit_lines};
@@ -15,24 +15,27 @@ use crate::optics::view::{Mount, Surface};
 /// The frames that are taken from each clip or camera.
 const FRAMES: u64 = 4;
 
-pub fn run(flags: &CalibrateFlags) -> Result<()> {
-    let mount = flags.mount.as_deref().map(Mount::parse).transpose().map_err(|error| error.about("--mount"))?;
-    let options = LineOptions {
-        model: model_like(BoardModel::parse(&flags.model).map_err(|error| error.about("--model"))?),
-        fov: flags.fov,
-        traces: flags.trace.iter().map(|text| parse_trace(text)).collect::<Result<_>>()?,
-        down: mount.unwrap_or_default().down(),
-        ..LineOptions::default()
-    };
-    options.check()?;
-    let NamedPictures { mut pictures, mut names, mut notes } = read_pictures(flags, MAX_PICTURES, FRAMES)?;
+/// Checks the options of a fit. `mount` says roughly how the camera hangs.
+pub fn options(
+    model: BoardModel,
+    fov: Option<f64>,
+    traces: Vec<Vec<Point>>,
+    mount: Option<Mount>,
+) -> Result<LineOptions> {
+    let down = mount.unwrap_or_default().down();
+    let options = LineOptions { model: model_like(model), fov, traces, down, ..LineOptions::default() };
+    options.check().map(|()| options)
+}
+
+pub fn fit(footage: Footage, options: &LineOptions, mount: Option<Mount>) -> Result<FitFindings> {
+    let NamedPictures { mut pictures, mut names, mut notes } = read_pictures(footage, MAX_PICTURES, FRAMES)?;
     if pictures.len() > MAX_PICTURES {
         notes.push(format!("the first {MAX_PICTURES} of the {} pictures are used", pictures.len()));
         pictures.truncate(MAX_PICTURES);
         names.truncate(MAX_PICTURES);
     }
     let subject = if names.len() == 1 { names[0].clone() } else { format!("{} pictures", names.len()) };
-    let fit = fit_lines(&pictures, &options).map_err(|error| error.about(&subject))?;
+    let fit = fit_lines(&pictures, options).map_err(|error| error.about(&subject))?;
     notes.extend(fit.notes.iter().cloned());
     let levelled = level(&fit, mount, &mut notes).map(|mount| mount.to_string());
 
@@ -52,7 +55,8 @@ pub fn run(flags: &CalibrateFlags) -> Result<()> {
         "uncertainty": uncertainty, "scale": scale, "mount": levelled,
     });
     let size = Size::checked(pictures[0].width as u64, pictures[0].height as u64)?;
-    deliver(flags, &Camera::new(fit.lens, size), FitFindings { preface: String::new(), rows, json, notes })
+    let (camera, picture_angle) = (Camera::new(fit.lens, size), fit.lens.max_angle);
+    Ok(FitFindings { camera, picture_angle, preface: String::new(), rows, json, notes })
 }
 
 /// Returns the mount that makes the scene's vertical edges upright. Without one to start from, it guesses the surface.
@@ -71,18 +75,6 @@ fn level(fit: &LineFit, given: Option<Mount>, notes: &mut Vec<String>) -> Option
         Mount { surface, ..Mount::default() }
     });
     Some(mount.levelled(down))
-}
-
-fn parse_trace(text: &str) -> Result<Vec<Point>> {
-    let words = text.split([',', ';', ' ']).filter(|word| !word.is_empty());
-    let numbers: Option<Vec<f64>> =
-        words.map(|word| word.parse().ok().filter(|value: &f64| value.is_finite())).collect();
-    match numbers.as_deref().map(<[f64]>::as_chunks::<2>) {
-        Some((points, [])) if points.len() >= 2 => Ok(points.to_vec()),
-        _ => Err(Error::invalid(format!(
-            "--trace: `{text}` is no row of pixels; give the x and y of two points or more, as in 120,80,300,52,480,85"
-        ))),
-    }
 }
 
 /// Returns a lens model of a kind, for `LineOptions`.

@@ -6,19 +6,18 @@
 use image::metadata::Orientation;
 use image::{DynamicImage, GrayImage, ImageDecoder, ImageReader};
 
-use super::inputs::name_some;
+use super::inputs::{Photo, name_some};
 use crate::base::error::Result;
-use crate::capture::Input;
 use crate::media::grey::GreyImage;
 
 pub struct PhotoSet<'a> {
-    inputs: &'a [Input],
+    inputs: &'a [Photo],
     orientations: Vec<Orientation>,
     usual: Orientation,
 }
 
 impl<'a> PhotoSet<'a> {
-    pub fn new(inputs: &'a [Input]) -> Self {
+    pub fn new(inputs: &'a [Photo]) -> Self {
         let orientations: Vec<Orientation> = inputs.iter().map(orientation_of).collect();
         let usual = most_common(&orientations).unwrap_or(Orientation::NoTransforms);
         Self { inputs, orientations, usual }
@@ -33,7 +32,13 @@ impl<'a> PhotoSet<'a> {
     }
 
     pub fn load(&self, index: usize) -> Result<GreyImage> {
-        let grey = GreyImage::of(&self.inputs[index].first_frame()?);
+        let grey = match &self.inputs[index] {
+            Photo::File(input) => GreyImage::of(&input.first_frame()?),
+            Photo::Pixels { size, grey, .. } => {
+                let (width, height) = (size.width as usize, size.height as usize);
+                GreyImage { width, height, values: grey.iter().copied().map(f32::from).collect() }
+            }
+        };
         let undo = match self.orientations[index] {
             own if own == self.usual => return Ok(grey),
             Orientation::Rotate90 => Orientation::Rotate270,
@@ -49,7 +54,7 @@ impl<'a> PhotoSet<'a> {
     }
 }
 
-fn orientation_of(input: &Input) -> Orientation {
+fn orientation_of(input: &Photo) -> Orientation {
     let read =
         || ImageReader::open(input.path()?).ok()?.with_guessed_format().ok()?.into_decoder().ok()?.orientation().ok();
     read().unwrap_or(Orientation::NoTransforms)

@@ -1,6 +1,5 @@
 //! Reads a few pictures of one size from any inputs, for a fit that needs them all in memory.
 
-use super::flags::CalibrateFlags;
 use super::frames::CalibrationFrames;
 use super::inputs::Footage;
 use super::photos::{PhotoSet, most_common};
@@ -22,8 +21,8 @@ pub struct NamedPictures {
 
 /// Reads up to `max_photos` photos, and up to `max_frames` frames of each video. The frames are spread over a clip of
 /// known length, and otherwise a second apart.
-pub fn read_pictures(flags: &CalibrateFlags, max_photos: usize, max_frames: u64) -> Result<NamedPictures> {
-    let Footage { photos, videos, mut notes } = Footage::gather(flags)?;
+pub fn read_pictures(footage: Footage, max_photos: usize, max_frames: u64) -> Result<NamedPictures> {
+    let Footage { photos, videos, mut notes } = footage;
     let (set, count, mut all) = (PhotoSet::new(&photos), photos.len().min(max_photos), Vec::new());
     notes.extend(set.note());
     if count < photos.len() {

@@ -1,4 +1,4 @@
-//! Writes a command's files whole or not at all.
+//! Writes files whole or not at all.
 
 use std::fs;
 use std::io;

@@ -5,18 +5,16 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use super::frames::CalibrationFrames;
+use super::progress::CalibrationProgress;
 use super::survey::{AT_ONCE, BoardSurvey, Finding};
 use crate::base::error::Result;
-use crate::base::sync::{Flag, spawn};
+use crate::base::sync::Flag;
 use crate::capture::Input;
 use crate::media::grey::GreyImage;
 use crate::optics::fitting::board::{
     Backdrop, BoardCoverage, BoardModel, BoardSize, Sighting, check_size, choose_views, find_large_board, fit_board,
     is_new_view,
 };
-use crate::os::process::exit_at_once;
-use crate::os::signals::Signals;
-use crate::service::console::ProgressMeter;
 
 /// The fit takes at most this many views from one video.
 const MAX_CHOSEN: usize = 40;
@@ -33,21 +31,6 @@ const HINT_INTERVAL: Duration = Duration::from_secs(2);
 /// About this many frames of a clip are searched, out of its first `MAX_CLIP_FRAMES`.
 const SEARCHED_FRAMES: u64 = 200;
 const MAX_CLIP_FRAMES: u64 = 18_000;
-
-/// Returns a flag that Ctrl-C raises. A second Ctrl-C ends the process.
-pub fn stop_on_interrupt() -> Result<Flag> {
-    let stop = Flag::default();
-    // Without the handler, Ctrl-C just ends the process.
-    if let (Ok(mut signals), raised) = (Signals::catch(), stop.clone()) {
-        spawn("signals", move || {
-            signals.wait_for_stop(|| ());
-            raised.raise();
-            signals.wait_for_stop(|| ());
-            exit_at_once(1)
-        })?;
-    }
-    Ok(stop)
-}
 
 pub struct ViewCollector<'a> {
     survey: &'a mut BoardSurvey,
@@ -67,14 +50,15 @@ impl<'a> ViewCollector<'a> {
     }
 
     /// Reads a video, and adds its best views to the survey.
-    pub fn collect(mut self, input: &Input, stop: &Flag) -> Result<()> {
+    pub fn collect(mut self, input: &Input, stop: &Flag, progress: &dyn CalibrationProgress) -> Result<()> {
         let mut reader = CalibrationFrames::open(input)?;
-        let ending = match if reader.is_live { self.watch(&mut reader, stop) } else { self.scan(&mut reader, stop) } {
-            _ if stop.is_raised() => Some("it was interrupted".to_owned()),
-            Err(error) if self.views.is_empty() => return Err(error),
-            Err(error) => Some(error.to_string()),
-            Ok(ending) => ending,
-        };
+        let ending =
+            match if reader.is_live { self.watch(&mut reader, stop) } else { self.scan(&mut reader, stop, progress) } {
+                _ if stop.is_raised() => Some("it was interrupted".to_owned()),
+                Err(error) if self.views.is_empty() => return Err(error),
+                Err(error) => Some(error.to_string()),
+                Ok(ending) => ending,
+            };
         let (mut note, mut chosen) = (format!("{input}: "), Vec::new());
         if let Some(backdrop) = &self.backdrop {
             chosen = choose_views(&Vec::from_iter(self.sightings()), backdrop, MAX_CHOSEN);
@@ -93,8 +77,13 @@ impl<'a> ViewCollector<'a> {
     }
 
     /// Searches frames that are spread over a clip. Returns why it ended early, if it did.
-    fn scan(&mut self, reader: &mut CalibrationFrames, stop: &Flag) -> Result<Option<String>> {
-        let mut meter = ProgressMeter::new(reader.length().map(|length| length.min(MAX_CLIP_FRAMES)));
+    fn scan(
+        &mut self,
+        reader: &mut CalibrationFrames,
+        stop: &Flag,
+        progress: &dyn CalibrationProgress,
+    ) -> Result<Option<String>> {
+        let mut meter = progress.meter(reader.length().map(|length| length.min(MAX_CLIP_FRAMES)));
         while reader.position < MAX_CLIP_FRAMES {
             // If the length is unknown, the steps grow, so that a short clip and a long one both get a fair share.
             let known = reader.length().map(|length| length.min(MAX_CLIP_FRAMES) / SEARCHED_FRAMES);
@@ -109,7 +98,7 @@ impl<'a> ViewCollector<'a> {
                     batch.push((reader.position, picture));
                 }
                 self.search(&batch);
-                meter.show(reader.position);
+                meter(reader.position);
             }
             if self.views.len() >= MAX_VIEWS {
                 return Ok(Some("it had given enough views".to_owned()));
