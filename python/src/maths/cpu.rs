@@ -1,8 +1,20 @@
 //! Runs the functions on the CPU, in loops that the compiler vectorises.
 
 use super::backend::{Backend, Fast, Whole};
+use super::function::Function;
 use super::real::{Real, Table};
 use super::simd::vectorised;
+
+impl Function {
+    /// Computes the function of each element. The slices have one length, but a function of one argument ignores `b`.
+    pub fn apply_f32(self, a: &[f32], b: &[f32], out: &mut [f32]) {
+        self.define(Slices { a, b: if self.arity() == 1 { a } else { b }, out });
+    }
+
+    pub fn apply_f64(self, a: &[f64], b: &[f64], out: &mut [f64]) {
+        self.define(Slices { a, b: if self.arity() == 1 { a } else { b }, out });
+    }
+}
 
 macro_rules! inlined {
     ($($method:item)*) => { $(#[inline(always)] $method)* };
@@ -35,7 +47,10 @@ macro_rules! real {
                 fn has_bit(self, index: u32) -> bool { self.to_bits() & (1 << index) != 0 }
                 fn look_up(self, table: &Table) -> Self { table.$column.get(self as usize).copied().unwrap_or(0.0) }
 
-                fn repeat<const N: usize>(mut state: [Self; N], step: impl Fn([Self; N]) -> ([Self; N], bool)) -> [Self; N] {
+                fn repeat<const N: usize>(
+                    mut state: [Self; N],
+                    step: impl Fn([Self; N]) -> ([Self; N], bool),
+                ) -> [Self; N] {
                     let mut goes_on = true;
                     while goes_on {
                         (state, goes_on) = step(state);
@@ -50,10 +65,10 @@ real!(f32, u32, single);
 real!(f64, u64, double);
 
 /// The arguments of a function and the room for its results, all of one length.
-pub struct Slices<'a, R> {
-    pub a: &'a [R],
-    pub b: &'a [R],
-    pub out: &'a mut [R],
+struct Slices<'a, R> {
+    a: &'a [R],
+    b: &'a [R],
+    out: &'a mut [R],
 }
 
 impl<R: Real<Mask = bool>> Backend<R> for Slices<'_, R> {

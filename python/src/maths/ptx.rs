@@ -1,14 +1,40 @@
 //! Writes a function as a block of PTX, and its slow path as a PTX function that the block calls.
 
 use super::backend::{Backend, Fast, Whole};
+use super::function::Function;
 use super::register::{Code, Register};
 
+impl Function {
+    /// Returns a block of PTX that reads the registers `arguments`, and writes the register `result` last. Its own
+    /// registers and labels are local to it, so a kernel can hold it many times.
+    pub fn ptx(self, is_double: bool, result: &str, arguments: &[&str]) -> String {
+        if is_double { self.block::<true>(result, arguments).0 } else { self.block::<false>(result, arguments).0 }
+    }
+
+    /// Returns what a PTX module must declare once, before its kernel, if it uses this function.
+    pub fn ptx_declarations(self, is_double: bool) -> Vec<String> {
+        let declarations = if is_double { self.declarations::<true>() } else { self.declarations::<false>() };
+        declarations.into_iter().flatten().collect()
+    }
+
+    /// Returns the block, and the declaration of its constants.
+    fn block<const IS_DOUBLE: bool>(self, result: &str, arguments: &[&str]) -> (String, Option<String>) {
+        let (code, name) = (&Code::<IS_DOUBLE>::new(self.name()), self.name());
+        (self.define(Block { code, name, result, arguments }), code.constants())
+    }
+
+    fn declarations<const IS_DOUBLE: bool>(self) -> [Option<String>; 2] {
+        let code = &Code::<IS_DOUBLE>::new(&format!("slow_{}", self.name()));
+        [self.block::<IS_DOUBLE>("", &[]).1, self.define(SlowPath { code, name: self.name() })]
+    }
+}
+
 /// Writes the block that computes the register `result` from the registers `arguments`.
-pub struct Block<'a, const IS_DOUBLE: bool> {
-    pub code: &'a Code<IS_DOUBLE>,
-    pub name: &'a str,
-    pub result: &'a str,
-    pub arguments: &'a [&'a str],
+struct Block<'a, const IS_DOUBLE: bool> {
+    code: &'a Code<IS_DOUBLE>,
+    name: &'a str,
+    result: &'a str,
+    arguments: &'a [&'a str],
 }
 
 impl<'a, const IS_DOUBLE: bool> Block<'a, IS_DOUBLE> {
@@ -46,9 +72,9 @@ impl<'a, const IS_DOUBLE: bool> Backend<Register<'a, IS_DOUBLE>> for Block<'a, I
 }
 
 /// Writes the slow path, if the function has one.
-pub struct SlowPath<'a, const IS_DOUBLE: bool> {
-    pub code: &'a Code<IS_DOUBLE>,
-    pub name: &'a str,
+struct SlowPath<'a, const IS_DOUBLE: bool> {
+    code: &'a Code<IS_DOUBLE>,
+    name: &'a str,
 }
 
 impl<'a, const IS_DOUBLE: bool> Backend<Register<'a, IS_DOUBLE>> for SlowPath<'a, IS_DOUBLE> {
@@ -65,7 +91,8 @@ impl<'a, const IS_DOUBLE: bool> Backend<Register<'a, IS_DOUBLE>> for SlowPath<'a
     ) -> Option<String> {
         let body = Block { code: self.code, name: self.name, result: "%result", arguments: &["%a", "%b"] }.whole(slow);
         let (name, kind) = (slow_path_name::<IS_DOUBLE>(self.name), format!(".reg .b{}", Code::<IS_DOUBLE>::WIDTH));
-        Some(format!(".func ({kind} %result) {name}({kind} %a, {kind} %b)\n{{\n{body}ret;\n}}\n"))
+        let constants = self.code.constants().unwrap_or_default();
+        Some(format!("{constants}.func ({kind} %result) {name}({kind} %a, {kind} %b)\n{{\n{body}ret;\n}}\n"))
     }
 }
 

@@ -9,6 +9,9 @@ use super::real::{Real, Table};
 /// The PTX that is being written. Its names all start with `maths_`, so that they hide none of the kernel's.
 #[derive(Default)]
 pub struct Code<const IS_DOUBLE: bool> {
+    /// The name of the array in constant memory that holds `constants`.
+    array: String,
+    constants: RefCell<Vec<u64>>,
     text: RefCell<String>,
     registers: Cell<u32>,
     predicates: Cell<u32>,
@@ -18,6 +21,10 @@ pub struct Code<const IS_DOUBLE: bool> {
 impl<const IS_DOUBLE: bool> Code<IS_DOUBLE> {
     /// The width of a register in bits.
     pub const WIDTH: u32 = if IS_DOUBLE { 64 } else { 32 };
+
+    pub fn new(name: &str) -> Self {
+        Self { array: format!("maths_{name}_constants"), ..Self::default() }
+    }
 
     pub fn line(&self, line: fmt::Arguments) {
         // Writing to a string cannot fail.
@@ -43,6 +50,13 @@ impl<const IS_DOUBLE: bool> Code<IS_DOUBLE> {
 
     pub fn label(&self) -> String {
         format!("maths_{}", self.labels.replace(self.labels.get() + 1))
+    }
+
+    /// Returns the declaration of the constants that the code loads, if there are any.
+    pub fn constants(&self) -> Option<String> {
+        let values: Vec<String> = self.constants.borrow().iter().map(|bits| format!("{bits:#x}")).collect();
+        let (array, count) = (&self.array, values.len());
+        (count > 0).then(|| format!(".const .align 8 .b64 {array}[{count}] = {{{}}};\n", values.join(", ")))
     }
 
     /// Returns what has been written, in braces and with its registers declared.
@@ -126,7 +140,13 @@ impl<'a, const IS_DOUBLE: bool> Real for Register<'a, IS_DOUBLE> {
 
     #[inline(never)]
     fn of_bits(self, bits: u64) -> Self {
-        self.code.number("mov.b", format_args!("{bits:#x}"))
+        if bits >> 52 == 0 || bits as u32 == 0 {
+            return self.code.number("mov.b", format_args!("{bits:#x}"));
+        }
+        // An instruction has room for 32 bits of a constant. Loading a longer one is faster than joining its halves.
+        let mut constants = self.code.constants.borrow_mut();
+        constants.push(bits);
+        self.code.number("ld.const.b", format_args!("[{}+{}]", self.code.array, 8 * (constants.len() - 1)))
     }
 
     fn floor(self) -> Self {
