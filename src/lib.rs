@@ -52,6 +52,10 @@ mod base;
 #[cfg(test)]
 mod testing;
 
+// The Python package calls this. It is no part of the API.
+#[doc(hidden)]
+pub use diagnose::doctor::explain_driver_failure;
+
 /// Runs the `warpline` command with this process's arguments, and returns its exit status.
 pub fn main() -> std::process::ExitCode {
     cli::main()

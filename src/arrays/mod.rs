@@ -24,6 +24,8 @@
 mod array;
 mod backend;
 mod error;
+#[doc(hidden)]
+pub mod internal;
 mod storage;
 #[cfg(test)]
 pub(crate) mod tests;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+/// The result of anything that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The class of an error, which says whether trying again can help, and decides the exit status.
@@ -25,23 +26,26 @@ pub struct Error {
 }
 
 impl Error {
+    /// Makes an error of the kind `Invalid`.
     pub fn invalid(message: impl Into<String>) -> Self {
         Self { kind: ErrorKind::Invalid, message: message.into() }
     }
 
+    /// Makes an error of the kind `Failed`.
     pub fn failed(message: impl Into<String>) -> Self {
         Self { kind: ErrorKind::Failed, message: message.into() }
     }
 
-    pub fn stdout_closed(message: impl Into<String>) -> Self {
+    pub(crate) fn stdout_closed(message: impl Into<String>) -> Self {
         Self { kind: ErrorKind::StdoutClosed, message: message.into() }
     }
 
     #[must_use]
-    pub fn into_fatal(self) -> Self {
+    pub(crate) fn into_fatal(self) -> Self {
         Self { kind: ErrorKind::Fatal, ..self }
     }
 
+    /// Returns the class of the error.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }

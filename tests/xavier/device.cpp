@@ -143,3 +143,9 @@ EXPORT cuCtxSetCurrent(void* context) {
     context_is_current = context == &retained;
     return OK;
 }
+
+EXPORT cuCtxGetCurrent(void** context) {
+    ENTER_WITH(false);
+    *context = context_is_current ? &retained : nullptr;
+    return OK;
+}

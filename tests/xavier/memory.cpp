@@ -131,6 +131,13 @@ EXPORT cuMemHostGetDevicePointer_v2(u64* address, void* host, unsigned) {
     return found != allocations.end() && found->second.kind == PINNED ? OK : INVALID_VALUE;
 }
 
+EXPORT cuPointerGetAttribute(int* value, int attribute, u64 address) {
+    ENTER_WITH(false);
+    constexpr int DEVICE_ORDINAL = 9;
+    *value = 0;
+    return attribute == DEVICE_ORDINAL && holding(address, 1) != allocations.end() ? OK : INVALID_VALUE;
+}
+
 EXPORT cuMemFree_v2(u64 address) {
     ENTER;
     return release(address, false);

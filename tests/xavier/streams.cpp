@@ -3,7 +3,11 @@
 
 #include "simulator.h"
 
-static std::set<Stream*> streams;
+// A null handle names the default stream.
+static Stream default_stream;
+static std::set<Stream*> streams{&default_stream};
+
+static Stream* or_default(Stream* stream) { return stream ? stream : &default_stream; }
 
 bool any_stream_is_busy() {
     for (Stream* stream : streams)
@@ -12,6 +16,7 @@ bool any_stream_is_busy() {
 }
 
 void enqueue(Stream* stream, std::function<void()> work) {
+    stream = or_default(stream);
     stream->pending.push_back(std::move(work));
     stream->was_polled = false;
     protect_managed_pages();
@@ -32,6 +37,7 @@ EXPORT cuStreamCreate(Stream** stream, unsigned) {
 
 EXPORT cuStreamQuery(Stream* stream) {
     ENTER;
+    stream = or_default(stream);
     // Whether a wait ends while it polls depends on the machine's load. With this fault, none ever does.
     if (has_fault("slow-gpu")) return NOT_READY;
     if (stream->pending.empty() || stream->was_polled) return drain(stream);
@@ -41,7 +47,37 @@ EXPORT cuStreamQuery(Stream* stream) {
 
 EXPORT cuStreamSynchronize(Stream* stream) {
     ENTER;
-    return drain(stream);
+    return drain(or_default(stream));
+}
+
+EXPORT cuCtxSynchronize() {
+    ENTER;
+    for (Stream* stream : streams) drain(stream);
+    return poisoned();
+}
+
+// An event remembers its stream, and a stream that waits for the event first runs all of that stream's work.
+EXPORT cuEventCreate(Stream*** event, unsigned) {
+    ENTER;
+    *event = new Stream*();
+    return OK;
+}
+
+EXPORT cuEventRecord(Stream** event, Stream* stream) {
+    ENTER;
+    *event = or_default(stream);
+    return OK;
+}
+
+EXPORT cuStreamWaitEvent(Stream*, Stream** event, unsigned) {
+    ENTER;
+    return *event ? drain(*event) : OK;
+}
+
+EXPORT cuEventDestroy_v2(Stream** event) {
+    ENTER;
+    delete event;
+    return OK;
 }
 
 EXPORT cuStreamDestroy_v2(Stream* stream) {

@@ -24,6 +24,7 @@ use self::machine::Machine;
 pub use self::options::DoctorOptions;
 pub use self::report::DoctorReport;
 use self::report::ReportSection;
+use crate::backend::gpu::driver::Driver;
 use crate::base::error::Result;
 use crate::os::root::Root;
 
@@ -60,6 +61,14 @@ pub fn examine(options: &DoctorOptions) -> Result<DoctorReport> {
         (true, false) => "warpline will use the CPU.",
     };
     Ok(DoctorReport::new(sections, verdict))
+}
+
+/// Gives the cause and the fix that the doctor would print for a driver that does not start, or `None` if it starts.
+/// It starts no process, so a library may call it.
+pub fn explain_driver_failure() -> Option<String> {
+    let (problem, root) = (Driver::get().err()?, Root::live());
+    let Check { detail, fix, .. } = probe::explain(&Machine::read(&root, variables(&root), true), problem);
+    Some(fix.map_or_else(|| detail.clone(), |fix| format!("{detail}\nfix: {fix}")))
 }
 
 /// Lists the probe's driver checks, followed by those checks of files that the probe did not already cover.

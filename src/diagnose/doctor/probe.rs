@@ -121,7 +121,7 @@ pub fn run(machine: &Machine, options: &gpu::GpuOptions, send: &dyn Fn(ProbeEven
 }
 
 /// Turns the driver's failure to start into a finding with its likely cause and fix.
-fn explain(machine: &Machine, problem: &DriverProblem) -> Check {
+pub fn explain(machine: &Machine, problem: &DriverProblem) -> Check {
     let (path, status) = match problem {
         DriverProblem::Missing => return driver_files::missing(machine),
         DriverProblem::Stub(path) => return driver_files::stub(machine, path),

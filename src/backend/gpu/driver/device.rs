@@ -53,6 +53,15 @@ unsafe impl Sync for Device {}
 
 impl Device {
     pub fn open(index: u32) -> Result<Arc<Self>> {
+        Self::open_with(index, false)
+    }
+
+    /// Works like `open`, but leaves the flags of a discrete GPU's context alone, since other libraries will use it.
+    pub(super) fn open_as_guest(index: u32) -> Result<Arc<Self>> {
+        Self::open_with(index, true)
+    }
+
+    fn open_with(index: u32, is_guest: bool) -> Result<Arc<Self>> {
         let driver = Driver::get().map_err(|problem| Error::failed(problem.explain(&Board::read(&Root::live()))))?;
         let (mut count, mut handle, mut context) = (0, 0, std::ptr::null_mut());
         // SAFETY: the call writes one integer.
@@ -76,10 +85,12 @@ impl Device {
         let sleep = CUctx_flags::CU_CTX_SCHED_BLOCKING_SYNC as u32;
         // SAFETY: `handle` is the driver's own, and the second call writes one context.
         unsafe {
-            let status = (driver.calls.cuDevicePrimaryCtxSetFlags)(handle, sleep);
-            // If other code in this process already uses the context, its flags stay as they are.
-            if status != CudaStatus::CONTEXT_ACTIVE {
-                status.check("cuDevicePrimaryCtxSetFlags")?;
+            if properties.integrated || !is_guest {
+                let status = (driver.calls.cuDevicePrimaryCtxSetFlags)(handle, sleep);
+                // If other code in this process already uses the context, its flags stay as they are.
+                if status != CudaStatus::CONTEXT_ACTIVE {
+                    status.check("cuDevicePrimaryCtxSetFlags")?;
+                }
             }
             call!(driver, cuDevicePrimaryCtxRetain(&mut context, handle))?;
         }

@@ -7,8 +7,8 @@ use std::sync::OnceLock;
 
 use cudarc::driver::sys::{
     CUDA_MEMCPY2D, CUDA_RESOURCE_DESC, CUDA_RESOURCE_VIEW_DESC, CUDA_TEXTURE_DESC, CUcontext, CUdevice,
-    CUdevice_attribute, CUdeviceptr, CUfunction, CUfunction_attribute, CUjit_option, CUjitInputType, CUlinkState,
-    CUmodule, CUstream, CUtexObject,
+    CUdevice_attribute, CUdeviceptr, CUevent, CUfunction, CUfunction_attribute, CUjit_option, CUjitInputType,
+    CUlinkState, CUmodule, CUpointer_attribute, CUstream, CUtexObject,
 };
 use libloading::Library;
 
@@ -84,6 +84,8 @@ calls! {
     cuDevicePrimaryCtxRetain(*mut CUcontext, CUdevice);
     cuDevicePrimaryCtxRelease(CUdevice) as cuDevicePrimaryCtxRelease_v2;
     cuCtxSetCurrent(CUcontext);
+    cuCtxGetCurrent(*mut CUcontext);
+    cuCtxSynchronize();
     cuLinkCreate_v2(c_uint, *mut CUjit_option, *mut *mut c_void, *mut CUlinkState);
     cuLinkAddData_v2(
         CUlinkState, CUjitInputType, *mut c_void, usize, *const c_char, c_uint, *mut CUjit_option, *mut *mut c_void
@@ -107,6 +109,11 @@ calls! {
     cuMemcpyDtoHAsync_v2(*mut c_void, CUdeviceptr, usize, CUstream);
     cuMemcpy2DAsync_v2(*const CUDA_MEMCPY2D, CUstream);
     cuMemsetD8Async(CUdeviceptr, u8, usize, CUstream);
+    cuPointerGetAttribute(*mut c_void, CUpointer_attribute, CUdeviceptr);
+    cuEventCreate(*mut CUevent, c_uint);
+    cuEventRecord(CUevent, CUstream);
+    cuEventDestroy_v2(CUevent);
+    cuStreamWaitEvent(CUstream, CUevent, c_uint);
     cuStreamCreate(*mut CUstream, c_uint);
     cuStreamAttachMemAsync(CUstream, CUdeviceptr, usize, c_uint);
     cuStreamQuery(CUstream);

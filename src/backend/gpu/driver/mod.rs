@@ -5,6 +5,7 @@
 //! into a Rust enum.
 #![allow(unsafe_code)]
 
+mod default_stream;
 mod device;
 mod jit;
 mod library;
@@ -18,6 +19,7 @@ mod stream;
 mod texture;
 mod video_session;
 
+pub use default_stream::{CallersContext, DefaultStream, RawKernel, RawMemory};
 pub use device::{Device, Limits, Properties};
 pub use library::{CudaVersion, DRIVER_FOLDERS, Driver, DriverProblem};
 pub use memory::{DeviceMemory, HostMemory, Sharing, Span};

@@ -1,0 +1,135 @@
+"""The `vectorize` decorator, which compiles a function of numbers for each list of argument types that it meets."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from types import FunctionType
+from typing import Any, Callable, overload
+
+from . import _native
+from ._compiler import choose_signature, compile_function, parse_signatures
+
+DEFAULT_MAX_ITERATIONS = 1 << 22
+HIGHEST_MAX_ITERATIONS = 1 << 31
+
+# Code that was written for Numba may pass these, and none of them changes a result here.
+NUMBA_OPTIONS = frozenset({"nopython", "cache", "fastmath", "identity", "nogil"})
+
+
+class Vectorized:
+    """A function of numbers that applies to whole arrays, and broadcasts them as a NumPy ufunc does."""
+
+    __name__: str
+    __qualname__: str
+
+    def __init__(self, function: Any, signatures: Any, target: str | None, max_iterations: int) -> None:
+        function = getattr(function, "py_func", function)
+        if not isinstance(function, FunctionType):
+            raise TypeError(f"vectorize takes a function or a lambda, not {function!r}; call that from a lambda")
+        functools.update_wrapper(self, function)
+        #: The function as it was written.
+        self.py_func = function
+        #: The number of arguments.
+        self.nin = function.__code__.co_argcount
+        self.signatures = [] if signatures is None else parse_signatures(signatures, self.nin)
+        self.target = target
+        self._max_iterations = max_iterations
+        self._cache: dict[bytes, Any] = {}
+
+    def __call__(self, *arguments: Any, out: Any = None, **keywords: Any) -> Any:
+        """Returns the result for each element, or writes it into `out` and returns that.
+
+        The result is a `DeviceArray` if any argument is a device array, and otherwise a NumPy array or scalar.
+        """
+        if keywords or len(arguments) != self.nin or type(out) is tuple:
+            arguments, out = self._bind(arguments, keywords, out)
+        return _native.call(self._cache, self._specialise, self.target, arguments, out)
+
+    def _bind(self, arguments: tuple[Any, ...], keywords: dict[str, Any], out: Any) -> tuple[tuple[Any, ...], Any]:
+        """Fills in named and default arguments. As for a ufunc, `out` may come last, or in a tuple of one."""
+        if len(arguments) == self.nin + 1 and out is None:
+            arguments, out = arguments[:-1], arguments[-1]
+        names = self.py_func.__code__.co_varnames[: self.nin]
+        if len(arguments) > self.nin:
+            raise TypeError(f"{self.__name__}() takes {self.nin} arguments, and was given {len(arguments)}")
+        rest = names[len(arguments) :]
+        for name in keywords:
+            if name not in rest:
+                raise TypeError(f"{self.__name__}() was given an unknown or repeated argument {name!r}")
+        values = {**dict(zip(reversed(names), reversed(self.py_func.__defaults__ or ()))), **keywords}
+        for name in rest:
+            if name not in values:
+                raise TypeError(f"{self.__name__}() lacks the argument {name!r}")
+        return (*arguments, *(values[name] for name in rest)), out[0] if type(out) is tuple and len(out) == 1 else out
+
+    def _specialise(self, types: list[str], out: str | None) -> tuple[_native.Specialisation, tuple[Any, ...]]:
+        """Compiles the function for these types. It also returns the globals and cells that were read for that."""
+        casts, result = choose_signature(self.signatures, types) if self.signatures else (None, None)
+        program = compile_function(self.py_func, types, casts=casts, result=result, out=out)
+        endless = (
+            f"the loops at {program.loops} went round more than {self._max_iterations:,} times; "
+            "if they do end, raise max_iterations in vectorize()"
+        )
+        code = (program.inputs, program.output, program.variables, program.blocks)
+        compiled = _native.Specialisation(code, program.failures, program.ranges, self._max_iterations, endless)
+        return compiled, tuple(program.captures)
+
+    def __repr__(self) -> str:
+        return f"<vectorized function {self.__qualname__}>"
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """Pickles by name if the decorator has replaced the function in its module, and otherwise by its parts."""
+        if self.py_func.__globals__.get(self.__qualname__) is self:
+            return self.__qualname__
+        return _restore, (self.py_func, self.signatures, self.target, self._max_iterations)
+
+
+def _restore(function: Any, signatures: Any, target: str | None, max_iterations: int) -> Vectorized:
+    restored = Vectorized(function, None, target, max_iterations)
+    restored.signatures = signatures
+    return restored
+
+
+@overload
+def vectorize(  # type: ignore[overload-overlap]
+    function: Callable[..., Any],
+    /,
+    signatures: Any = ...,
+    *,
+    target: str | None = ...,
+    max_iterations: int = ...,
+    **numba_options: Any,
+) -> Vectorized: ...
+
+
+@overload
+def vectorize(
+    signatures: Any = ..., *, target: str | None = ..., max_iterations: int = ..., **numba_options: Any
+) -> Callable[[Callable[..., Any]], Vectorized]: ...
+
+
+def vectorize(  # type: ignore[misc]
+    first: Any = None,
+    /,
+    signatures: Any = None,
+    *,
+    target: str | None = None,
+    max_iterations: int = DEFAULT_MAX_ITERATIONS,
+    **numba_options: Any,
+) -> Any:
+    """Makes a function of numbers apply to whole arrays, on the GPU if there is one.
+
+    `signatures` are Numba's, such as `["float32(float32, float32)"]`. Without them the types follow NumPy's rules.
+    `target` is `"cuda"`, `"cuda:N"` or `"cpu"`. The loops of one element may go round `max_iterations` times in all.
+    """
+    for name in sorted(numba_options.keys() - NUMBA_OPTIONS):
+        raise TypeError(f"vectorize() has no option {name!r}; it takes signatures, target and max_iterations")
+    if not 0 <= operator.index(max_iterations) <= HIGHEST_MAX_ITERATIONS:
+        raise ValueError(f"max_iterations must be from 0 to {HIGHEST_MAX_ITERATIONS:,}, not {max_iterations}")
+    _native.check_target(target)
+    # Numba's signature objects are not callable, so anything callable is meant as the function.
+    if callable(first):
+        return Vectorized(first, signatures, target, max_iterations)
+    chosen = signatures if first is None else first
+    return lambda function: Vectorized(function, chosen, target, max_iterations)
