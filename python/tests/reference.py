@@ -101,6 +101,9 @@ def evaluate(operation, dtype, operands):
     if operation == "power" and dtype.kind != "f":
         modulus = 256**dtype.itemsize
         return wrapped(pow(int(first), int(last) % modulus, modulus), dtype)
+    if operation == "power":
+        # For a scalar exponent, NumPy takes short cuts that differ at -0.0 and -inf.
+        return np.power(np.full(2, first), np.full(2, last))[0]
     if operation == "ldexp":
         return np.ldexp(first, np.int32(np.clip(np.nan_to_num(last), -5000, 5000)))
     if operation in ("erf", "erfc", "gamma", "lgamma"):

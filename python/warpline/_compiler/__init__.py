@@ -7,9 +7,9 @@ It reads bytecode, so it needs no source. Each stage imports only from those bef
 | Vocabulary | errors, dtypes, program, signatures, ordering |
 | Reading bytecode | opcodes, flow |
 | The graph in static single assignment form | bounds, nodes, simplify, builder |
-| What Python's values and operators mean | values, joins, arithmetic, complexes, operators, containers, attributes |
+| Python's values and operators | values, joins, arithmetic, complexes, operators, ranges, containers, attributes |
 | Known functions | elementary, prelude, numpy_functions, python_functions |
-| Running bytecode on symbolic values | ranges, frame, control, calls |
+| Running bytecode on symbolic values | frame, paths, raising, control, calls |
 | Optimising and writing the program | schedule, branches, variables, emit, entry |
 """
 

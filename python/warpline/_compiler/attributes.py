@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from .builder import Builder
-from .dtypes import held_in
+from .dtypes import WEAK, held_in
 from .errors import Unsupported
 from .values import Symbolic, adopt, cast, describe, is_complex, is_real, number, type_of
-from .dtypes import WEAK
 
 _METHODS = ("astype", "conjugate", "conj", "clip", "round", "item", "is_integer", "bit_count", "bit_length")
 # Nobody rebinds the names of these modules, so calls need not check them.

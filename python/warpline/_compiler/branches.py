@@ -6,6 +6,8 @@ and a group whose elements disagree runs both sides anyway.
 
 from __future__ import annotations
 
+from itertools import product
+
 from .builder import BasicBlock, Edge
 from .dtypes import FLOATS
 from .nodes import COMPARISONS, Node
@@ -14,6 +16,7 @@ from .schedule import Schedule, roots_of
 
 # The most work that is done for elements that do not need it, in units of one addition.
 _MAX_WASTE = 64
+_MAX_REPEATED_WASTE = 2
 _CHEAP = {
     *COMPARISONS,
     *"add subtract multiply minimum maximum negative absolute where cast floor ceil rint trunc copysign".split(),
@@ -83,30 +86,43 @@ class _Simplifier:
         self._entries[if_true.target] -= 1
         return Edge(if_true.target, [condition.where(a, b) for a, b in pairs])
 
+    def _meeting(self, block: BasicBlock, first: Edge, second: Edge) -> list[Edge] | None:
+        """Two edges to one block, if these two get there at once or through short blocks, which `block` absorbs."""
+        depth = self._schedule.loop_depth
+
+        def ends(edge: Edge) -> list[Edge]:
+            # Work that follows a loop would be wasted in every iteration.
+            dear = depth[edge.target] < depth[block] and self._cost[edge.target] > _MAX_REPEATED_WASTE
+            return [edge, *edge.target.edges] if self._is_short(edge, 1) and not dear else [edge]
+
+        for pair in product(ends(first), ends(second)):
+            if pair[0].target is pair[1].target:
+                for edge, end in zip((first, second), pair):
+                    if end is not edge:
+                        self._absorb(block, edge)
+                return list(pair)
+        return None
+
     def _flatten(self, block: BasicBlock) -> bool:
         """Turns a branch whose sides meet again at once into a jump."""
         assert block.value
-        ends = [edge.target.edges[0] if self._is_short(edge, 1) else edge for edge in block.edges]
-        if ends[0].target is not ends[1].target:
-            return False
-        for edge, end in zip(block.edges, ends):
-            if end is not edge:
-                self._absorb(block, edge)
-        block.edges, block.value = [self._join(block, block.value, *ends)], None
-        return True
+        ends = self._meeting(block, *block.edges)
+        if ends:
+            block.edges, block.value = [self._join(block, block.value, *ends)], None
+        return bool(ends)
 
     def _combine_tests(self, block: BasicBlock) -> bool:
         """Turns two tests in a row that share a target, as those of `a and b` do, into one."""
-        assert block.value
-        for side, edge in enumerate(block.edges):
-            other, second = block.edges[1 - side], edge.target
-            if self._is_short(edge, 2) and other.target in second.successors():
-                assert second.value
-                shared = second.successors().index(other.target)
+        for side, shared in product((0, 1), repeat=2):
+            edge = block.edges[side]
+            second = edge.target
+            ends = self._is_short(edge, 2) and self._meeting(block, second.edges[shared], block.edges[1 - side])
+            if ends:
+                assert block.value and second.value
                 reaches_second = ~block.value if side else block.value
                 self._absorb(block, edge)
                 block.value = reaches_second & (second.value if shared else ~second.value)
-                block.edges = [second.edges[1 - shared], self._join(block, reaches_second, second.edges[shared], other)]
+                block.edges = [second.edges[1 - shared], self._join(block, reaches_second, *ends)]
                 self._cost[block] += 1
                 return True
         return False

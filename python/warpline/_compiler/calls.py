@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from collections.abc import Callable
 from functools import partial
-from types import FunctionType, MethodType
+from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
 from . import numpy_functions, prelude, python_functions
@@ -35,7 +36,8 @@ class Inliner:
     def __init__(self, builder: Builder) -> None:
         self._builder = builder
         self._context = Context()
-        self._active: list[Function] = []
+        # The code of each call being inlined, and the objects that it was given.
+        self._active: list[list[int]] = []
 
     def call(self, callee: Any, arguments: list[Any], keywords: dict[str, Any], result: str | None = None) -> Any:
         """The value of a call. If `result` is given, the value is cast to that type."""
@@ -120,7 +122,8 @@ class Inliner:
             names[next(rest)] = tuple(arguments[count:])
         elif len(arguments) > count:
             problem = f"with {len(arguments)} argument(s)"
-        spare: dict[str, Any] = {}
+        # This is not a plain dictionary, so that it is not recorded as a captured one.
+        spare: dict[str, Any] = OrderedDict()
         if code.co_flags & _VARIADIC_KEYWORDS:
             names[next(rest)] = spare
         for keyword, value in keywords.items():
@@ -147,7 +150,10 @@ class Inliner:
         names = self._bind(function, name, arguments, keywords)
         # Errors inside our own replacements name the user's line.
         is_ours = function.namespace is vars(prelude)
-        if not is_ours and any(each.code is code and _same_cells(each, function) for each in self._active):
+        # One piece of code may be entered again without recursion, as a closure or with another function to call.
+        objects = (value for value in names.values() if callable(value) or isinstance(value, Function))
+        identity = [id(each) for each in (code, *function.cells, *objects)]
+        if identity in self._active and not is_ours:
             raise Unsupported(f"the recursive call of {name}", "Write the recursion as a loop.")
         if len(self._active) >= MAX_CALL_DEPTH:
             raise Unsupported(f"calls that nest more than {MAX_CALL_DEPTH} deep", "Write any recursion as a loop.")
@@ -157,13 +163,13 @@ class Inliner:
         if code.co_flags & _GENERATOR_OR_COROUTINE:
             raise Unsupported("a generator or coroutine (a function with `yield` or `async`)", GENERATOR[1])
         frame = Frame(builder, function, State(builder.block, names, []), self.call)
-        self._active.append(function)
-        context.path = (*path, caller and caller.line, id(code), *(type_of(a) for a in arguments if is_real(a)))
+        self._active.append(identity)
+        context.path = (*path, "in a call")
         try:
             returns = Walker(frame, context, location).run()
         finally:
             self._active.pop()
-            context.path = path
+            context.path = (*path, "after a call")
         states = self._checked(returns, location, result, is_outermost=not self._active)
         if states:
             frame.state = merge(builder, states, code.co_cellvars)
@@ -218,11 +224,6 @@ def _function_of(source: Any) -> Function:
     return function
 
 
-def _same_cells(a: Function, b: Function) -> bool:
-    """Closures from one factory share their code, and one may call another without recursion."""
-    return all(x is y for x, y in zip(a.cells, b.cells))
-
-
 def _wrapped_by(callee: Any) -> Any:
     """The function inside a wrapper object. A plain function is compiled as it is, whatever it claims to wrap."""
     if not isinstance(callee, (FunctionType, MethodType)):
@@ -244,5 +245,7 @@ def _name_of(callee: Any) -> str:
     name = getattr(callee, "__name__", None)
     if not isinstance(name, str):
         return describe(callee)
+    if isinstance(callee, BuiltinMethodType):
+        name = callee.__qualname__
     package = "numpy" if type(callee).__name__ == "ufunc" else str(getattr(callee, "__module__", "")).partition(".")[0]
     return f"{package}.{name}" if package in (*_OPAQUE_PACKAGES, "math", "cmath", "time") else name

@@ -14,7 +14,7 @@ from .errors import Unsupported
 from .joins import select
 from .nodes import Node
 from .ranges import Range, saturated
-from .values import Symbolic, adopt, constant_of, describe, is_real, number, type_of
+from .values import Symbolic, adopt, constant_of, describe, is_real, type_of
 
 MAX_ITEMS = 1024
 _SEQUENCES = (tuple, list, range, bytes, np.ndarray)

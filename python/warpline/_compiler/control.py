@@ -7,6 +7,7 @@ compiled with the types that enter it, and again with wider ones until its back 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -94,27 +95,31 @@ class Walker:
                 self._block(block, state)
 
     def _block(self, block: CodeBlock, state: State) -> None:
-        frame, location = self._frame, self._location
-        frame.state = state
+        self._frame.state = state
         self._builder.block = state.block
         self._builder.spend(len(block.body) + 1)
-        try:
-            try:
-                for name, argument, line in block.body:
-                    if location:
-                        location.line = line
-                    getattr(frame, "do_" + name)(argument)
-            except Unsupported as problem:
-                guess = block.only_raises and not isinstance(problem, TooLarge) and guess_exception(frame, block)
-                if not guess:
-                    raise
-                self._builder.location = location or self._builder.location
-                raise_value(self._builder, guess)
+        path = self._context.path
+        self._context.path = (*path, block)
+        with suppress(DeadEnd):
+            self._body(block, state.block)
             self._at(block.line)
             state.block = self._builder.block
             self._end(block, state)
-        except DeadEnd:
-            pass
+        self._context.path = path
+
+    def _body(self, block: CodeBlock, start: BasicBlock) -> None:
+        builder, location = self._builder, self._builder.location
+        try:
+            for name, argument, line in block.body:
+                self._at(line)
+                getattr(self._frame, "do_" + name)(argument)
+        except Unsupported as problem:
+            guess = block.only_raises and not isinstance(problem, TooLarge) and guess_exception(self._frame, block)
+            if not guess:
+                raise
+            builder.block, builder.location = start, location
+            start.edges, start.value = [], None
+            raise_value(builder, guess)
 
     def _end(self, block: CodeBlock, state: State) -> None:
         if block.ending == "jump":
@@ -140,10 +145,8 @@ class Walker:
 
     def _for(self, loop: Loop[CodeBlock], state: State) -> None:
         source = next(value for value in reversed(state.stack) if isinstance(value, Iteration)).source
-        if isinstance(source, range):
-            size = sum(len(block.body) for block in loop.members) * len(source) * self._context.copies
-            if len(source) > _MAX_UNROLLED_TRIPS or size > _MAX_UNROLLED_SIZE:
-                source = Range(self._builder, source.start, source.stop, source.step)
+        if isinstance(source, range) and not self._is_worth_unrolling(loop, source):
+            source = Range(self._builder, source.start, source.stop, source.step)
         if isinstance(source, Range):
             # Testing before the loop and at its end, rather than at its start, saves a block in each iteration.
             entry = self._continue_if(loop, state, source.has(source.start))
@@ -151,6 +154,14 @@ class Walker:
                 self._repeat(loop, entry, source)
         else:
             self._unroll(loop, state, source)
+
+    def _is_worth_unrolling(self, loop: Loop[CodeBlock], source: range) -> bool:
+        names = [name for block in loop.members for name, _, _ in block.body]
+        # A constant index is free, while one at run time costs an operation for each item of the table.
+        allowance = 16 if "index" in names else 1
+        trips = len(source[: _MAX_UNROLLED_TRIPS * allowance + 1])
+        size = len(names) * trips * self._context.copies
+        return trips <= _MAX_UNROLLED_TRIPS * allowance and size <= _MAX_UNROLLED_SIZE * allowance
 
     def _continue_if(self, loop: Loop[CodeBlock], state: State, condition: Node) -> State | None:
         """Leaves a `for` loop where `condition` is false, and returns the path that stays."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from .builder import BasicBlock, Builder, DeadEnd
 from .calls import Inliner, check_result
-from .dtypes import casts_within_kind, held_in
+from .dtypes import WEAK, casts_within_kind, held_in
 from .emit import emit
 from .errors import CompileError, Location, Unsupported, compile_error
 from .nodes import Node
@@ -31,7 +31,7 @@ def compile_function(
     builder = Builder()
     inputs = [held_in(dtype) for dtype in argument_types]
     arguments = [
-        Number(Node(builder.graph, "input", inputs[index], (), index), dtype)
+        Number(Node(builder.graph, "input", inputs[index], (), index), dtype, dtype in WEAK)
         for index, dtype in enumerate(argument_types)
     ]
     code = getattr(function, "__code__", None)

@@ -14,6 +14,8 @@ from .joins import UNBOUND, Conflict, MaybeBound
 from .opcodes import COMPREHENSION, GENERATOR, NULL
 from .values import Symbolic, adopt, constant_of, describe, number
 
+_UNBOUND = "the local name {!r} is read before it is assigned"
+
 
 class State:
     """One path's position in the graph, with its names and its stack."""
@@ -79,11 +81,10 @@ class Frame:
             self.builder.capture(cell, None, value)
             return adopt(self.builder, value)
         value = self.state.names.get(name, UNBOUND)
-        if value is UNBOUND or isinstance(value, MaybeBound):
-            message = f"the local name {name!r} is read before it is assigned"
-            if value is UNBOUND:
-                self.builder.fail(UnboundLocalError, message)
-            self.builder.require(value.flag.node, UnboundLocalError, message)
+        if value is UNBOUND:
+            self.builder.fail(UnboundLocalError, _UNBOUND.format(name))
+        if isinstance(value, MaybeBound):
+            self.builder.require(value.flag.node, UnboundLocalError, _UNBOUND.format(name))
             value = value.value
         if isinstance(value, Conflict):
             raise Unsupported(f"the name {name!r}, {value.description}", value.error().remedy)
@@ -197,7 +198,8 @@ class Frame:
         (callee,) = (value for value in self.take(slots) if value is not NULL)
         if keywords is not NULL and not isinstance(keywords, dict):
             raise Unsupported(f"** before {describe(keywords)}", "Name each argument.")
-        named = {} if keywords is NULL else {key: containers.index(self.builder, keywords, key) for key in keywords}
+        names = keywords if isinstance(keywords, dict) else ()
+        named = {name: containers.index(self.builder, keywords, name) for name in names}
         self.push(self._call(callee, list(containers.items(self.builder, arguments)), named))
 
     def do_import_module(self, name: str) -> None:

@@ -116,7 +116,8 @@ def unite(a: Any, b: Any, in_loop: bool) -> Any:
     if isinstance(a, Slot) and isinstance(b, Slot):
         return _unite_slots(a, b, in_loop)
     if isinstance(a, (Slot, Complex)) and isinstance(b, (Slot, Complex)):
-        part = _unite_slots(*(each.real if isinstance(each, Complex) else each for each in (a, b)), in_loop)
+        first, second = (each.real if isinstance(each, Complex) else each for each in (a, b))
+        part = _unite_slots(first, second, in_loop)
         return a if isinstance(a, Complex) and part is a.real else Complex(part, part)
     if type(a) is tuple and type(b) is tuple and len(a) == len(b):
         items = tuple(unite(x, y, in_loop) for x, y in zip(a, b))

@@ -5,7 +5,7 @@ A rule that returns NotImplemented leaves the call to the function's replacement
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -206,7 +206,7 @@ def _about_type(function: Any, builder: Builder, x: Any, /) -> Any:
     return fold(function, np.dtype(held_in(type_of(x))) if is_real(x) else x)
 
 
-def _result_type(builder: Builder, *values: Sequence[Any]) -> Any:
+def _result_type(builder: Builder, *values: Any) -> Any:
     return np.dtype(held_in(common_type(each if is_real(each) else astype(builder, 0, each) for each in values)))
 
 

@@ -250,8 +250,7 @@ def _call(code: CodeType, originals: list[dis.Instruction], position: int) -> li
         return [("function_part", number)]
     # An inner function's annotations and keyword defaults come in dictionaries, just before its cells and code.
     if name in ("BUILD_CONST_KEY_MAP", "BUILD_MAP"):
-        rest = (later for later in originals[position + 1 :] if later.argval not in code.co_cellvars + code.co_freevars)
-        following = next(later for later in rest if later.opname != "BUILD_TUPLE")
-        if isinstance(following.argval, CodeType):
+        following = (later.opname for later in originals[position + 1 :])
+        if next(later for later in following if not later.startswith(("LOAD_", "BUILD_"))) == "MAKE_FUNCTION":
             return [("keywords", (number, name == "BUILD_MAP"))]
     return None

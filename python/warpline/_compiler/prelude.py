@@ -31,12 +31,12 @@ def _euclid(a: Any, b: Any) -> Any:
 
 def _numpy_gcd(a: Any, b: Any) -> Any:
     dtype = np.result_type(a, b)
-    return astype(_euclid(integer(dtype.type(a), "the common type of gcd's or lcm's operands"), dtype.type(b)), dtype)
+    return astype(_euclid(integer(dtype.type(a), "the type of gcd's operands"), dtype.type(b)), dtype)
 
 
 def _numpy_lcm(a: Any, b: Any) -> Any:
     dtype = np.result_type(a, b)
-    divisor = _euclid(integer(dtype.type(a), "the common type of gcd's or lcm's operands"), dtype.type(b))
+    divisor = _euclid(integer(dtype.type(a), "the type of lcm's operands"), dtype.type(b))
     return astype(_size(a) // divisor * _size(b), dtype)
 
 
@@ -183,6 +183,19 @@ def _polyval(p: Any, x: Any) -> Any:
     return result
 
 
+def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+    if len(xp) != len(fp):
+        raise ValueError("fp and xp are not of the same length")
+    x = astype(x, np.float64)
+    start, height, slope = x, float(fp[0] if left is None else left), 0.0
+    for x0, x1, y0, y1 in zip(xp, xp[1:], fp, fp[1:]):
+        if x >= x0:
+            start, height, slope = float(x0), float(y0), (float(y1) - float(y0)) / (float(x1) - float(x0))
+    if x >= xp[-1]:
+        return np.float64(fp[-1] if right is None or x == xp[-1] else right)
+    return np.float64(height) if x < xp[0] else slope * (x - start) + height
+
+
 def _like(z: Any, real: Any, imag: Any) -> Any:
     """A complex number with the precision of `z`."""
     result = complex(real, imag)
@@ -241,6 +254,7 @@ REPLACEMENTS: dict[Any, Any] = {
     np.nan_to_num: _nan_to_num,
     np.select: _select,
     np.polyval: _polyval,
+    np.interp: _interp,
     np.real: lambda val: val.real,
     np.imag: lambda val: val.imag,
     np.angle: _angle,

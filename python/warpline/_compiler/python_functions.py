@@ -58,7 +58,7 @@ def _ldexp(builder: Builder, x: Any, exponent: Any, /) -> Any:
 
 
 def _to_integer(rounding: str | None, builder: Builder, x: Any = 0, /) -> Any:
-    if type(x) is int:
+    if type_of(x) == "int":
         return x
     if KIND[type_of(x)] == FLOAT and rounding:
         x = number(cast(builder, x, type_of(x)).apply(rounding))

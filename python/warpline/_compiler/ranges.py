@@ -23,12 +23,12 @@ class Range(Symbolic):
         builder.require(nodes[2].not_equal(0), ValueError, "range() arg 3 must not be zero")
         first, end, stride = nodes
         # The bounds of the counter inside the loop.
-        self.low = first.low if stride.low >= 0 else min(first.low, end.low + 1)
-        self.high = first.high if stride.high <= 0 else max(first.high, end.high - 1)
         if stride.low >= 0:
-            self.high = max(self.low, end.high - 1)
+            self.low, self.high = first.low, max(first.low, end.high - 1)
         elif stride.high <= 0:
-            self.low = min(self.high, end.low + 1)
+            self.low, self.high = min(first.high, end.low + 1), first.high
+        else:
+            self.low, self.high = min(first.low, end.low + 1), max(first.high, end.high - 1)
         reach = (self.low + min(stride.low, 0), self.high + max(stride.high, 0))
         self._may_wrap = not fits(*reach, "int64")
         narrow = fits(*reach, "int32") and all(fits(each.low, each.high, "int32") for each in nodes)

@@ -46,15 +46,17 @@ def type_name(spelling: Any) -> str | None:
         spelling = str(spelling)
     if spelling is int:
         return "int64"
+    if not isinstance(spelling, (str, type, np.dtype)):
+        return None
     if isinstance(spelling, str):
-        spelling = spelling.strip().rpartition(".")[2]
+        spelling = spelling.strip().lstrip("<=|").rpartition(".")[2]
         spelling = _ALIASES.get(spelling, spelling)
         if spelling in TYPES:
             return str(spelling)
         if not spelling.isidentifier() and spelling != "?":
             return None
     try:
-        name = None if spelling is None else np.dtype(spelling).name
+        name = np.dtype(spelling).name
     except (TypeError, ValueError):
         return None
     return name if name in TYPES else None
@@ -66,7 +68,8 @@ def parse_signatures(signatures: Any, arity: int | None) -> list[Signature]:
         return []
     several = isinstance(signatures, (list, tuple)) and not isinstance(signatures, Signature)
     if several and signatures and all(type_name(item) for item in signatures):
-        several = False
+        # A list of types is one signature, unless each of them can be one.
+        several = arity == 1 and isinstance(signatures, list)
     parsed = [_parse(signature) for signature in (signatures if several else [signatures])]
     for signature in parsed:
         if arity is not None and len(signature.arguments) != arity:
@@ -99,6 +102,8 @@ def _split(signature: Any) -> tuple[Sequence[Any], Any]:
         return signature.args, signature.return_type
     if isinstance(signature, (tuple, list)):
         return signature, None
+    if type_name(signature):
+        return [signature], None
     if isinstance(signature, str):
         text = signature.strip()
         if "->" in text:

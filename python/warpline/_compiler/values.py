@@ -24,11 +24,13 @@ _PYTHON_TYPES = {bool: "pybool", int: "int", float: "float"}
 class Number:
     """A NumPy scalar, or a Python number (which has a weak type) that is known only at run time."""
 
-    __slots__ = ("dtype", "node")
+    __slots__ = ("dtype", "is_scalar_argument", "node")
 
-    def __init__(self, node: Node, dtype: str) -> None:
+    def __init__(self, node: Node, dtype: str, is_scalar_argument: bool = False) -> None:
         self.node = node
         self.dtype = dtype
+        # Whether this is a Python scalar that was passed to the vectorized function, and so is known at its launch.
+        self.is_scalar_argument = is_scalar_argument
 
 
 class Complex:
@@ -69,7 +71,8 @@ def adopt(builder: Builder, thing: Any) -> Any:
             dtype = "float32" if thing.dtype.itemsize <= 4 else "float64"
         return number(builder.graph.constant(thing.item(), dtype)) if dtype in TYPES else thing
     # Subclasses, such as the members of an IntEnum, count as plain numbers.
-    return next((plain(thing) for plain in (int, float, complex) if isinstance(thing, plain)), thing)
+    plain: Any = next((each for each in (int, float, complex) if isinstance(thing, each)), None)
+    return plain(thing) if plain else thing
 
 
 def is_real(value: Any) -> bool:
@@ -138,15 +141,19 @@ def constant_of(value: Any) -> Any:
 
 
 def is_argument(value: Any) -> bool:
-    """Whether `value` is an argument of the outermost function, unchanged."""
-    return type(value) is Number and value.node.operation == "input"
+    return type(value) is Number and value.is_scalar_argument
 
 
 def cast(builder: Builder, value: Any, dtype: str) -> Node:
     """Converts a real number as `astype` does."""
     source, dtype = type_of(value), held_in(dtype)
     if type(value) is Number:
-        return value.node.cast(dtype)
+        node = value.node
+        if source == "int" and dtype in FLOATS and node.operation == "cast" and node.operands[0].dtype in FLOATS:
+            # `x - math.floor(x)` need not pass through int64, which is slow and cannot hold every whole float.
+            whole = node.operands[0]
+            node = (whole if whole.operation in ("floor", "ceil", "rint") else whole.apply("trunc")) + 0.0
+        return node.cast(dtype)
     if source == "float":
         return builder.graph.constant(value, "float64").cast(dtype)
     try:
