@@ -66,7 +66,8 @@ constant("LOG10_2", "log10(2)", mp.log10(2))
 constant("TWO_THIRDS", "2/3", mp.mpf(2) / 3)
 constant("STIRLING_OFFSET", "(ln(2π) - 1)/2", (mp.log(2 * mp.pi) - 1) / 2)
 with mp.workprec(1400):
-    digits = [[mp.floor(mp.frac(2 / mp.pi * 2 ** (p * k)) * 2**p) / 2**p for k in range(n)] for p, n in ((24, 9), (53, 23))]
+    words = ((2**24, 9), (2**53, 23))
+    digits = [[mp.floor(mp.frac(2 / mp.pi * base**k) * base) / base for k in range(count)] for base, count in words]
 table("TWO_OVER_PI", "The bits of 2/π, as fractions that each hold as many as a significand does.", *digits)
 
 odd("SIN", mp.sin, 0.8, (3, 6))
@@ -87,7 +88,8 @@ fit("INVERSE_CBRT", "A first guess at 1/cbrt(x), for x from √½ to √2.",
 fit("ERF", "erf(x) = x + x P(x²), for |x| up to 1.",
     lambda s: mp.erf(mp.sqrt(s)) / mp.sqrt(s) - 1, lambda s: 1, 0, 1, (7, 13))
 fit("ERFC", "(1 + 2x) exp(x²) erfc(x) = 1 + P((x - 4)/(x + 4)), for x from 0.5 to 28.",
-    lambda t: (1 + 2 * (x := 4 * (1 + t) / (1 - t))) * mp.exp(x * x) * mp.erfc(x) - 1, lambda t: 1, -0.778, 0.75, (11, 22))
+    lambda t: (1 + 2 * (x := 4 * (1 + t) / (1 - t))) * mp.exp(x * x) * mp.erfc(x) - 1,
+    lambda t: 1, -0.778, 0.75, (11, 22))
 fit("STIRLING", "lgamma(x) = (x - ½) ln(x) - x + ln(2π)/2 + P(1/x²)/x, for x from 8 on.",
     lambda s: (mp.loggamma(x := 1 / mp.sqrt(s)) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2) * x,
     lambda s: 16 * mp.sqrt(s), 0, 1 / 64, (3, 7))

@@ -97,11 +97,20 @@ impl<R: Real<Mask = bool>> Backend<R> for Slices<'_, R> {
                     *out = value;
                     has_rare |= is_rare;
                 }
-                if has_rare {
-                    // The compiler keeps only the part of `fast` that computes the mask.
-                    for ((out, &a), &b) in self.out.iter_mut().zip(self.a).zip(self.b) {
-                        if fast(a, b).1 {
-                            *out = slow(a, b);
+                if !has_rare {
+                    return;
+                }
+                // The compiler may vectorise `slow` and run it for every element, so chunks that need none are skipped.
+                for ((out, a), b) in self.out.chunks_mut(64).zip(self.a.chunks(64)).zip(self.b.chunks(64)) {
+                    let mut has_rare = false;
+                    for (&a, &b) in a.iter().zip(b) {
+                        has_rare |= fast(a, b).1;
+                    }
+                    if has_rare {
+                        for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
+                            if fast(a, b).1 {
+                                *out = slow(a, b);
+                            }
                         }
                     }
                 }

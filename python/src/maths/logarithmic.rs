@@ -47,6 +47,13 @@ pub fn wide_log<R: Real>(x: R) -> Wide<R> {
     Wide { high: sum.high, low: (ratio.low.fma(x.of(2.0), tail.low) + series.low) + (whole.low + sum.low) }
 }
 
+/// Returns the logarithm of a positive finite double word.
+#[inline(always)]
+pub fn log_of_wide<R: Real>(x: Wide<R>) -> Wide<R> {
+    let log = wide_log(x.high);
+    Wide { high: log.high, low: log.low + x.low / x.high }
+}
+
 #[inline(always)]
 pub fn log<R: Real>(x: R) -> R {
     log_plus(x, x.of(0.0))
@@ -114,20 +121,23 @@ fn larger_and_gap<R: Real>(a: R, b: R) -> (R, Wide<R>) {
 
 /// Returns ln(1 + e^x), for x up to 0.
 #[inline(always)]
-fn log1p_exp<R: Real>(x: Wide<R>) -> R {
+fn log1p_exp<R: Real>(x: Wide<R>) -> Wide<R> {
     let (mantissa, exponent) = wide_exp(x);
-    log1p_plus(mantissa.high.scale(exponent), x.high.of(0.0))
+    let sum = Wide::ordered_sum(x.high.of(1.0), mantissa.high.scale(exponent));
+    let log = log_of_wide(Wide { high: sum.high, low: sum.low + mantissa.low.scale(exponent) });
+    Wide::ordered_sum(log.high, log.low)
 }
 
 #[inline(always)]
 pub fn logaddexp<R: Real>(a: R, b: R) -> R {
     let (larger, gap) = larger_and_gap(a, b);
-    larger + log1p_exp(gap)
+    let increase = log1p_exp(gap);
+    larger + increase.high + increase.low
 }
 
 #[inline(always)]
 pub fn logaddexp2<R: Real>(a: R, b: R) -> R {
-    let (larger, gap) = larger_and_gap(a, b);
-    let result = log1p_exp(gap * Wide::constant(a, &LN_2)).fma(a.of(LOG2_E), larger);
-    R::select(a.equal(b), a + a.of(1.0), result)
+    let ((larger, gap), ln_2) = (larger_and_gap(a, b), Wide::constant(a, &LN_2));
+    let increase = log1p_exp(gap * ln_2) / ln_2;
+    R::select(a.equal(b), a + a.of(1.0), larger + increase.high + increase.low)
 }

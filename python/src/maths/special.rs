@@ -2,7 +2,7 @@
 
 use super::coefficients::{ERF, ERFC, LGAMMA_NEAR_1, LGAMMA_NEAR_2, PI, STIRLING, STIRLING_OFFSET};
 use super::exponential::wide_exp;
-use super::logarithmic::wide_log;
+use super::logarithmic::log_of_wide;
 use super::real::{Real, power_of_two};
 use super::trigonometric::sin_pi;
 use super::wide::Wide;
@@ -33,13 +33,6 @@ pub fn erfc<R: Real>(x: R) -> R {
     let tail = large_erfc(x);
     let large = R::select(x.less(x.of(0.0)), x.of(2.0) - tail, tail);
     R::select(x.abs().less(x.of(0.5)), x.of(1.0) - small_erf(x), large)
-}
-
-/// Returns the logarithm of a positive finite double word.
-#[inline(always)]
-fn log_of_wide<R: Real>(x: Wide<R>) -> Wide<R> {
-    let log = wide_log(x.high);
-    Wide { high: log.high, low: log.low + x.low / x.high }
 }
 
 /// Returns `(log, factor)` such that Γ(x) = e^log * factor, for a finite x that is neither tiny nor a pole.

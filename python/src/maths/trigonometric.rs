@@ -47,16 +47,18 @@ impl<R: Real> Reduced<R> {
         Self { quadrant: count + x.of(R::ROUNDER), rest: (Wide { high, low } * Wide::constant(x, &HALF_PI)).rounded() }
     }
 
+    /// The low words hold the errors of the last roundings. They cost nothing where they are not used.
     #[inline(always)]
-    fn sine_and_cosine_of_rest(self) -> (R, R) {
-        let square = self.rest * self.rest;
-        (self.rest.odd_polynomial(&SIN), square.fma(square.polynomial(&COS), square.of(1.0)))
+    fn sine_and_cosine_of_rest(self) -> (Wide<R>, Wide<R>) {
+        let (x, square) = (self.rest, self.rest * self.rest);
+        let sine = Wide::small_product_plus(square * square.polynomial(&SIN), x, x);
+        (sine, Wide::small_product_plus(square, square.polynomial(&COS), x.of(1.0)))
     }
 
     #[inline(always)]
     fn sin(self) -> R {
-        let (sine, cosine) = self.sine_and_cosine_of_rest();
-        R::select(self.quadrant.has_bit(0), cosine, sine).times_sign(self.quadrant.shift_left(R::SIGN_BIT - 1))
+        let ((sine, cosine), is_odd) = (self.sine_and_cosine_of_rest(), self.quadrant.has_bit(0));
+        R::select(is_odd, cosine.high, sine.high).times_sign(self.quadrant.shift_left(R::SIGN_BIT - 1))
     }
 
     #[inline(always)]
@@ -67,7 +69,7 @@ impl<R: Real> Reduced<R> {
     #[inline(always)]
     fn tan(self) -> R {
         let ((sine, cosine), is_odd) = (self.sine_and_cosine_of_rest(), self.quadrant.has_bit(0));
-        R::select(is_odd, -cosine, sine).fast_div(R::select(is_odd, sine, cosine))
+        (Wide::select(is_odd, -cosine, sine) / Wide::select(is_odd, sine, cosine)).rounded()
     }
 }
 

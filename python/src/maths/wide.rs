@@ -44,6 +44,13 @@ impl<R: Real> Wide<R> {
         Self { high, low: a.fma(b, -high) }
     }
 
+    /// Returns `a * b + large`, where the product is at most half of `large`.
+    #[inline(always)]
+    pub fn small_product_plus(a: R, b: R, large: R) -> Self {
+        let high = a.fma(b, large);
+        Self { high, low: a.fma(b, large - high) }
+    }
+
     #[inline(always)]
     pub fn plus(self, other: R) -> Self {
         let sum = Self::sum(self.high, other);
