@@ -29,7 +29,7 @@ def table(name: str, about: str, single: list, double: list) -> None:
 
 def constant(name: str, about: str, value: mp.mpf, count: int = 2) -> None:
     columns: list = [[], []]
-    for parts, bits in zip(columns, PRECISIONS):
+    for parts, bits in zip(columns, PRECISIONS, strict=True):
         for _ in range(count):
             parts.append(rounded(value - sum(parts), bits))
     table(name, f"{about}, as a sum of ever smaller parts.", *columns)
@@ -41,10 +41,10 @@ def fit(name: str, about: str, curve: Curve, weight: Curve, low: float, high: fl
     points = [(x, curve(x), weight(x)) for x in nodes]
     moments = [mp.fsum(w * w * x**k for x, _, w in points) for k in range(2 * max(counts))]
     columns: list = [[], []]
-    for terms, bits, count in zip(columns, PRECISIONS, counts):
+    for terms, bits, count in zip(columns, PRECISIONS, counts, strict=True):
         rows = [moments[k : k + count] + [mp.fsum(w * w * y * x**k for x, y, w in points)] for k in range(count)]
         for k in reversed(range(count)):
-            rows[:k] = [[a - b * row[k] / rows[k][k] for a, b in zip(row, rows[k])] for row in rows[:k]]
+            rows[:k] = [[a - b * row[k] / rows[k][k] for a, b in zip(row, rows[k], strict=True)] for row in rows[:k]]
         # Each term is rounded before the higher ones are solved for, so that they make up for its rounding error.
         for k, row in enumerate(rows):
             terms.append(rounded((row[-1] - mp.fdot(row[:k], terms)) / row[k], bits))
