@@ -26,6 +26,8 @@ mod open;
 mod picture;
 mod stream;
 mod target;
+#[cfg(test)]
+mod tests;
 mod view;
 
 pub use error::{Error, ErrorKind, Result};
@@ -38,3 +40,7 @@ pub use picture::Picture;
 pub use stream::Stream;
 pub use target::Target;
 pub use view::View;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/reference/vision.md")]
+struct Manual;

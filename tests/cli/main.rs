@@ -22,6 +22,7 @@ mod isolation;
 mod labels;
 mod lens;
 mod levels;
+mod library;
 mod limits;
 mod locate;
 mod masks;
