@@ -4,6 +4,7 @@
 
 // These hold the functions that Python calls.
 mod vectorize;
+mod vision;
 
 // Python's arrays become tensors, and tensors become Python's arrays.
 mod interop;
@@ -17,6 +18,7 @@ mod tensor;
 // Every layer uses these.
 mod dtype;
 mod error;
+mod logging;
 mod maths;
 mod threads;
 
@@ -28,5 +30,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     error::register(module)?;
     interop::register(module)?;
     vectorize::register(module)?;
+    vision::register(module)?;
+    logging::install();
     Ok(())
 }

@@ -16,7 +16,7 @@ use self::canvas::Canvas;
 use self::ray_tracer::RayTracer;
 use self::vector::{Vector, vector};
 use super::{Capture, POLL_INTERVAL, Source, SourceInfo};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::spec::{RATES, Spec};
 use crate::media::frame::{Allocator, Frame, Heap, Layout, Memory, PixelFormat, Pool, Size};
 
@@ -92,7 +92,11 @@ impl Demo {
         let (camera, layout) =
             (DemoCamera::new(size, mount.position, mount.pitch), Layout::aligned(PixelFormat::Yuv420, size));
         let mut room = Heap.allocate(layout.byte_len())?;
-        Canvas::new(&layout, room.bytes_mut()).fill(&camera, &RayTracer::new());
+        // Rayon's global pool would outlive a library's stream, and has no threads in a forked child.
+        let threads = rayon::ThreadPoolBuilder::new().build().map_err(|error| {
+            Error::failed(format!("cannot start the demo's threads: {error}; raise the limit on tasks or memory"))
+        })?;
+        threads.install(|| Canvas::new(&layout, room.bytes_mut()).fill(&camera, &RayTracer::new()));
         Ok(Self { camera, layout, room, fps, index: 0 })
     }
 }
