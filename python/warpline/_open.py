@@ -13,7 +13,7 @@ from ._specs import mount_spec, path_spec, view_keys
 
 
 class Frame(Mapping[str, Any]):
-    """Every view of one frame, by name, as RGB of height x width x 3. The arrays are the caller's to keep and change."""
+    """Every view of one frame, by name, as RGB of height x width x 3. The caller may keep and change them."""
 
     #: The frame's place in the input, from 0. Frames that were skipped count too.
     index: int
@@ -54,7 +54,7 @@ class Frame(Mapping[str, Any]):
 
 
 class Stream:
-    """An open input, which `open` returns. It is an iterator of frames and a context manager, and threads may share it."""
+    """An open input from `open`: an iterator of frames and a context manager, which threads may share."""
 
     def __init__(self, native: _native.Stream) -> None:
         self._native = native

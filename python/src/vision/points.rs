@@ -36,7 +36,7 @@ pub fn map_rows<'py, const IN: usize, const OUT: usize>(
     } else {
         threads::run(py, |is_cancelled| {
             let tasks = results.par_chunks_mut(POINTS_PER_TASK).zip(rows.par_chunks(POINTS_PER_TASK));
-            tasks.filter(|_| !is_cancelled.load(Ordering::Relaxed)).for_each(&fill);
+            tasks.filter(|_| !is_cancelled.load(Ordering::Relaxed)).for_each(fill);
         })?;
     }
     to_numpy(py, output)
