@@ -12,8 +12,8 @@ cd "$repo" || exit
 
 quick_suites=(lint smoke units deploy)
 # A full run takes these two lists side by side, since each leaves a core idle much of the time.
-native_suites=(lint windows licenses units deploy flash guest kernels rust borrows gpu page onvif soak cross install)
-emulated_suites=(aarch64 vm)
+native_suites=(lint windows licenses units deploy flash guest kernels rust borrows gpu python page onvif soak cross install)
+emulated_suites=(aarch64 wheel vm)
 all_suites=("${native_suites[@]}" "${emulated_suites[@]}")
 
 # A suite calls this to be counted as skipped, in whole or in part.

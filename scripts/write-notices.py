@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Writes NOTICES.txt: all that is built into the binary, with its copyright lines and each licence's text once."""
+"""Writes NOTICES.txt: all that is built into the binary, with its copyright lines and each licence's text once.
+
+It also writes python/NOTICES.txt for the Python package, which ends with the text of LICENSE.
+"""
 
 import argparse
 import json
@@ -71,12 +74,13 @@ def cargo(*arguments: str) -> str:
     ).stdout.decode()
 
 
-def linked_crates() -> list[dict[str, Any]]:
+def linked_crates(package: str) -> list[dict[str, Any]]:
     """Returns the crates whose code is in the binary, which excludes those of macros, build scripts
     and tests.
     """
     targets = deny_setting("targets")
-    tree = cargo("tree", "-e", "normal,no-proc-macro", "--prefix", "none", *(f"--target={name}" for name in targets))
+    options = [f"--package={package}", "--edges=normal,no-proc-macro", "--prefix=none"]
+    tree = cargo("tree", *options, *(f"--target={name}" for name in targets))
     linked = {tuple(line.split()[:2]) for line in tree.splitlines()}
     metadata = json.loads(cargo("metadata", "--format-version=1", *(f"--filter-platform={name}" for name in targets)))
     return [
@@ -145,9 +149,9 @@ def section(works: list[Work]) -> str:
     return "\n\n".join(["\n".join(lines), *paragraphs]) + "\n"
 
 
-def notices() -> str:
+def notices(package: str) -> str:
     allowed = deny_setting("allow")
-    crates = sorted(linked_crates(), key=lambda crate: (crate["name"], crate["version"]))
+    crates = sorted(linked_crates(package), key=lambda crate: (crate["name"], crate["version"]))
     by_terms: dict[str, list[Work]] = defaultdict(list)
     for work in unlisted_works() + [work for crate in crates for work in read_crate(crate, allowed)]:
         by_terms[" ".join(work.terms.split())].append(work)
@@ -158,12 +162,13 @@ def notices() -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--check", action="store_true", help="only fail if the file is out of date")
-    check, path, text = parser.parse_args().check, REPO / "NOTICES.txt", notices()
-    if not check:
-        path.write_text(text, encoding="utf-8")
-    elif path.read_text(encoding="utf-8") != text:
-        sys.exit("NOTICES.txt is out of date: run scripts/write-notices.py")
+    parser.add_argument("--check", action="store_true", help="only fail if a file is out of date")
+    check, licence = parser.parse_args().check, (REPO / "LICENSE").read_text(encoding="utf-8")
+    for name, text in {"NOTICES.txt": notices("warpline"), "python/NOTICES.txt": notices("warpline-python") + licence}.items():
+        if not check:
+            (REPO / name).write_text(text, encoding="utf-8")
+        elif (REPO / name).read_text(encoding="utf-8") != text:
+            sys.exit(f"{name} is out of date: run scripts/write-notices.py")
 
 
 if __name__ == "__main__":

@@ -81,6 +81,11 @@ portable_target_dir() { realpath -m "${CARGO_TARGET_DIR:-$repo/target}/portable"
 
 # portable_cargo ARCH COMMAND [ARGUMENT...]: the toolchain's cargo, with the release profile.
 portable_cargo() {
+    with_portable_toolchain "$toolchain/bin/cargo" "$2" --locked --release --target "$1-unknown-linux-gnu" "${@:3}"
+}
+
+# Runs a command in an environment in which cargo builds with the toolchain.
+with_portable_toolchain() {
     local name settings=()
     for name in aarch64 x86_64; do
         settings+=("CARGO_TARGET_${name^^}_UNKNOWN_LINUX_GNU_LINKER=$toolchain/bin/$name-conda-linux-gnu-gcc"
@@ -89,7 +94,6 @@ portable_cargo() {
     done
     # These flags displace the user's own, so that no `target-cpu=native` gets into a portable binary.
     local flags=("--remap-path-prefix=${CARGO_HOME:-$HOME/.cargo}=/cargo" "--remap-path-prefix=$toolchain=/toolchain")
-    env "${settings[@]}" RUSTC="$toolchain/bin/rustc" RUSTDOC="$toolchain/bin/rustdoc" \
-        CARGO_ENCODED_RUSTFLAGS="$(IFS=$'\x1f'; echo "${flags[*]}")" CARGO_TARGET_DIR="$(portable_target_dir)" \
-        "$toolchain/bin/cargo" "$2" --locked --release --target "$1-unknown-linux-gnu" "${@:3}"
+    env "${settings[@]}" CARGO="$toolchain/bin/cargo" RUSTC="$toolchain/bin/rustc" RUSTDOC="$toolchain/bin/rustdoc" \
+        CARGO_ENCODED_RUSTFLAGS="$(IFS=$'\x1f'; echo "${flags[*]}")" CARGO_TARGET_DIR="$(portable_target_dir)" "$@"
 }

@@ -7,9 +7,9 @@ sources() { git ls-files "$@" 2>/dev/null || find . -name "$1" -not -path './tar
 suite_lint() {
     local files folder
     if cargo fmt --version >/dev/null && cargo clippy --version >/dev/null; then
-        cargo fmt --check
+        cargo fmt --all --check
         rustfmt --check --edition 2024 fuzz/main.rs
-        cargo clippy --locked --all-targets -- -D warnings
+        cargo clippy --locked --workspace --all-targets -- -D warnings
         RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --lib
     else
         cannot_run "rustfmt or clippy is missing"
@@ -28,13 +28,14 @@ suite_lint() {
         cannot_run "eslint cannot be fetched"
     fi
 
-    mapfile -t files < <(sources '*.py')
+    mapfile -t files < <(sources '*.py' && sources '*.pyi')
     if folder=$(need_wheel ruff 0.17.8); then
         "$folder/bin/ruff" check --quiet --no-cache "${files[@]}"
         "$folder/bin/ruff" format --quiet --no-cache --diff "${files[@]}"
     else
         cannot_run "ruff cannot be fetched"
     fi
+    mapfile -t files < <(printf '%s\n' "${files[@]}" | grep -v python/tests/)
     if folder=$(need_wheel mypy 2.5.0); then
         PYTHONPATH=$folder python3 -m mypy --strict --no-site-packages --ignore-missing-imports \
             --cache-dir "${CARGO_TARGET_DIR:-target}/mypy" "${files[@]}"

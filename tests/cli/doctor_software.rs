@@ -60,3 +60,11 @@ fn the_python_flag_picks_the_environment() {
     }
     assert_eq!(names(&warnings(&rig, "--python /srv/typo", &[])), ["python"]);
 }
+
+#[test]
+fn the_report_points_to_the_guide_of_the_python_package() {
+    let outcome = Outcome::of(&mut tree(&["usr/bin/python3"]).command("doctor --root root")).expect(0, "");
+    let guide = "docs/guide/python.md";
+    assert!(String::from_utf8(outcome.stdout).unwrap().contains(guide));
+    assert!(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(guide).exists());
+}

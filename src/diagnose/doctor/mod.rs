@@ -32,13 +32,14 @@ use crate::os::root::Root;
 pub fn examine(options: &DoctorOptions) -> Result<DoctorReport> {
     let machine = Machine::read(&options.root, variables(&options.root), options.gpu.requires_gpu());
     let found = if options.root.is_live() { isolate::probe(&machine, options)? } else { Findings::default() };
-    let software = other_software::checks(&other_software::HostInfo {
+    let mut software = other_software::checks(&other_software::HostInfo {
         root: &options.root,
         variables: &machine.variables,
         python: options.python.as_deref(),
         driver_version: found.driver_version,
         capability: found.capability.or(machine.board.capability()),
     });
+    software.push(other_software::python_package());
     let has_gpu = machine.expects_gpu || !found.gpu.is_empty();
     let cameras = if options.root.is_live() { cameras::checks() } else { Vec::new() };
     let video = if options.root.is_live() { encoder::checks(&machine.board, &found.gpu) } else { Vec::new() };

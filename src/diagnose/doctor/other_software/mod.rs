@@ -42,3 +42,12 @@ pub fn checks(host: &HostInfo) -> Vec<Check> {
     .flatten()
     .collect()
 }
+
+/// Points to the way round all of these faults.
+pub fn python_package() -> Check {
+    Check::ok(
+        "python-package",
+        "warpline's own Python package runs ufuncs, trigonometry, scans and sorts with only the driver. In warpline's \
+         source, run `pip install ./python`; docs/guide/python.md shows each job beside its Numba version",
+    )
+}

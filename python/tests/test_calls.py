@@ -1,0 +1,150 @@
+"""How a vectorized function takes its arguments and gives its result."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+from cases import TYPES, random_view
+
+import warpline as wl
+
+SCALE = 2
+
+
+@wl.vectorize(target="cpu")
+def scaled(x, offset=1):
+    """Scales and shifts."""
+    return x * SCALE + offset
+
+
+def test_random_layouts_broadcast_as_in_numpy(target):
+    random = np.random.RandomState(0)
+    function = wl.vectorize(lambda a, b: a * a + b, target=target)
+    for _ in range(150):
+        shape = [int(length) for length in random.choice([1, 2, 3, 5, 33, 64], random.randint(0, 4))]
+        make = np.asarray if random.rand() < 0.4 else lambda array: wl.to_device(array, target)
+        dtype = random.choice(["uint8", "int16", "float32", "float64"])
+        shapes = [[1 if random.rand() < 0.25 else length for length in shape[random.randint(2) :]] for _ in "ab"]
+        (a, our_a), (b, our_b) = (random_view(random, own, dtype, make) for own in shapes)
+        expected = a * a + b
+        got = np.asarray(function(our_a, our_b))
+        assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
+        np.testing.assert_array_equal(got, expected)
+        out = random_view(random, shape, dtype, make)[1]
+        assert function(our_a, our_b, out=out) is out
+        np.testing.assert_array_equal(np.asarray(out), np.broadcast_to(expected, shape))
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_only_the_elements_of_out_are_written(target, dtype):
+    identity = wl.vectorize(lambda a: a, target=target)
+    for length in [1, 2, 3, 4, 5, 255, 257, 1025]:
+        whole = wl.zeros(length + 32, dtype, target)
+        identity(np.ones(length, dtype), out=whole[16:-16])
+        assert np.asarray(whole).astype(int).tolist() == [0] * 16 + [1] * length + [0] * 16
+
+
+def test_large_arrays_are_shared_among_threads_or_blocks(target):
+    x = np.arange(3_000_017)
+    np.testing.assert_array_equal(wl.vectorize(lambda a: a * a, target=target)(x), x * x)
+    rows, columns = np.arange(1201)[:, None], np.arange(1003)
+    np.testing.assert_array_equal(wl.vectorize(lambda a, b: a ^ b, target=target)(rows, columns), rows ^ columns)
+
+
+def test_scalars_lists_and_odd_arrays(target):
+    add = wl.vectorize(lambda a, b: a + b, target=target)
+    assert type(add(1, 2)) is np.int64 and add(1, 2) == 3
+    assert type(add(np.float32(1), 2.5)) is np.float32
+    assert add(np.float64(1), np.ones(2, "float32")).dtype == "float64"
+    assert add([[1], [2]], range(2)).tolist() == [[1, 2], [2, 3]]
+    assert add(np.ones((0, 3)), 1).shape == (0, 3)
+    assert add(np.array([1, 2], ">i4"), 1).tolist() == [2, 3]
+    assert add(np.array([1], "uint64"), 2**63).tolist() == [2**63 + 1]
+    assert add(np.broadcast_to(np.arange(2), (3, 2)), 0).tolist() == [[0, 1]] * 3
+    packed = np.array([(1, 2.5), (2, 4.5)], [("flag", "u1"), ("value", "f8")])
+    assert add(packed["value"], 1, out=packed["value"]).tolist() == [3.5, 5.5]
+    assert packed["flag"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("on_device", [False, True])
+def test_out_may_overlap_the_inputs(target, on_device):
+    add = wl.vectorize(lambda a, b: a + b, target=target)
+    expected = np.arange(100_000.0)
+    ours = wl.to_device(expected, target) if on_device else expected.copy()
+    for array, function in [(expected, np.add), (ours, add)]:
+        function(array, array, out=array)
+        function(array[:-1], array[1:], out=array[1:])
+        function(array[::-1], array[:1], out=array)
+    np.testing.assert_array_equal(np.asarray(ours), expected)
+
+
+def test_out_is_cast_as_in_numpy_and_may_lie_elsewhere(target):
+    half = wl.vectorize(lambda a: a / 2, target=target)
+    out = np.zeros(3, "float32")
+    assert half(wl.to_device(np.arange(3), target), out=(out,)) is out and out.tolist() == [0, 0.5, 1]
+    on_device = wl.zeros(3, "float64", target)
+    assert half([2, 4, 6], on_device) is on_device and np.asarray(on_device).tolist() == [1, 2, 3]
+    with pytest.raises(TypeError, match="int"):
+        half(out, out=np.zeros(3, int))
+
+
+@pytest.mark.parametrize(
+    "arguments, options, error, words",
+    [
+        ((np.ones(2), np.ones(3)), {}, ValueError, r"shapes \(2,\) \(3,\)"),
+        ((np.ones(2), 1), {"out": np.ones(1)}, ValueError, r"out has the shape \(1,\)"),
+        ((1, 1), {"out": [0]}, TypeError, "not a list"),
+        ((1, 1), {"out": np.broadcast_to(0, 2)}, ValueError, "read-only"),
+        ((np.ones(2, complex), 1), {}, TypeError, "complex128; pass its .real"),
+        ((np.ones(2, "float16"), 1), {}, TypeError, "float16; convert it to float32"),
+        (("text", 1), {}, TypeError, "this one holds"),
+        ((None, 1), {}, TypeError, "object"),
+        ((np.ma.array([1, 2], mask=[0, 1]), 1), {}, TypeError, "mask"),
+        ((2**70, 1), {}, OverflowError, "64 bits"),
+        ((np.ones(2, "uint8"), 300), {}, OverflowError, "300"),
+        ((), {}, TypeError, "lacks the argument 'x'"),
+        ((1, 2, 3, 4), {}, TypeError, "takes 2 arguments"),
+        ((1,), {"where": True}, TypeError, "'where'"),
+    ],
+)
+def test_a_wrong_call_says_why(arguments, options, error, words):
+    with pytest.raises(error, match=words):
+        scaled(*arguments, **options)
+
+
+def test_a_wrong_decoration_says_why():
+    with pytest.raises(ValueError, match="auto, cpu, cuda"):
+        wl.vectorize(target="opencl")
+    with pytest.raises(TypeError, match="no option 'taget'"):
+        wl.vectorize(taget="cuda")
+    with pytest.raises(TypeError, match="from a lambda"):
+        wl.vectorize(np.sin)
+
+
+def test_numbas_signatures_and_options(target):
+    @wl.vectorize(["int32(int32, int32)", "float32(float32, float32)"], target=target, nopython=True, cache=True)
+    def add(a, b):
+        return a + b
+
+    assert add(np.ones(2, "int8"), np.ones(2, "int16")).dtype == "int32"
+    assert add(np.ones(2, "float32"), 1).dtype == "float32"
+    with pytest.raises(TypeError, match="float64"):
+        add(np.ones(2), np.ones(2))
+
+
+def test_names_defaults_and_pickling():
+    assert (scaled.__name__, scaled.__doc__, scaled.py_func(1)) == ("scaled", "Scales and shifts.", 3)
+    assert (scaled(1), scaled(1, 5), scaled(offset=2, x=3)) == (3, 7, 8)
+    assert pickle.loads(pickle.dumps(scaled)) is scaled
+    assert copy.deepcopy(wl.vectorize(["f4(f4)"], target="cpu")(lambda x: x + 1))(1).dtype == "float32"
+
+
+def test_a_rebound_global_or_cell_is_noticed(monkeypatch):
+    step = 1
+    shifted = wl.vectorize(lambda x: scaled(x) + step, target="cpu")
+    assert shifted(1) == 4
+    step = 10
+    assert shifted(1) == 13
+    monkeypatch.setitem(globals(), "SCALE", 5)
+    assert shifted(1) == 16

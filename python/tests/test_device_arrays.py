@@ -1,0 +1,112 @@
+"""A device array behaves as a NumPy array does, and stays on its device."""
+
+import gc
+import operator
+import pickle
+
+import numpy as np
+import pytest
+from cases import TYPES
+
+import warpline as wl
+
+VALUES = np.arange(60, dtype="int32").reshape(3, 4, 5)
+
+
+def assert_same(ours, expected, target):
+    assert isinstance(ours, wl.DeviceArray) and ours.device.startswith(target)
+    assert (ours.shape, ours.dtype, ours.size, ours.nbytes) == (expected.shape, expected.dtype, expected.size, expected.nbytes)
+    np.testing.assert_array_equal(np.asarray(ours), expected)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_a_round_trip_is_a_copy(target, dtype):
+    source = VALUES.astype(dtype)
+    array = wl.to_device(source, target)
+    source[...] = array.copy_to_host()[...] = 0
+    assert_same(array, VALUES.astype(dtype), target)
+    assert_same(wl.zeros((2, 0), dtype, target), np.zeros((2, 0), dtype), target)
+
+
+def test_random_indices_give_numpys_views(target):
+    random, array = np.random.RandomState(3), wl.to_device(VALUES, target)
+
+    def bound():
+        return None if random.rand() < 0.3 else int(random.randint(-7, 7))
+
+    def item():
+        step = int(random.choice([-3, -1, 1, 2]))
+        return [None, ..., int(random.randint(-5, 5)), slice(bound(), bound(), step), slice(None, None, step)][random.randint(5)]
+
+    for _ in range(300):
+        key = tuple(item() for _ in range(random.randint(5)))
+        try:
+            expected = np.asarray(VALUES[key])
+        except IndexError:
+            with pytest.raises(IndexError):
+                array[key]
+        else:
+            assert_same(array[key], expected, target)
+
+
+def test_reshaping_converting_and_assigning(target):
+    array, expected = wl.to_device(VALUES, target), VALUES.copy()
+    for change in [lambda a: a.T, lambda a: a.transpose(2, 0, 1).reshape(-1, 6), lambda a: a[1].ravel().astype("float32")]:
+        assert_same(change(array), change(VALUES), target)
+    for each in (array, expected):
+        each[0, ::2] = 7
+        each[1:] = each[:-1]
+        each[2] += [1, 2, 3, 4, 5]
+    assert_same(array, expected, target)
+    assert (len(array), int(array[2, 3, 4]), [row.shape for row in array]) == (3, expected[2, 3, 4], [(4, 5)] * 3)
+    with pytest.raises(ValueError, match="cannot reshape"):
+        array.reshape(7, -1)
+    with pytest.raises(IndexError, match="np.where"):
+        array[array > 1]
+    with pytest.raises(ValueError, match="not one number"):
+        bool(array)
+    with pytest.raises(ValueError, match="within its array"):
+        array._view(4, [60], None)
+
+
+@pytest.mark.parametrize("name", "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift lt le gt ge eq ne".split())
+def test_operators(target, name):
+    function, values = getattr(operator, name), np.array([1, 2, 4, 8], "int32")
+    array = wl.to_device(values, target)
+    assert_same(function(array, 2), function(values, 2), target)
+    assert_same(function(2, array), function(2, values), target)
+    assert_same(function(values[::-1], array), function(values[::-1], values), target)
+
+
+def test_numpys_functions_take_one(target):
+    array = wl.to_device(VALUES, target)
+    assert_same(np.sqrt(abs(-array)), np.sqrt(VALUES), target)
+    assert (np.sum(array), np.max(array), np.mean(array)) == (1770, 59, 29.5)
+    assert "[ 0,  1,  2,  3,  4]" in repr(array) and array.device in repr(array)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(array)), VALUES)
+
+
+@pytest.mark.skipif(not hasattr(np, "from_dlpack"), reason="this NumPy has no DLPack")
+@pytest.mark.parametrize("dtype", TYPES[1:])
+def test_numpy_shares_one_on_the_cpu_by_dlpack(dtype):
+    array = wl.to_device(VALUES.astype(dtype), "cpu")
+    shared, reversed_copy = np.from_dlpack(array[1:, ::2]), np.from_dlpack(array[::-1])
+    array[2, 2, 0] = 99
+    array.__dlpack__()
+    del array
+    gc.collect()
+    expected = VALUES[1:, ::2].copy()
+    expected[1, 1, 0] = 99
+    assert shared.dtype == dtype and shared.tolist() == expected.tolist()
+    assert reversed_copy.tolist() == VALUES[::-1].tolist()
+
+
+def test_memory_is_reused_and_given_back(gpu):
+    def address(array):
+        return array.__cuda_array_interface__["data"][0]
+
+    assert address(wl.empty(123_456, "uint8")) == address(wl.empty(123_456, "uint8"))
+    # Together these are far larger than any GPU.
+    for size in range(1, 2000):
+        wl.empty(size << 18, "uint8")
+    wl.release_memory()
