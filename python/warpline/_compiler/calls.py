@@ -236,7 +236,9 @@ def _wrapped_by(callee: Any) -> Any:
 
 def _is_opaque(callee: Any) -> bool:
     module = str(getattr(callee, "__module__", ""))
-    return module.partition(".")[0] in _OPAQUE_PACKAGES and module != prelude.__name__
+    # The operators of a device array are lambdas of our own that are meant to be compiled.
+    is_meant = module == prelude.__name__ or (module, getattr(callee, "__name__", "")) == ("warpline._array", "<lambda>")
+    return module.partition(".")[0] in _OPAQUE_PACKAGES and not is_meant
 
 
 def _name_of(callee: Any) -> str:
