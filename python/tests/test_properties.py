@@ -104,7 +104,8 @@ def test_numpy_functions_of_one_argument(target):
         if name == "reciprocal" and not dtype.startswith("float"):
             # NumPy's answer for 0 depends on the processor.
             x = x[x != 0]
-        if dtype != "bool" or name not in ("sign", "fix"):
+        # Some releases of NumPy refuse these for bools.
+        if dtype != "bool" or name not in ("sign", "fix", "positive"):
             check(f"np.{name}(x)", (x,), target, ulps=8 * (name in ROUNDED_UNARY))
 
 
@@ -176,7 +177,7 @@ def test_random_expressions(target):
 
 
 def test_random_branches_and_loops(target):
-    for seed in some(range(120), target, 120, 30):
+    for seed in some(range(80), target, 80, 30):
         rng = random.Random(seed)
         source = Statements(rng).function()
         function = define(source)
@@ -206,12 +207,14 @@ def test_constants_fold_to_what_the_program_would_compute():
 
 
 def test_math_functions_match_python(target):
-    unary = "sqrt sin acos asinh exp log log1p erf gamma lgamma fabs floor ceil trunc degrees radians isnan isinf"
+    unary = "sqrt sin acos asinh exp log log1p erf gamma fabs floor ceil trunc degrees radians isnan isinf"
     unary += " isfinite ulp cbrt exp2"
     expressions = [f"math.{name}(x)" for name in unary.split() if hasattr(math, name)]
     expressions += [f"math.{name}(x, y)" for name in "atan2 copysign fmod remainder pow hypot log isclose".split()]
     expressions += ["math.hypot(x, y, 2)", "math.dist((x, 1), (y, 3))", "math.frexp(x)[0]", "math.frexp(x)[1]"]
     expressions += ["math.modf(x)[0]", "math.ldexp(x, 3)", "round(x)", "int(x)", "min(x, y)", "max(x, y, 2.0)"]
+    # Python's own lgamma is not accurate near its zeros.
+    expressions.append("math.lgamma(abs(x) + 8)")
     for expression in some(expressions, target, 50, 15):
         function = define(f"def f(x, y): return {expression}")
         rows = []

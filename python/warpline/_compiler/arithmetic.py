@@ -50,7 +50,7 @@ def refuse(operation: str, operands: tuple[Any, ...], remedy: str) -> Unsupporte
 def unary(builder: Builder, operation: str, value: Any) -> Any:
     """The value of "negative", "positive", "invert" or "absolute"."""
     dtype = "int" if type_of(value) == "pybool" else type_of(value)
-    if dtype == "bool" and operation in ("negative", "positive"):
+    if dtype == "bool" and operation == "negative":
         raise refuse(operation, (value,), "NumPy has no such operation. Use `not` or ~, or convert with int().")
     if KIND[dtype] == FLOAT and operation == "invert":
         raise refuse(operation, (value,), _BITWISE_REMEDY)
