@@ -237,7 +237,8 @@ def _wrapped_by(callee: Any) -> Any:
 def _is_opaque(callee: Any) -> bool:
     module = str(getattr(callee, "__module__", ""))
     # The operators of a device array are lambdas of our own that are meant to be compiled.
-    is_meant = module == prelude.__name__ or (module, getattr(callee, "__name__", "")) == ("warpline._array", "<lambda>")
+    is_operator = module == "warpline._array" and getattr(callee, "__name__", "") == "<lambda>"
+    is_meant = is_operator or module == prelude.__name__
     return module.partition(".")[0] in _OPAQUE_PACKAGES and not is_meant
 
 
