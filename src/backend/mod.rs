@@ -12,6 +12,7 @@ pub mod colour;
 pub mod cpu;
 pub mod gpu;
 pub mod label;
+pub mod raster;
 pub mod stats;
 
 use std::any::Any;

@@ -10,6 +10,7 @@
 //! - `encode` runs the strips in parallel and assembles the picture. `renderer` holds the caches between frames.
 //! - `effects` adds formulas (`formula_map`, `paint`) and levels, and `stats` measures a view.
 //! - `mask` paints the privacy masks before all that, and `label` gives the tiles that a label covers.
+//! - `raster` dewarps the library's interleaved pictures. It shares only the tiles with the rest.
 //! - `arrays` and `map` serve the array API, and have nothing to do with views.
 
 pub mod arrays;
@@ -28,6 +29,7 @@ pub mod map;
 mod mask;
 mod patch;
 mod pyramid;
+pub mod raster;
 mod renderer;
 mod sample;
 mod shares;

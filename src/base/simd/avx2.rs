@@ -82,7 +82,9 @@ impl Shorts for Avx2 {
         __m256i;
         add: _mm256_add_epi16,
         sub: _mm256_sub_epi16,
+        mul: _mm256_mullo_epi16,
         and: _mm256_and_si256,
+        shuffle_by_halves: _mm256_shuffle_epi8,
         scale: _mm256_mulhrs_epi16,
         mul_high: _mm256_mulhi_epi16,
         narrow_by_halves: _mm256_packus_epi16
@@ -140,6 +142,12 @@ impl Shorts for Avx2 {
             let (a, b) = (_mm256_permute4x64_epi64::<CROSS>(a), _mm256_permute4x64_epi64::<CROSS>(b));
             [_mm256_unpacklo_epi8(a, b), _mm256_unpackhi_epi8(a, b)]
         }
+    }
+
+    #[inline(always)]
+    fn zip_64_by_halves(self, a: __m256i, b: __m256i) -> [__m256i; 2] {
+        // SAFETY: `self` proves AVX2.
+        unsafe { [_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b)] }
     }
 
     #[inline(always)]

@@ -49,6 +49,11 @@ impl Shorts for Neon {
     }
 
     #[inline(always)]
+    fn mul(self, a: Row, b: Row) -> Row {
+        by_halves!(a, b => vmulq_s16(a, b))
+    }
+
+    #[inline(always)]
     fn and(self, a: Row, b: Row) -> Row {
         by_halves!(a, b => vandq_s16(a, b))
     }
@@ -113,6 +118,18 @@ impl Shorts for Neon {
         let [a, b]: [[uint8x16_t; 2]; 2] = cast([a, b]);
         // SAFETY: the target has NEON.
         cast(unsafe { [vzip1q_u8(a[0], b[0]), vzip2q_u8(a[0], b[0]), vzip1q_u8(a[1], b[1]), vzip2q_u8(a[1], b[1])] })
+    }
+
+    #[inline(always)]
+    fn shuffle_by_halves(self, a: Row, order: Row) -> Row {
+        let [a, order]: [[uint8x16_t; 2]; 2] = cast([a, order]);
+        cast(by_halves!(a, order => vqtbl1q_u8(a, order)))
+    }
+
+    #[inline(always)]
+    fn zip_64_by_halves(self, a: Row, b: Row) -> [Row; 2] {
+        let [a, b]: [[uint64x2_t; 2]; 2] = cast([a, b]);
+        cast([by_halves!(a, b => vzip1q_u64(a, b)), by_halves!(a, b => vzip2q_u64(a, b))])
     }
 
     #[inline(always)]

@@ -37,6 +37,11 @@ impl Shorts for Portable {
     }
 
     #[inline]
+    fn mul(self, a: Row, b: Row) -> Row {
+        from_fn(|i| a[i].wrapping_mul(b[i]))
+    }
+
+    #[inline]
     fn and(self, a: Row, b: Row) -> Row {
         from_fn(|i| a[i] & b[i])
     }
@@ -96,6 +101,18 @@ impl Shorts for Portable {
     fn zip_bytes(self, a: Row, b: Row) -> [Row; 2] {
         let [a, b]: [[u8; 2 * LANES]; 2] = cast([a, b]);
         cast::<[[u8; 2]; 2 * LANES], _>(from_fn(|i| [a[i], b[i]]))
+    }
+
+    #[inline]
+    fn shuffle_by_halves(self, a: Row, order: Row) -> Row {
+        let [a, order]: [[u8; 2 * LANES]; 2] = cast([a, order]);
+        cast::<[u8; 2 * LANES], _>(from_fn(|i| a[i / 16 * 16 + usize::from(order[i] % 16)]))
+    }
+
+    #[inline]
+    fn zip_64_by_halves(self, a: Row, b: Row) -> [Row; 2] {
+        let [a, b]: [[u64; 4]; 2] = cast([a, b]);
+        cast([[a[0], b[0], a[2], b[2]], [a[1], b[1], a[3], b[3]]])
     }
 
     #[inline]

@@ -19,6 +19,8 @@ pub trait Shorts: Copy {
 
     fn add(self, a: Self::Row, b: Self::Row) -> Self::Row;
     fn sub(self, a: Self::Row, b: Self::Row) -> Self::Row;
+    /// Returns the low 16 bits of `a * b`.
+    fn mul(self, a: Self::Row, b: Self::Row) -> Self::Row;
     fn and(self, a: Self::Row, b: Self::Row) -> Self::Row;
     fn shift_left<const BITS: i32>(self, a: Self::Row) -> Self::Row;
     /// Shifts each lane right and keeps its sign.
@@ -43,6 +45,10 @@ pub trait Shorts: Copy {
     fn narrow_by_halves(self, a: Self::Row, b: Self::Row) -> Self::Row;
     /// Interleaves the bytes of `a` and `b`.
     fn zip_bytes(self, a: Self::Row, b: Self::Row) -> [Self::Row; 2];
+    /// Picks bytes from each 128-bit half of `a`, by the indices in that half of `order`, which must be below 16.
+    fn shuffle_by_halves(self, a: Self::Row, order: Self::Row) -> Self::Row;
+    /// Within each 128-bit half, row `k` gets the `k`th 64 bits of `a` and then those of `b`.
+    fn zip_64_by_halves(self, a: Self::Row, b: Self::Row) -> [Self::Row; 2];
     /// Deinterleaves 32-bit words: row `k` gets the `k`th 16 bits of each word, counted from the lowest.
     fn unzip_2(self, words: [u32; LANES]) -> [Self::Row; 2];
     /// Deinterleaves 64-bit words in the way of `unzip_2`.

@@ -19,6 +19,8 @@ impl Task for AllShortOperations {
         rows.extend([v.narrow(a, b), v.narrow_by_halves(a, b)]);
         rows.extend([v.split_bytes(a), v.zip_bytes(a, b), v.unzip_2(words.map(|word| word as u32))].concat());
         rows.extend(v.unzip_4(words));
+        rows.extend([v.mul(a, b), v.shuffle_by_halves(a, v.and(b, v.splat(0x0f0f)))]);
+        rows.extend(v.zip_64_by_halves(a, b));
         rows.into_iter().map(cast).collect()
     }
 }
