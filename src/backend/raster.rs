@@ -11,7 +11,6 @@ use crate::optics::geometry::{Mapping, Sampling};
 
 /// The type of a picture's samples. The variants must stay in the order of `SampleType` in kernels/library/dewarp.cu.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum SampleType {
     U8,
     I8,
@@ -30,6 +29,31 @@ impl SampleType {
     pub fn bytes(self) -> usize {
         [1, 1, 2, 2, 4, 4, 8, 8, 4, 8][self as usize]
     }
+}
+
+/// Evaluates an expression in which a name stands for the Rust type of a `SampleType`.
+macro_rules! with_sample_type {
+    ($sample:expr, |$name:ident| $body:expr) => {
+        with_sample_type!($sample, $name, $body; U8 u8 I8 i8 U16 u16 I16 i16 U32 u32 I32 i32 U64 u64 I64 i64 F32 f32 F64 f64)
+    };
+    ($sample:expr, $name:ident, $body:expr; $($variant:ident $type:ident)+) => {
+        match $sample {$(
+            $crate::backend::raster::SampleType::$variant => {
+                type $name = $type;
+                $body
+            }
+        )+}
+    };
+}
+pub(crate) use with_sample_type;
+
+/// A picture in the host's memory.
+#[derive(Clone, Copy)]
+pub struct Raster<'a> {
+    /// The memory from its lowest sample on.
+    pub bytes: &'a [u8],
+    pub sample: SampleType,
+    pub layout: RasterLayout,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,6 +7,7 @@ mod oracles;
 #[allow(dead_code, reason = "the command-line tests use the rest")]
 pub mod outside;
 pub mod pictures;
+pub mod rasters;
 pub mod reference;
 
 /// Scales the number of rounds or rows of a heavy test. It returns `full`, or an eighth of it under the emulator that

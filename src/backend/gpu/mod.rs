@@ -37,6 +37,7 @@ mod outputs;
 mod params;
 mod pyramid;
 mod pyramid_kernels;
+pub mod raster;
 mod renderer;
 mod small_views;
 mod stats;

@@ -15,15 +15,15 @@ mod workers;
 
 use std::cell::RefCell;
 
-use bytemuck::cast_slice;
+use bytemuck::{cast_slice, try_cast_slice, try_cast_slice_mut};
 
 use self::bytes::{ByteSampler, ByteSource};
 use self::grid::RasterGrid;
-pub use self::number::RasterSample;
+use self::number::RasterSample;
 pub use self::plan::RasterPlan;
 use self::strip::{RasterStrip, StripScratch};
 use super::patch::TILE;
-use crate::backend::raster::{Interpolation, RasterLayout};
+use crate::backend::raster::{Interpolation, Raster, RasterLayout, with_sample_type};
 use crate::base::error::{Error, Result};
 use crate::base::simd::Level;
 use crate::optics::geometry::Mapping;
@@ -43,7 +43,21 @@ pub fn plan(mapping: &Mapping, interpolation: Interpolation) -> Result<RasterPla
 
 /// Draws a view of a picture into `out`, whose pixels are interleaved with no gaps. `keep_going` is asked often, on the
 /// caller's thread. Returns false if it has stopped the work.
-pub fn dewarp<'o, T: RasterSample>(
+pub fn dewarp(
+    simd: Level,
+    plan: &RasterPlan,
+    picture: Raster,
+    out: &mut [u8],
+    keep_going: &mut dyn FnMut() -> bool,
+) -> Result<bool> {
+    let misaligned = |_| Error::invalid("the samples are not aligned in memory; copy them first");
+    with_sample_type!(picture.sample, |T| {
+        let samples = try_cast_slice::<_, T>(picture.bytes).map_err(misaligned)?;
+        dewarp_as(simd, plan, (samples, picture.layout), try_cast_slice_mut(out).map_err(misaligned)?, keep_going)
+    })
+}
+
+fn dewarp_as<'o, T: RasterSample>(
     simd: Level,
     plan: &RasterPlan,
     (samples, layout): (&[T], RasterLayout),
@@ -81,4 +95,26 @@ pub fn dewarp<'o, T: RasterSample>(
 
 fn grid<T: RasterSample>(samples: &[T], layout: RasterLayout) -> Result<RasterGrid<'_, T>> {
     RasterGrid::new(samples, layout).ok_or_else(|| Error::failed("a picture's buffer is too short"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::raster::SampleType;
+    use crate::media::frame::Size;
+
+    crate::testing::rasters::raster_tests!(Level::available().into_iter().map(|simd| {
+        move |mapping: &Mapping, interpolation, picture: Raster, out: &mut [u8]| {
+            assert!(dewarp(simd, &plan(mapping, interpolation).unwrap(), picture, out, &mut || true).unwrap());
+        }
+    }));
+
+    #[test]
+    fn the_caller_can_stop_the_work() {
+        let layout = RasterLayout::packed(Size::new(2, 2), 1).unwrap();
+        let plan = plan(&Mapping::whole_frame(layout.size(), Size::new(64, 640)), Interpolation::Filtered).unwrap();
+        let (picture, mut out, mut turns) = (Raster { bytes: &[9; 4], sample: SampleType::U8, layout }, vec![0; 64 * 640], 0..1);
+        assert!(!dewarp(Level::best(), &plan, picture, &mut out, &mut || turns.next().is_some()).unwrap());
+        assert_eq!([out[0], out[64 * 639]], [9, 0]);
+    }
 }
