@@ -5,9 +5,11 @@
 //! frame's, from the lens that has the larger share in it.
 
 use crate::base::error::{Error, Result};
-use crate::base::limits::MAX_CHANNELS;
 use crate::media::frame::Size;
 use crate::optics::geometry::{Mapping, Sampling};
+
+/// The most channels of a picture. More than this usually means that its axes are in the wrong order.
+const MAX_CHANNELS: usize = 512;
 
 /// The type of a picture's samples. The variants must stay in the order of `SampleType` in kernels/library/dewarp.cu.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -145,10 +147,16 @@ impl RasterLayout {
     /// Fails unless `len` samples hold this picture, it is the frame of `mapping`, and `out_len` samples are its view.
     pub fn check(&self, len: usize, mapping: &Mapping, out_len: usize) -> Result<()> {
         let view = mapping.size.width as usize * mapping.size.height as usize * self.channels;
-        if self.size != mapping.frame_size || len < self.span || out_len != view {
+        if out_len != view {
+            let (size, channels) = (mapping.size, self.channels);
             return Err(Error::invalid(format!(
-                "a picture of {} in {len} samples cannot give a view of {} in {out_len}, from a frame of {}",
-                self.size, mapping.size, mapping.frame_size
+                "a view of {size} with {channels} channels takes {view} samples, not {out_len}"
+            )));
+        }
+        if self.size != mapping.frame_size || len < self.span {
+            return Err(Error::invalid(format!(
+                "{len} samples of {} are no frame of {}",
+                self.size, mapping.frame_size
             )));
         }
         Ok(())

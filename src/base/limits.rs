@@ -8,8 +8,6 @@ use std::time::Duration;
 pub const MAX_SIDE: u32 = 32_768;
 /// The most pixels in a frame or a view (16384 x 16384).
 pub const MAX_PIXELS: u64 = 1 << 28;
-/// The most channels of a picture that the library dewarps.
-pub const MAX_CHANNELS: usize = 512;
 /// The most views of one camera.
 pub const MAX_VIEWS: usize = 64;
 /// The longest name of a view, in characters.

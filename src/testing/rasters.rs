@@ -75,14 +75,19 @@ fn dewarped(
             let (x, y) = ((index / channels) as u32 % size.width, (index / channels) as u32 / size.width);
             picture[layout.index([x as i32, y as i32], index % channels)] = value(x, y, index % channels) as T;
         }
-        dewarp(mapping, interpolation, Raster { bytes: cast_slice(&picture), sample, layout }, cast_slice_mut(&mut out));
+        dewarp(
+            mapping,
+            interpolation,
+            Raster { bytes: cast_slice(&picture), sample, layout },
+            cast_slice_mut(&mut out),
+        );
         out.into_iter().map(|sample| sample as f64).collect()
     })
 }
 
 /// Compares pictures of several types and channels with the reference's view of an RGB frame.
 fn assert_matches(dewarp: Dewarp, random: &mut Rng, mapping: &Mapping) {
-    let frame: Frame = scene(Layout::packed(PixelFormat::Rgb24, mapping.frame_size), random.u64(..));
+    let frame: Frame = scene(Layout::packed(PixelFormat::Rgb, mapping.frame_size), random.u64(..));
     let expected = reference::render(&frame, &Job { mapping: *mapping, encoding: Encoding::Rgb });
     let formats = [(TYPES[0], 1), (TYPES[0], random.usize(2..=4)), (TYPES[random.usize(..10)], random.usize(1..=6))];
     for ((sample, factor), channels) in formats {
@@ -138,14 +143,17 @@ pub fn shrunk_pictures_match_the_reference(dewarp: Dewarp) {
 
 pub fn seams_match_the_reference(dewarp: Dewarp) {
     let (mut random, frame, size) = (Rng::with_seed(3), Size::new(240, 120), Size::new(150, 70));
-    for (lens, yaw) in [(equirect(frame), 180.0), (dual(frame, 195.0), 90.0), (uneven_dual(frame, 200.0, 0.8), -120.0)] {
+    for (lens, yaw) in [(equirect(frame), 180.0), (dual(frame, 195.0), 90.0), (uneven_dual(frame, 200.0, 0.8), -120.0)]
+    {
         assert_matches(dewarp, &mut random, &view(lens, frame, size, (Shape::Flat, 100.0), [yaw, 20.0]));
     }
 }
 
 pub fn nearest_copies_the_nearest_pixel(dewarp: Dewarp) {
     let (mut random, frame) = (Rng::with_seed(4), Size::new(120, 60));
-    for (sample, lens) in TYPES.map(|pair| pair.0).into_iter().zip([fisheye(frame), uneven_dual(frame, 200.0, 0.8)].iter().cycle()) {
+    for (sample, lens) in
+        TYPES.map(|pair| pair.0).into_iter().zip([fisheye(frame), uneven_dual(frame, 200.0, 0.8)].iter().cycle())
+    {
         let mapping = view(*lens, frame, Size::new(50, 37), (Shape::Sphere, 300.0), [40.0, 5.0]);
         let place = |x: u32, y: u32, channel: usize| f64::from([x, y][channel] + 1);
         let found = dewarped((dewarp, &mut random), (&mapping, Interpolation::Nearest), (sample, 2), place);
@@ -167,7 +175,8 @@ pub fn flat_pictures_stay_flat_at_the_ends_of_their_range(dewarp: Dewarp) {
         for (side, bicubic) in [(7, false), (36, false), (100, true)] {
             let mapping = view(fisheye(frame), frame, Size::new(side, side), (Shape::Flat, 90.0), [10.0, 10.0]);
             let mapping = Mapping { sampling: Sampling { bicubic, antialias: true }, ..mapping };
-            let found = dewarped((dewarp, &mut random), (&mapping, Interpolation::Filtered), (sample, 1), |_, _, _| end);
+            let found =
+                dewarped((dewarp, &mut random), (&mapping, Interpolation::Filtered), (sample, 1), |_, _, _| end);
             assert!(found.iter().all(|found| *found == end), "{sample:?} at {side}");
         }
     }

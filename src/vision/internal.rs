@@ -6,6 +6,7 @@ use std::time::Duration;
 
 pub use super::calibrate::library::{Calibrated, CalibrationRequest, calibrate};
 use super::calibrate::save::save;
+pub use super::dewarp::shared as dewarp;
 use super::error::{Error, Result};
 use super::frame::{Frame, view_index};
 use super::lens::{self, Lens, checked_size};

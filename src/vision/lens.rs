@@ -87,7 +87,6 @@ impl Lens {
     }
 
     /// Places the lens on a frame in host memory. `auto` finds its image circle there, and `dual` fits its seam.
-    #[allow(dead_code, reason = "dewarping will use it")]
     pub(crate) fn camera_on(&self, frame: &Frame) -> Result<Camera> {
         let (camera, message) = self.spec().resolve_on(frame).map_err(|error| Error::of(error.about("lens")))?;
         if let Some(message) = message {

@@ -14,6 +14,7 @@
 //! ```
 
 pub(crate) mod calibrate;
+mod dewarp;
 mod error;
 mod frame;
 #[doc(hidden)]
@@ -30,6 +31,7 @@ mod target;
 mod tests;
 mod view;
 
+pub use dewarp::{Dewarper, Image, Sample};
 pub use error::{Error, ErrorKind, Result};
 pub use frame::Frame;
 pub use lens::Lens;

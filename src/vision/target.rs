@@ -22,8 +22,13 @@ impl Target {
     /// Returns `None` if the CPU is to be used.
     pub(crate) fn open_gpu(self) -> Result<Option<GpuBackend>> {
         // Unified memory needs a trial, whose failure would poison a context that the caller's other libraries share.
-        let open =
-            |device| GpuBackend::open(&GpuOptions { device, memory: Some(MemoryKind::Device), resident_frames: 0 });
+        self.open_with(|device| {
+            GpuBackend::open(&GpuOptions { device, memory: Some(MemoryKind::Device), resident_frames: 0 })
+        })
+    }
+
+    /// Returns what `open` makes of the GPU's index, or `None` if the CPU is to be used.
+    pub(crate) fn open_with<T>(self, open: impl Fn(u32) -> crate::base::error::Result<T>) -> Result<Option<T>> {
         match self {
             Self::Cpu => Ok(None),
             Self::Cuda(device) => open(device).map(Some).map_err(|error| Error::new(ErrorKind::NoGpu, error)),

@@ -48,7 +48,12 @@ pub struct RasterJob {
 }
 
 impl RasterJob {
-    pub fn new(mapping: &Mapping, interpolation: Interpolation, sample: SampleType, layout: RasterLayout) -> Result<Self> {
+    pub fn new(
+        mapping: &Mapping,
+        interpolation: Interpolation,
+        sample: SampleType,
+        layout: RasterLayout,
+    ) -> Result<Self> {
         let (mapping, mut levels) = (interpolation.applied_to(mapping), vec![layout]);
         layout.check(layout.span(), &mapping, mapping.size.pixels() * layout.channels())?;
         for level in 0..mapping.pyramid_depth() {
@@ -94,7 +99,9 @@ impl RasterKernels {
     pub fn load(device: &Arc<Device>) -> Result<Self> {
         let module = MODULE.load(device)?;
         let narrow = [module.function(c"halve_raster")?, module.function(c"dewarp_raster")?];
-        Ok(Self { functions: [narrow, [module.function(c"halve_wide_raster")?, module.function(c"dewarp_wide_raster")?]] })
+        Ok(Self {
+            functions: [narrow, [module.function(c"halve_wide_raster")?, module.function(c"dewarp_wide_raster")?]],
+        })
     }
 
     /// Hands `launch` a job's launches in order. They touch only the job's `bytes` at the three `addresses`, which must

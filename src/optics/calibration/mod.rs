@@ -102,6 +102,11 @@ impl LensSpec {
         matches!(self.0, LensSource::Auto(_))
     }
 
+    /// Returns whether `resolve_on` looks at the frame's pixels, for an image circle or a seam.
+    pub fn reads_pixels(&self) -> bool {
+        self.is_auto() || self.seam_unknowns().is_some()
+    }
+
     pub fn is_dual(&self) -> bool {
         self.dual().is_some()
     }

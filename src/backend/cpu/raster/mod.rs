@@ -19,7 +19,7 @@ use bytemuck::{cast_slice, try_cast_slice, try_cast_slice_mut};
 
 use self::bytes::{ByteSampler, ByteSource};
 use self::grid::RasterGrid;
-use self::number::RasterSample;
+pub use self::number::RasterSample;
 pub use self::plan::RasterPlan;
 use self::strip::{RasterStrip, StripScratch};
 use super::patch::TILE;
@@ -113,7 +113,8 @@ mod tests {
     fn the_caller_can_stop_the_work() {
         let layout = RasterLayout::packed(Size::new(2, 2), 1).unwrap();
         let plan = plan(&Mapping::whole_frame(layout.size(), Size::new(64, 640)), Interpolation::Filtered).unwrap();
-        let (picture, mut out, mut turns) = (Raster { bytes: &[9; 4], sample: SampleType::U8, layout }, vec![0; 64 * 640], 0..1);
+        let (picture, mut out, mut turns) =
+            (Raster { bytes: &[9; 4], sample: SampleType::U8, layout }, vec![0; 64 * 640], 0..1);
         assert!(!dewarp(Level::best(), &plan, picture, &mut out, &mut || turns.next().is_some()).unwrap());
         assert_eq!([out[0], out[64 * 639]], [9, 0]);
     }

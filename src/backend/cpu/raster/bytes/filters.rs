@@ -206,7 +206,11 @@ fn accumulate<V: Simd>(v: V, sum: &mut StoredRow, term: V::Row, tap: i32) {
 
 /// Adds the second difference of three taps, times each pixel's `weight`, to the middle one.
 #[inline(always)]
-fn sharpened<V: Simd, const N: usize>(v: V, [before, mut middle, after]: [[V::Row; N]; 3], weight: V::Row) -> [V::Row; N] {
+fn sharpened<V: Simd, const N: usize>(
+    v: V,
+    [before, mut middle, after]: [[V::Row; N]; 3],
+    weight: V::Row,
+) -> [V::Row; N] {
     for (vector, middle) in middle.iter_mut().enumerate() {
         let difference = v.add(v.sub(before[vector], *middle), v.sub(after[vector], *middle));
         *middle = v.add(*middle, v.scale(difference, spread::<V, N>(v, weight, vector)));

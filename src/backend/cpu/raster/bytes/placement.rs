@@ -29,7 +29,8 @@ impl WindowPlacement {
             let tents: f64 = footprint.tents.iter().map(|tent| tent.step[axis].abs() * f64::from(tent.taps - 1)).sum();
             // Bicubic taps reach one pixel further than bilinear ones, and rounding a little more.
             let margin = if footprint.sharpness > 0.0 { 1.1 } else { 0.1 };
-            let (at, reach) = (patch.middle()[axis] * scale + shift, (patch.reach()[axis] + tents as f32) * scale + margin);
+            let (at, reach) =
+                (patch.middle()[axis] * scale + shift, (patch.reach()[axis] + tents as f32) * scale + margin);
             if !(2.0 * reach < (MAX_SIDE - 3) as f32 && at.abs() < 1e6) {
                 return None;
             }

@@ -30,7 +30,8 @@ impl<'a> ByteSource<'a> {
         if !((1..=4).contains(&step) && channels as isize <= step && reach.abs() < step) {
             return None;
         }
-        let place = |index: usize| (index / channels % 4 * 4) as isize + (index % channels) as isize * deep - reach.min(0);
+        let place =
+            |index: usize| (index / channels % 4 * 4) as isize + (index % channels) as isize * deep - reach.min(0);
         Some(Self {
             bytes,
             size: [layout.size().width as i32, layout.size().height as i32],
@@ -54,7 +55,11 @@ impl<'a> ByteSource<'a> {
         let ([left, top], [width, height]) = (at.corner, [i32::from(at.size[0]), i32::from(at.size[1])]);
         let is_inside = left >= 0 && top >= 0 && left + width <= self.size[0] && top + height <= self.size[1];
         let (start, last) = (self.index(at.corner), self.index([left, top + height - 1]));
-        (is_inside && start.max(last) as usize + len <= self.bytes.len()).then_some((self.bytes, start as usize, self.stride))
+        (is_inside && start.max(last) as usize + len <= self.bytes.len()).then_some((
+            self.bytes,
+            start as usize,
+            self.stride,
+        ))
     }
 
     /// Copies a window into rows of `len` bytes, with the picture's edge repeated.
@@ -77,7 +82,8 @@ impl<'a> ByteSource<'a> {
     /// A tile reads too many rows for the hardware prefetcher to follow, so this asks for a later tile's.
     #[inline(always)]
     pub fn prefetch(&self, at: &WindowPlacement) {
-        let (mut row, len) = (self.bytes.as_ptr().wrapping_offset(self.index(at.corner)), usize::from(at.size[0]) * self.step);
+        let (mut row, len) =
+            (self.bytes.as_ptr().wrapping_offset(self.index(at.corner)), usize::from(at.size[0]) * self.step);
         for _ in 0..at.size[1] {
             let mut offset = 0;
             while offset < len {
