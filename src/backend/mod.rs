@@ -12,6 +12,7 @@ pub mod colour;
 pub mod cpu;
 pub mod gpu;
 pub mod label;
+#[allow(missing_docs, reason = "it is no part of the public API")]
 pub mod raster;
 pub mod stats;
 

@@ -53,6 +53,7 @@ const TYPES: [(SampleType, f64); 10] = [
 ];
 
 /// Dewarps `value(x, y, channel)` as samples of a type, in a random layout.
+#[allow(clippy::unnecessary_cast, reason = "the casts serve every type")]
 fn dewarped(
     (dewarp, random): (Dewarp, &mut Rng),
     (mapping, interpolation): (&Mapping, Interpolation),

@@ -37,6 +37,7 @@ mod outputs;
 mod params;
 mod pyramid;
 mod pyramid_kernels;
+#[allow(missing_docs, reason = "it is no part of the public API")]
 pub mod raster;
 mod renderer;
 mod small_views;

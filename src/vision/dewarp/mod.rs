@@ -7,6 +7,7 @@ mod aim;
 mod dewarper;
 mod image;
 mod placement;
+#[allow(missing_docs, reason = "it is no part of the public API")]
 pub mod shared;
 #[cfg(test)]
 mod tests;

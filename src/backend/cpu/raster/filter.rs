@@ -4,14 +4,11 @@ use std::array::from_fn;
 
 use bytemuck::Zeroable;
 
-use super::grid::{AREA, GridCells, RasterGrid};
+use super::grid::{AREA, GROUP, GridCells, RasterGrid, RealTile};
 use super::number::{RasterSample, Real};
 use crate::backend::cpu::patch::{Positions, TILE};
 use crate::base::simd::Simd;
 use crate::optics::geometry::{Footprint, Point};
-
-/// One channel of a tile, row by row.
-pub type RealTile<T> = [<T as RasterSample>::Real; AREA];
 
 /// Returns the factor and the term that turn a position in the frame into one in a level of the pyramid.
 #[inline(always)]
@@ -38,11 +35,10 @@ pub fn apply<T: RasterSample>(
         )
     };
     let middle = locate([0.0; 2]);
-    for (channel, out) in out.iter_mut().enumerate() {
-        bilinear(v, &middle, channel, out);
+    for (first, out) in (0..).step_by(GROUP).zip(out.chunks_mut(GROUP)) {
+        bilinear(v, &middle, first, out);
     }
     // The other taps join a running mean. That keeps a flat area exactly flat, which a sum of products would not.
-    let mut taps = [T::Real::zeroed(); AREA];
     if footprint.sharpness > 0.0 {
         // Along each axis, Catmull-Rom takes three bilinear taps one pixel apart. These are the weights of the outer two.
         let mut outer = [[0.0; AREA]; 2];
@@ -59,10 +55,7 @@ pub fn apply<T: RasterSample>(
                 *total += weight;
                 *share = weight / *total;
             }
-            for (channel, out) in out.iter_mut().enumerate() {
-                bilinear(v, &cells, channel, &mut taps);
-                mix::<T>(out, &taps, |index| shares[index]);
-            }
+            mix(v, &cells, &shares, out);
         }
         return;
     }
@@ -74,27 +67,30 @@ pub fn apply<T: RasterSample>(
             }
             total += weight * row_weight;
             let (cells, share) = (locate([across[0] + down[0], across[1] + down[1]]), weight * row_weight / total);
-            for (channel, out) in out.iter_mut().enumerate() {
-                bilinear(v, &cells, channel, &mut taps);
-                mix::<T>(out, &taps, |_| share as f32);
+            mix(v, &cells, &[share as f32; AREA], out);
+        }
+    }
+}
+
+/// Moves each of `means` towards the tap in its cell, by its share.
+#[inline(always)]
+fn mix<T: RasterSample>(v: impl Simd, cells: &GridCells<T>, shares: &[f32; AREA], means: &mut [RealTile<T>]) {
+    let mut taps = [[T::Real::zeroed(); AREA]; GROUP];
+    for (first, means) in (0..).step_by(GROUP).zip(means.chunks_mut(GROUP)) {
+        bilinear(v, cells, first, &mut taps[..means.len()]);
+        for (means, taps) in means.iter_mut().zip(&taps) {
+            for (mean, (tap, share)) in means.iter_mut().zip(taps.iter().zip(shares)) {
+                *mean = mean.towards(*tap, *share);
             }
         }
     }
 }
 
-/// Moves each of `values` towards its tap, by its share.
-#[inline(always)]
-fn mix<T: RasterSample>(values: &mut RealTile<T>, taps: &RealTile<T>, share: impl Fn(usize) -> f32) {
-    for (index, (value, tap)) in values.iter_mut().zip(taps).enumerate() {
-        *value = value.towards(*tap, share(index));
-    }
-}
-
 /// Interpolates out of line, so that the callers share one copy.
 #[inline(always)]
-fn bilinear<T: RasterSample>(v: impl Simd, cells: &GridCells<T>, channel: usize, out: &mut RealTile<T>) {
+fn bilinear<T: RasterSample>(v: impl Simd, cells: &GridCells<T>, first: usize, out: &mut [RealTile<T>]) {
     v.call(
         #[inline(always)]
-        || cells.bilinear(channel, out),
+        || cells.bilinear(first, out),
     );
 }

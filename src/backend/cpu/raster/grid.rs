@@ -1,15 +1,22 @@
 //! Reads a picture of any type and layout at the positions of a tile.
 #![allow(unsafe_code)]
 
-use bytemuck::cast;
+use bytemuck::{Zeroable, cast};
 
 use super::number::{RasterSample, Real};
 use crate::backend::cpu::patch::TILE;
 use crate::backend::raster::RasterLayout;
-use crate::base::simd::Simd;
+use crate::base::simd::{Simd, prefetch};
 
 /// The number of pixels in a tile.
 pub const AREA: usize = TILE * TILE;
+
+/// Up to this many channels are read together.
+pub const GROUP: usize = 4;
+const CACHE_LINE: usize = 64;
+
+/// One channel of a tile, row by row.
+pub type RealTile<T> = [<T as RasterSample>::Real; AREA];
 
 /// A picture, or one level of its pyramid.
 #[derive(Clone, Copy)]
@@ -40,6 +47,26 @@ impl<'a, T: RasterSample> RasterGrid<'a, T> {
         &self.layout
     }
 
+    /// A tile reads too many rows for the hardware prefetcher to follow, so this asks for the area of a later one.
+    #[inline(always)]
+    pub fn prefetch(&self, corner: [i32; 2], [width, height]: [u8; 2]) {
+        let [across, down, _] = self.layout.strides();
+        if !(1..=GROUP as isize).contains(&across) {
+            return;
+        }
+        let len = usize::from(width) * across as usize * size_of::<T>();
+        let mut row = self.samples.as_ptr().wrapping_add(self.layout.index(corner, 0));
+        for _ in 0..height {
+            let mut offset = 0;
+            while offset < len {
+                prefetch(row.cast::<u8>().wrapping_add(offset));
+                offset += CACHE_LINE;
+            }
+            prefetch(row.cast::<u8>().wrapping_add(len));
+            row = row.wrapping_offset(down);
+        }
+    }
+
     /// Finds the cells of `at * scale + shift`, with the edge repeated. NaN counts as 0.
     #[inline(always)]
     pub fn locate(&'a self, v: impl Simd, at: [&[f32]; 2], scale: f32, shift: [f32; 2]) -> GridCells<'a, T> {
@@ -61,19 +88,48 @@ impl<'a, T: RasterSample> RasterGrid<'a, T> {
 }
 
 impl<T: RasterSample> GridCells<'_, T> {
-    /// Interpolates one channel bilinearly in each cell.
+    /// Interpolates bilinearly in each cell, for up to `GROUP` channels from `first` on.
     #[inline(always)]
-    pub fn bilinear(&self, channel: usize, out: &mut [T::Real; AREA]) {
+    pub fn bilinear(&self, first: usize, out: &mut [RealTile<T>]) {
         let RasterGrid { samples, layout } = self.grid;
         let [across, down, deep] = layout.strides();
-        let start = channel.min(layout.channels() - 1) as isize * deep;
-        for (out, (index, (x, y))) in
-            out.iter_mut().zip(self.indices.iter().zip(self.fractions[0].iter().zip(&self.fractions[1])))
-        {
-            // SAFETY: `locate` gives cells that end inside the picture, or that are one sample wide where the stride is
-            // 0. The channel exists, and `RasterGrid::new` has checked that the slice holds the whole picture.
-            let at = |offset: isize| unsafe { samples.get_unchecked((start + index + offset) as usize) }.to_real();
-            *out = at(0).towards(at(across), *x).towards(at(down).towards(at(down + across), *x), *y);
+        assert!(first + out.len() <= layout.channels());
+        // Channels that lie side by side are read as one vector, which may reach a little past the pixel.
+        let room = samples.len() as isize - (across.max(0) + down.max(0) + (first + GROUP) as isize);
+        if deep == 1 && out.len() > 1 && self.indices.iter().fold(true, |fits, index| fits & (*index <= room)) {
+            let mut pixels = [[T::Real::zeroed(); GROUP]; AREA];
+            // SAFETY: the channels exist, and the test of `room` covers what is read beyond them.
+            unsafe { self.interpolate(first as isize, &mut pixels) };
+            for (channel, out) in out.iter_mut().take(GROUP).enumerate() {
+                out.iter_mut().zip(&pixels).for_each(|(out, pixel)| *out = pixel[channel]);
+            }
+            return;
+        }
+        for (channel, out) in (first..).zip(out) {
+            // SAFETY: the channel exists, and only it is read.
+            unsafe { self.interpolate::<1>(channel as isize * deep, out.as_chunks_mut().0) };
+        }
+    }
+
+    /// # Safety
+    /// The `N` samples from `start` after any cell's corners must lie in the grid's slice. The corners themselves do,
+    /// because `locate` gives cells that end inside the picture, or that are one sample wide where the stride is 0.
+    #[inline(always)]
+    unsafe fn interpolate<const N: usize>(&self, start: isize, out: &mut [[T::Real; N]]) {
+        let ([across, down, _], samples) = (self.grid.layout.strides(), self.grid.samples.as_ptr());
+        let [xs, ys] = &self.fractions;
+        for (out, (index, (&x, &y))) in out.iter_mut().zip(self.indices.iter().zip(xs.iter().zip(ys))) {
+            // SAFETY: the caller vouches for it.
+            let at = |offset: isize| unsafe { samples.offset(start + index + offset).cast::<[T; N]>().read() };
+            let (a, b, c, d) = (at(0), at(across), at(down), at(down + across));
+            for (lane, out) in out.iter_mut().enumerate() {
+                let upper = a[lane].to_real().towards(b[lane].to_real(), x);
+                *out = upper.towards(c[lane].to_real().towards(d[lane].to_real(), x), y);
+            }
+            if N > 1 {
+                // This keeps the compiler from vectorising across pixels, which would take their channels apart.
+                std::hint::black_box(());
+            }
         }
     }
 

@@ -3,8 +3,8 @@
 use bytemuck::{Zeroable, cast_slice_mut};
 
 use super::bytes::{ByteSampler, ByteSource, OVERRUN, WindowPlacement};
-use super::filter::{self, RealTile};
-use super::grid::{AREA, RasterGrid};
+use super::filter;
+use super::grid::{AREA, RasterGrid, RealTile};
 use super::number::{RasterSample, Real};
 use super::plan::RasterPlan;
 use crate::backend::cpu::exact::{ExactTile, Seam};
@@ -58,11 +58,10 @@ impl<T: RasterSample> Task for RasterStrip<'_, '_, T> {
             // One lens makes most tiles alone, and those go straight to the view.
             let lens = usize::from(has_gain || !matches!(rows[1].0[column], Tile::Unseen));
             let (tiles, windows) = rows[lens];
-            if T::IS_BYTE
-                && let Some(Some(later)) = windows.get(column + PREFETCH_TILES)
-                && let Some(source) = &self.levels[usize::from(later.level)].1
+            if let Some(Some(later)) = windows.get(column + PREFETCH_TILES)
+                && let Some((grid, _)) = self.levels.get(usize::from(later.level))
             {
-                source.prefetch(later);
+                grid.prefetch(later.corner, later.size);
             }
             let start = column * TILE * channels;
             let has_room = self.out.len() == TILE * stride && start + TILE * channels + OVERRUN <= stride;

@@ -26,7 +26,7 @@ pub fn pool() -> Result<&'static ThreadPool> {
 pub fn share<Task: Send>(
     threads: usize,
     tasks: impl Iterator<Item = Task> + Send,
-    work: &(dyn Fn(&mut dyn FnMut() -> Option<Task>) + Sync),
+    work: &(impl Fn(&mut dyn FnMut() -> Option<Task>) + Sync),
     keep_going: &mut dyn FnMut() -> bool,
 ) -> Result<bool> {
     let (pool, tasks) = (pool()?, Mutex::new(Some(tasks)));

@@ -4,9 +4,6 @@ use std::array::from_fn;
 
 use super::placement::WindowPlacement;
 use crate::backend::raster::RasterLayout;
-use crate::base::simd::prefetch;
-
-const CACHE_LINE: usize = 64;
 
 #[derive(Clone, Copy)]
 pub struct ByteSource<'a> {
@@ -76,22 +73,6 @@ impl<'a> ByteSource<'a> {
             };
             copy(inside.start, inside.len());
             (0..inside.start).chain(inside.end..width).for_each(|x| copy(x, 1));
-        }
-    }
-
-    /// A tile reads too many rows for the hardware prefetcher to follow, so this asks for a later tile's.
-    #[inline(always)]
-    pub fn prefetch(&self, at: &WindowPlacement) {
-        let (mut row, len) =
-            (self.bytes.as_ptr().wrapping_offset(self.index(at.corner)), usize::from(at.size[0]) * self.step);
-        for _ in 0..at.size[1] {
-            let mut offset = 0;
-            while offset < len {
-                prefetch(row.wrapping_add(offset));
-                offset += CACHE_LINE;
-            }
-            prefetch(row.wrapping_add(len));
-            row = row.wrapping_offset(self.stride);
         }
     }
 }
