@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytemuck::{Pod, Zeroable};
 
 use super::binaries::{LibraryModule, library_module};
-use super::driver::{Device, DeviceMemory, Function, LaunchShape, Stream};
+use super::driver::{CallersContext, DefaultStream, Device, DeviceMemory, Function, LaunchShape, Stream};
 use super::params::{BATCH_VIEWS, BatchParams, LensParams, SourceParams, TILE, ViewParams, tiles_in};
 use crate::backend::raster::{Interpolation, RasterLayout, SampleType};
 use crate::base::error::Result;
@@ -96,7 +96,7 @@ pub struct RasterKernels {
 }
 
 impl RasterKernels {
-    pub fn load(device: &Arc<Device>) -> Result<Self> {
+    fn load(device: &Arc<Device>) -> Result<Self> {
         let module = MODULE.load(device)?;
         let narrow = [module.function(c"halve_raster")?, module.function(c"dewarp_raster")?];
         Ok(Self {
@@ -104,9 +104,24 @@ impl RasterKernels {
         })
     }
 
+    pub fn load_for(stream: &DefaultStream) -> Result<Self> {
+        let _context = CallersContext::save();
+        Self::load(stream.device())
+    }
+
+    /// Queues a job on the stream that the kernels were loaded for.
+    ///
+    /// # Safety
+    /// The addresses must hold the job's `bytes` and be aligned for its type. They and the kernels must stay valid until
+    /// the job has run.
+    pub unsafe fn queue(&self, stream: &DefaultStream, job: &RasterJob, addresses: [u64; 3]) -> Result<()> {
+        // SAFETY: each argument is its kernel's, and the caller vouches for the memory.
+        self.launches(job, addresses, |function, shape, params| unsafe { stream.launch_function(function, shape, params) })
+    }
+
     /// Hands `launch` a job's launches in order. They touch only the job's `bytes` at the three `addresses`, which must
     /// be aligned for its type.
-    pub fn launches<'a>(
+    fn launches<'a>(
         &'a self,
         job: &RasterJob,
         addresses: [u64; 3],

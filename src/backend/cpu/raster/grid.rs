@@ -126,10 +126,8 @@ impl<T: RasterSample> GridCells<'_, T> {
                 let upper = a[lane].to_real().towards(b[lane].to_real(), x);
                 *out = upper.towards(c[lane].to_real().towards(d[lane].to_real(), x), y);
             }
-            if N > 1 {
-                // This keeps the compiler from vectorising across pixels, which would take their channels apart.
-                std::hint::black_box(());
-            }
+            // This keeps the compiler from vectorising across pixels, which gathers each lane and is slower.
+            std::hint::black_box(());
         }
     }
 

@@ -97,6 +97,10 @@ impl DefaultStream {
         self.0.properties.memory_bytes
     }
 
+    pub(crate) fn device(&self) -> &Arc<Device> {
+        &self.0
+    }
+
     fn in_context<T>(&self, work: impl FnOnce(&Driver) -> Result<T>) -> Result<T> {
         let _context = CallersContext::save();
         work(self.0.enter()?)
@@ -119,8 +123,20 @@ impl DefaultStream {
     /// it has run.
     pub unsafe fn launch(&self, kernel: &RawKernel, blocks: u64, threads: u32, argument: &[u64]) -> Result<()> {
         let Some(function) = &kernel.0 else { return Ok(()) };
-        LaunchShape { blocks, threads }.check(&self.0.properties.limits, function.limits)?;
-        let (mut arguments, handle, blocks) = ([argument.as_ptr() as *mut c_void], function.handle, blocks as u32);
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.launch_function(function, LaunchShape { blocks, threads }, argument) }
+    }
+
+    /// Works like `launch`, with a kernel of a module that the caller has loaded.
+    pub(crate) unsafe fn launch_function<T: ?Sized>(
+        &self,
+        function: &Function,
+        shape: LaunchShape,
+        argument: &T,
+    ) -> Result<()> {
+        shape.check(&self.0.properties.limits, function.limits)?;
+        let (handle, blocks, threads) = (function.handle, shape.blocks as u32, shape.threads);
+        let mut arguments = [std::ptr::from_ref(argument).cast::<c_void>().cast_mut()];
         // SAFETY: the caller vouches for the argument, which the driver copies before it returns.
         self.in_context(|driver| unsafe {
             call!(
