@@ -9,21 +9,25 @@ import argparse
 import functools
 import os
 import time
+from collections.abc import Callable
 
 import cv2
 import numpy as np
-
 import warpline as wl
+
+Size = tuple[int, int]
 
 HD, FULL_HD, UHD = (1280, 720), (1920, 1080), (3840, 2160)
 # Each case is a type, the channels, the frame's size, the view's size and its field of view.
-CASES = [("uint8", channels, frame, view, 80) for channels in (3, 1) for frame in (FULL_HD, UHD) for view in (HD, FULL_HD)]
+CASES = [
+    ("uint8", channels, frame, view, 80) for channels in (3, 1) for frame in (FULL_HD, UHD) for view in (HD, FULL_HD)
+]
 # These two views shrink the frame, so warpline anti-aliases them, which OpenCV does not.
 CASES += [("uint8", 3, UHD, HD, 110), ("uint8", 3, (2880, 2880), HD, 90)]
 CASES += [("uint16", 1, FULL_HD, HD, 80), ("float32", 1, FULL_HD, HD, 80), ("float32", 3, FULL_HD, HD, 80)]
 
 
-def best_times(calls, seconds):
+def best_times(calls: list[Callable[[], object]], seconds: float) -> list[float]:
     """Returns each call's shortest time in milliseconds."""
     best, end = [float("inf")] * len(calls), time.perf_counter() + seconds
     while time.perf_counter() < end:
@@ -35,7 +39,7 @@ def best_times(calls, seconds):
     return best
 
 
-def measure(dtype, channels, frame, size, fov, options):
+def measure(dtype: str, channels: int, frame: Size, size: Size, fov: float, options: argparse.Namespace) -> None:
     keys = dict(lens="equidistant,fov=190", mount="ceiling", yaw=30, fov=fov, size=size)
     noise = np.random.RandomState(1).randint(0, 256, (frame[1] // 8, frame[0] // 8, channels), np.uint8)
     image = cv2.resize(noise, frame).astype(dtype)
@@ -49,7 +53,10 @@ def measure(dtype, channels, frame, size, fov, options):
     calls = [ours, lambda: ours(yaw=next(yaws)), *theirs]
     if options.cuda:
         there = wl.to_device(image, "cuda")
-        calls += [lambda: ([wl.dewarp(there, **keys) for _ in range(20)], wl.synchronize()), lambda: ours(target="cuda")]
+        calls += [
+            lambda: ([wl.dewarp(there, **keys) for _ in range(20)], wl.synchronize()),
+            lambda: ours(target="cuda"),
+        ]
     still, moving, floats, fixed, *gpu = best_times(calls, options.seconds)
     peer = min(floats, fixed)
     name = f"{dtype} x {channels}, {frame[0]}x{frame[1]} to {size[0]}x{size[1]}, {fov}°"
@@ -57,7 +64,7 @@ def measure(dtype, channels, frame, size, fov, options):
     print(f"| {name} | {still:.2f} ms | {peer:.2f} ms | {peer / still:.1f}x | {moving:.2f} ms |{extra}", flush=True)
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--seconds", type=float, default=1, help="how long each case is timed")

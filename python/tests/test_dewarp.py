@@ -72,10 +72,12 @@ def test_views_match_opencv(target, sampling):
     assert np.quantile(errors, 0.97) <= 1 and errors.mean() < 0.5
 
 
-def test_floats_give_positions_within_a_fiftieth_of_a_pixel(target):
+@pytest.mark.parametrize(("sampling", "tolerance"), [("bilinear", 0.02), ("nearest", 0.52)])
+def test_a_view_of_coordinates_gives_the_positions(target, sampling, tolerance):
     x, y, inside = positions()
-    found = wl.dewarp(np.dstack(np.meshgrid(np.arange(320.0), np.arange(240.0))), target=target, **VIEW)
-    assert np.abs(found - np.dstack([x, y]))[inside > 0.01].max() < 0.02
+    coordinates = np.dstack(np.meshgrid(np.arange(320.0), np.arange(240.0)))
+    found = wl.dewarp(coordinates, sampling=sampling, target=target, **VIEW)
+    assert np.abs(found - np.dstack([x, y]))[inside > 0.01].max() < tolerance
 
 
 def test_grey_keeps_its_axes_and_is_one_channel_of_colour(target):
@@ -100,14 +102,18 @@ def test_unusual_arrays_keep_their_type(target):
     unaligned = np.frombuffer(b"\0" + wide.tobytes(), np.uint16, offset=1).reshape(wide.shape)
     for image in [unaligned, wide.astype(">u2")]:
         assert np.array_equal(wl.dewarp(image, **view), wl.dewarp(wide, **view))
-    assert differences(wl.dewarp(wide.astype(np.float16), **view), wl.dewarp(wide, **view).astype(np.float16)).max() < 0.7
+    assert (
+        differences(wl.dewarp(wide.astype(np.float16), **view), wl.dewarp(wide, **view).astype(np.float16)).max() < 0.7
+    )
     mask = wl.dewarp(photo() > 128, **view)
     assert mask.dtype == bool and np.array_equal(mask, wl.dewarp(photo(), sampling="nearest", **view) > 128)
 
 
 def test_nearest_invents_no_label(target):
     labels = np.random.RandomState(1).choice(np.array([3, 2**62 + 1, -7]), (240, 320))
-    found = wl.dewarp(labels, lens="dual,fov=200", projection="equirect", size=(64, 32), sampling="nearest", target=target)
+    found = wl.dewarp(
+        labels, lens="dual,fov=200", projection="equirect", size=(64, 32), sampling="nearest", target=target
+    )
     assert {3, 2**62 + 1, -7} <= set(found.flat) <= {0, 3, 2**62 + 1, -7}
 
 
@@ -117,7 +123,10 @@ def test_nan_stays_out_of_what_the_lens_does_not_see(target):
 
 
 def test_a_shrunk_view_is_antialiased_unless_that_is_turned_off(target):
-    squares, view = (np.indices((600, 600)).sum(0) % 2 * 254).astype(np.uint8), dict(lens=LENS, size=(50, 40), target=target)
+    squares, view = (
+        (np.indices((600, 600)).sum(0) % 2 * 254).astype(np.uint8),
+        dict(lens=LENS, size=(50, 40), target=target),
+    )
     assert wl.dewarp(squares, **view).std() < 3 and wl.dewarp(squares, antialias=False, **view).std() > 30
 
 

@@ -4,6 +4,7 @@ from ._array import DeviceArray
 from ._calibrate import Calibration, calibrate
 from ._compiler import CompileError
 from ._devices import backend, empty, to_device, zeros
+from ._dewarp import dewarp
 from ._lens import Lens
 from ._locate import Location, locate
 from ._native import NoGpuError, NoGpuWarning, WarplineError, __version__, release_memory, synchronize
@@ -25,6 +26,7 @@ __all__ = [
     "__version__",
     "backend",
     "calibrate",
+    "dewarp",
     "empty",
     "locate",
     "open",

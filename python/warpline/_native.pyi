@@ -106,3 +106,12 @@ def calibrate(
     fov: float | None,
     mount: str | None,
 ) -> tuple[str, str]: ...
+def dewarp(
+    image: Any,
+    lens: Lens,
+    mount: str | None,
+    view: Sequence[tuple[str, str]],
+    target: str | None,
+    device: bool | None,
+    out: Any,
+) -> Any: ...

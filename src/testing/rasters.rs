@@ -155,7 +155,7 @@ pub fn nearest_copies_the_nearest_pixel(dewarp: Dewarp) {
     for (sample, lens) in
         TYPES.map(|pair| pair.0).into_iter().zip([fisheye(frame), uneven_dual(frame, 200.0, 0.8)].iter().cycle())
     {
-        let mapping = view(*lens, frame, Size::new(50, 37), (Shape::Sphere, 300.0), [40.0, 5.0]);
+        let mapping = view(*lens, frame, Size::new(50, 37), (Shape::Sphere, 290.0), [40.0, 5.0]);
         let place = |x: u32, y: u32, channel: usize| f64::from([x, y][channel] + 1);
         let found = dewarped((dewarp, &mut random), (&mapping, Interpolation::Nearest), (sample, 2), place);
         let (lenses, mut wrong): (Vec<_>, _) = (SingleLens::each(&mapping).collect(), 0);

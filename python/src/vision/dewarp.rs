@@ -34,7 +34,8 @@ impl Picture {
                     describe_shape(tensor.shape())
                 )));
             };
-            let stride = |axis: usize| tensor.strides().get(axis).map_or(0, |bytes| bytes / tensor.dtype().size() as isize);
+            let stride =
+                |axis: usize| tensor.strides().get(axis).map_or(0, |bytes| bytes / tensor.dtype().size() as isize);
             let size = [width, height].map(|side| side.try_into().unwrap_or(u32::MAX));
             layout(size, tensor.shape().get(2).copied().unwrap_or(1), [1, 0, 2].map(stride)).map_err(calls::exception)
         };
@@ -67,7 +68,8 @@ impl Picture {
         (self.tensor.place() == Place::Host).then(|| {
             // SAFETY: the tensor keeps its allocation alive, and the extent lies in that. As with NumPy's own functions,
             // the user must not change the picture from another thread meanwhile.
-            let bytes = unsafe { std::slice::from_raw_parts(extent.start as *const u8, (extent.end - extent.start) as usize) };
+            let bytes =
+                unsafe { std::slice::from_raw_parts(extent.start as *const u8, (extent.end - extent.start) as usize) };
             Raster { bytes, sample: self.sample(), layout: self.layout }
         })
     }
@@ -97,10 +99,10 @@ pub fn dewarp<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let (py, Operand { tensor: image, is_device_array }) = (image.py(), Operand::read(image)?);
     let given = out.as_ref().map(Operand::read_output).transpose()?.map(|operand| operand.tensor);
-    let (places, as_device_array) = ([&image].into_iter().chain(&given).map(Tensor::place), device.unwrap_or(is_device_array));
+    let places = [image.place(), given.as_ref().map_or(Place::Host, Tensor::place)];
     let place = match Target::parse(target)? {
         // The CPU has made a view before the picture could have reached a GPU.
-        Target::Auto if device != Some(true) && places.clone().all(|place| place == Place::Host) => Place::Host,
+        Target::Auto if device != Some(true) && places == [Place::Host; 2] => Place::Host,
         target => target.choose(py, places)?,
     };
     let (view, mount) = (arguments::view(&view), arguments::mount(mount)?.unwrap_or_default());
@@ -124,7 +126,7 @@ pub fn dewarp<'py>(
     match out.zip(given) {
         Some((out, _)) if direct => Ok(out),
         Some((out, given)) => given.assign(py, &output).map(|()| out),
-        None => to_python(py, output, as_device_array),
+        None => to_python(py, output, device.unwrap_or(is_device_array)),
     }
 }
 

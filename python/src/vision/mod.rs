@@ -3,6 +3,7 @@
 mod arguments;
 mod calibrate;
 mod calls;
+mod dewarp;
 mod lens;
 mod locate;
 mod points;
@@ -16,5 +17,6 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<locate::Locator>()?;
     module.add_class::<stream::Stream>()?;
     module.add_function(wrap_pyfunction!(calibrate::calibrate, module)?)?;
+    module.add_function(wrap_pyfunction!(dewarp::dewarp, module)?)?;
     Ok(())
 }

@@ -13,7 +13,7 @@ use crate::base::error::{Error, Result};
 use crate::base::sync::lock;
 
 /// The stack size of each thread. An unoptimised build needs more than the default.
-const STACK_BYTES: usize = 8 << 20;
+pub const STACK_BYTES: usize = 8 << 20;
 
 type Closure<'a> = &'a mut (dyn FnMut() + Send);
 

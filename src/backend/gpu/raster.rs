@@ -116,7 +116,9 @@ impl RasterKernels {
     /// the job has run.
     pub unsafe fn queue(&self, stream: &DefaultStream, job: &RasterJob, addresses: [u64; 3]) -> Result<()> {
         // SAFETY: each argument is its kernel's, and the caller vouches for the memory.
-        self.launches(job, addresses, |function, shape, params| unsafe { stream.launch_function(function, shape, params) })
+        self.launches(job, addresses, |function, shape, params| unsafe {
+            stream.launch_function(function, shape, params)
+        })
     }
 
     /// Hands `launch` a job's launches in order. They touch only the job's `bytes` at the three `addresses`, which must

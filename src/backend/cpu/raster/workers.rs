@@ -4,6 +4,7 @@ use std::sync::Mutex;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::backend::cpu::threads::STACK_BYTES;
 use crate::base::error::{Error, Result};
 use crate::base::sync::lock;
 
@@ -15,9 +16,13 @@ pub fn pool() -> Result<&'static ThreadPool> {
     if let Some((_, pool)) = known.filter(|(owner, _)| *owner == process) {
         return Ok(pool);
     }
-    let pool = ThreadPoolBuilder::new().thread_name(|index| format!("dewarp-{index}")).build().map_err(|error| {
-        Error::failed(format!("cannot start the threads that dewarp: {error}; set RAYON_NUM_THREADS to use fewer"))
-    })?;
+    let pool = ThreadPoolBuilder::new()
+        .stack_size(STACK_BYTES)
+        .thread_name(|index| format!("dewarp-{index}"))
+        .build()
+        .map_err(|error| {
+            Error::failed(format!("cannot start the threads that dewarp: {error}; set RAYON_NUM_THREADS to use fewer"))
+        })?;
     Ok(known.insert((process, Box::leak(Box::new(pool)))).1)
 }
 
