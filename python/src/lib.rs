@@ -3,6 +3,7 @@
 // The modules are listed from the top layer to the bottom one, and each imports only from the groups below its own.
 
 // These hold the functions that Python calls.
+mod reductions;
 mod vectorize;
 mod vision;
 
@@ -29,6 +30,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     error::register(module)?;
     interop::register(module)?;
+    reductions::register(module)?;
     vectorize::register(module)?;
     vision::register(module)?;
     logging::install();

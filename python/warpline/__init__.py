@@ -9,6 +9,7 @@ from ._lens import Lens
 from ._locate import Location, locate
 from ._native import NoGpuError, NoGpuWarning, WarplineError, __version__, release_memory, synchronize
 from ._open import Frame, Stream, open
+from ._reductions import argsort, cumsum, histogram, max, min, sort, sum
 from ._vectorize import Vectorized, vectorize
 
 __all__ = [
@@ -24,13 +25,20 @@ __all__ = [
     "Vectorized",
     "WarplineError",
     "__version__",
+    "argsort",
     "backend",
     "calibrate",
+    "cumsum",
     "dewarp",
     "empty",
+    "histogram",
     "locate",
+    "max",
+    "min",
     "open",
     "release_memory",
+    "sort",
+    "sum",
     "synchronize",
     "to_device",
     "vectorize",

@@ -2,10 +2,12 @@
 
 use std::fmt;
 use std::ops::RangeInclusive;
+use std::sync::atomic::AtomicBool;
 
 use super::storage::{ArrayStorage, zeroed};
 use super::{Element, Error, Result};
 use crate::backend::cpu;
+use crate::base::axis::{AxisJob, AxisOperation, AxisShape, SortOutput};
 use crate::base::element::{Bins, Extreme, Number, Scan, Type};
 use crate::formula::map::Map;
 
@@ -165,6 +167,34 @@ impl<T: Element> Array<T> {
             }
         };
         Ok(Array { storage, len: bins })
+    }
+
+    /// Returns the elements in ascending order. The sort is stable: -0.0 equals 0.0, and every NaN comes last.
+    pub fn sort(&self) -> Result<Self> {
+        self.sorted(SortOutput::Elements)
+    }
+
+    /// Returns the index that each element of [`sort`](Self::sort)'s result has in this array. The indices of equal
+    /// elements ascend.
+    pub fn argsort(&self) -> Result<Array<i64>> {
+        self.sorted(SortOutput::Indices)
+    }
+
+    fn sorted<U: Element>(&self, wanted: SortOutput) -> Result<Array<U>> {
+        let shape = AxisShape { outer: 1, len: self.len, inner: 1 };
+        let job = AxisJob::new(AxisOperation::Sort(wanted), T::TYPE.into(), shape).map_err(Error)?;
+        let storage = match &self.storage {
+            ArrayStorage::Host(values) => {
+                let (mut out, never) = (zeroed(self.len)?, AtomicBool::new(false));
+                cpu::axis::run(&job, bytemuck::cast_slice(values), bytemuck::cast_slice_mut(&mut out), &never)
+                    .map_err(Error)?;
+                ArrayStorage::Host(out)
+            }
+            ArrayStorage::Device(gpu, array) => {
+                ArrayStorage::Device(gpu.clone(), gpu.engine().run(&job, array, U::TYPE).map_err(Error)?)
+            }
+        };
+        Ok(Array { storage, len: self.len })
     }
 
     fn location(&self) -> String {

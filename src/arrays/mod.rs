@@ -1,4 +1,4 @@
-//! Maps, reductions, scans and histograms of u8, i32, i64 and f32, on an NVIDIA GPU with only its driver, or
+//! Maps, reductions, scans, histograms and sorts of u8, i32, i64 and f32, on an NVIDIA GPU with only its driver, or
 //! on the CPU. An integer result is exact, or it is an error.
 //!
 //! ```

@@ -58,6 +58,29 @@ pub fn folds_match_the_reference(backend: &Backend, lengths: &[usize]) {
     }
 }
 
+fn check_sort<T: Element>(backend: &Backend, values: &[T], compare: impl Fn(T, T) -> std::cmp::Ordering) {
+    let (array, mut order) = (backend.upload(values).unwrap(), Vec::from_iter(0..values.len() as i64));
+    order.sort_by(|a, b| compare(values[*a as usize], values[*b as usize]));
+    assert!(all(array.argsort()) == order, "{array:?}");
+    let bits = |value: &T| value.key();
+    assert!(
+        all(array.sort()).iter().map(bits).eq(order.iter().map(|index| bits(&values[*index as usize]))),
+        "{array:?}"
+    );
+}
+
+pub fn sorts_are_stable(backend: &Backend, lengths: &[usize]) {
+    let mut rng = Rng::with_seed(2);
+    let reals = [0.0, -0.0, f32::NAN, -f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 1e-45, -1.5, 1.5];
+    for &len in lengths {
+        check_sort(backend, &Vec::from_iter((0..len).map(|_| rng.u8(..))), |a, b| a.cmp(&b));
+        check_sort(backend, &Vec::from_iter((0..len).map(|_| rng.i32(..))), |a, b| a.cmp(&b));
+        check_sort(backend, &Vec::from_iter((0..len).map(|_| EDGES[rng.usize(..EDGES.len())])), |a, b| a.cmp(&b));
+        let nan_last = |a: f32, b: f32| a.partial_cmp(&b).unwrap_or(a.is_nan().cmp(&b.is_nan()));
+        check_sort(backend, &Vec::from_iter((0..len).map(|_| reals[rng.usize(..reals.len())])), nan_last);
+    }
+}
+
 pub fn folds_meet_their_limits(backend: &Backend) {
     let wide = |values: &[i64]| backend.upload(values).unwrap();
     assert_eq!(wide(&[i64::MAX, i64::MAX, i64::MIN, -5]).sum().unwrap(), i64::MAX - 6);
@@ -151,6 +174,11 @@ fn the_cpu_folds() {
     folds_match_the_reference(&Backend::cpu(), &[0, 1, 17, 65_536, 140_001]);
     folds_meet_their_limits(&Backend::cpu());
     assert_refused(Backend::cpu().zeros::<i64>(usize::MAX), "out of memory");
+}
+
+#[test]
+fn the_cpu_sorts() {
+    sorts_are_stable(&Backend::cpu(), &[0, 1, 17, 1000, 140_001]);
 }
 
 #[test]

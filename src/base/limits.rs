@@ -94,3 +94,5 @@ pub const MAX_TILED_SIDE: u32 = 1 << 24;
 pub const MAX_TILED_PIXELS: u64 = 1 << 36;
 /// The most bins of a histogram.
 pub const MAX_BINS: usize = 1 << 20;
+/// The most elements that a GPU sorts along one axis. Its offsets have 32 bits, less a few values that mark a state.
+pub const MAX_GPU_SORT_LEN: u64 = (1 << 32) - (1 << 16);

@@ -1,4 +1,6 @@
 //! What the Python package needs of this crate's inside. It is no part of the API, and may change in any release.
 
+pub mod axis;
+
 pub use crate::backend::gpu::driver::{CallersContext, DefaultStream, RawKernel, RawMemory};
 pub use crate::base::error::{Error, ErrorKind, Result};

@@ -14,6 +14,7 @@
 //! - `arrays` and `map` serve the array API, and have nothing to do with views.
 
 pub mod arrays;
+pub mod axis;
 mod cache;
 mod classify;
 mod convert;

@@ -52,7 +52,6 @@ pub static XAVIER_PTX: Image = image!(72, "ptx", true);
 pub static GENERIC_PTX: Image = image!(53, "ptx", true);
 
 /// The builds of one `kernels/library/NAME.cu`, which `library_module!` embeds.
-#[allow(dead_code)]
 pub struct LibraryModule {
     pub cubins: &'static [Image],
     pub ptx: Image,
@@ -60,7 +59,6 @@ pub struct LibraryModule {
 
 /// Embeds `kernels/prebuilt/NAME/`. Keep the result in a `static` that only the library reaches, so that the linker
 /// leaves it out of the `warpline` command.
-#[allow(unused_macros)]
 macro_rules! library_module {
     ($name:literal) => {{
         #[cfg(target_arch = "aarch64")]
@@ -83,12 +81,10 @@ macro_rules! library_module {
         )
     };
 }
-#[allow(unused_imports)]
 pub(crate) use library_module;
 
 impl LibraryModule {
     /// Loads the best build that the driver takes. Call this on first use, and keep the result.
-    #[allow(dead_code)]
     pub fn load(&self, device: &Arc<Device>) -> Result<Arc<Module>> {
         let capability = device.properties.capability;
         let cubin = matching_cubin(self.cubins, capability, device.driver.version);
@@ -138,7 +134,6 @@ pub fn has_kernels_for(capability: CudaVersion) -> bool {
 }
 
 impl Image {
-    #[allow(dead_code)]
     pub const fn new(sm: u32, is_ptx: bool, stored: &'static [u8]) -> Self {
         Self { sm, is_ptx, stored }
     }

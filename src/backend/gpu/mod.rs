@@ -8,6 +8,7 @@
 mod array_kernels;
 pub mod arrays;
 mod atlas;
+pub mod axis;
 mod backend;
 mod batcher;
 mod binaries;

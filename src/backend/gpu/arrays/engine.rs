@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use super::job::run_job;
 use super::map::MapKernelCache;
 use super::pool::{DevicePool, PooledBuffer};
 use crate::backend::gpu::array_kernels::{Elements, Partial, SCRATCH_BYTES};
+use crate::backend::gpu::axis::AxisKernels;
 use crate::backend::gpu::binaries;
 use crate::backend::gpu::driver::{Device, DeviceMemory, GpuWork, HostMemory, Sharing, Stream};
 use crate::backend::gpu::kernels::Kernels;
+use crate::base::axis::AxisJob;
 use crate::base::element::{Bins, Extreme, Scan, Total, Type};
 use crate::base::error::Result;
 use crate::formula::map::Map;
@@ -33,6 +36,8 @@ pub struct ArrayEngine {
     stream: Stream,
     kernels: Kernels,
     map_kernels: MapKernelCache,
+    /// These are made on first use, so that a program that never sorts does not carry them.
+    axis_kernels: Option<AxisKernels>,
     pool: Arc<DevicePool>,
     scratch: DeviceMemory,
     /// Receives a reduction's result, or the index of the first element at which an operation failed.
@@ -49,6 +54,7 @@ impl ArrayEngine {
                 &binaries::candidates(device.properties.capability, device.driver.version),
             )?,
             map_kernels: MapKernelCache::default(),
+            axis_kernels: None,
             pool: DevicePool::new(&device),
             scratch: DeviceMemory::new(&device, SCRATCH_BYTES, "array operations")?,
             results: HostMemory::new(&device, Sharing::Pinned, size_of::<Partial>(), "array operations")?,
@@ -139,6 +145,14 @@ impl ArrayEngine {
             work.download(scratch, &mut self.results.bytes_mut()[..WORD])
         })?;
         kind.check(self.fault(), array.len).map(|()| output)
+    }
+
+    /// Runs a job, and returns its result's bytes as an array of `element`.
+    pub fn run(&mut self, job: &AxisJob, array: &DeviceArray, element: Type) -> Result<DeviceArray> {
+        let output = self.allocate(element, job.output_bytes() / element.bytes())?;
+        let kernels = self.axis_kernels.get_or_insert_with(|| AxisKernels::new(&self.device));
+        run_job(&mut self.stream, &self.pool, kernels, job, array.buffer.memory(), output.buffer.memory())?;
+        Ok(output)
     }
 
     pub fn histogram(&mut self, array: &DeviceArray, bins: &Bins) -> Result<DeviceArray> {

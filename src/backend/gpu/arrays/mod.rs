@@ -1,6 +1,7 @@
-//! The GPU side of `warpline::arrays`: maps, reductions, scans and histograms of arrays in device memory.
+//! The GPU side of `warpline::arrays`: maps, reductions, scans, histograms and sorts of arrays in device memory.
 
 mod engine;
+mod job;
 mod map;
 mod pool;
 #[cfg(test)]

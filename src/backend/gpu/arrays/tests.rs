@@ -2,11 +2,15 @@
 
 use std::process::Command;
 
+use super::ArrayEngine;
 use super::map::ptx;
 use crate::arrays::{Backend, tests as checks};
+use crate::backend::cpu::axis::tests as axis_checks;
 use crate::backend::gpu::driver::Device;
 use crate::backend::gpu::formula_tests::real_gpu;
+use crate::base::axis::AxisJob;
 use crate::base::element::Type;
+use crate::base::limits::MAX_GPU_SORT_LEN;
 use crate::formula::map::Map;
 use crate::testing::outside::need;
 
@@ -33,6 +37,40 @@ fn long_folds_match_the_reference() {
     checks::folds_match_the_reference(&gpu, &[400_003, 4_500_001]);
 }
 
+/// Returns a function that runs jobs of any element type on the GPU.
+fn job_runner() -> impl FnMut(&AxisJob, &[u8], &mut [u8]) {
+    let mut engine = ArrayEngine::open(0).unwrap();
+    move |job, input, output| {
+        let input = engine.create(Type::U8, input.len(), Some(input)).unwrap();
+        let result = engine.run(job, &input, Type::U8).unwrap();
+        engine.download(&result, 0, output).unwrap();
+    }
+}
+
+#[test]
+fn sorts_match_the_reference() {
+    let Some(gpu) = any() else { return };
+    checks::sorts_are_stable(&gpu, &[0, 1, 100, 4097]);
+    axis_checks::check_sorts(&mut job_runner(), &[(0, 5), (3, 1), (400, 3), (2, 130), (2, 8000), (1, 17_000)]);
+}
+
+#[test]
+fn axis_folds_match_the_reference() {
+    let Some(_gpu) = any() else { return };
+    let shapes = [(2, 0, 3), (1, 1, 1), (300, 3, 1), (2, 9, 70), (1, 2, 300), (2, 8300, 1), (2, 2100, 3), (1, 270, 33)];
+    axis_checks::check_folds(&mut job_runner(), &shapes);
+    axis_checks::check_histograms(&mut job_runner(), &[0, 17_000]);
+}
+
+#[test]
+fn long_sorts_and_axis_folds_match_the_reference() {
+    let Some(gpu) = real() else { return };
+    checks::sorts_are_stable(&gpu, &[4096, 7936, 3_000_001]);
+    axis_checks::check_sorts(&mut job_runner(), &[(1, 1_000_003), (600, 2049), (50, 4096), (3000, 100), (5, 63_488)]);
+    axis_checks::check_folds(&mut job_runner(), &[(1, 2_000_003, 1), (3, 40_001, 5), (2, 700, 700), (9001, 33, 2)]);
+    axis_checks::check_histograms(&mut job_runner(), &[1_000_003]);
+}
+
 #[test]
 fn maps_and_conversions_are_exact_or_refused() {
     let Some(gpu) = real() else { return };
@@ -53,8 +91,19 @@ fn indices_pass_32_bits() {
     assert_eq!(bytes.map(&format!("i == {} ? 255 : a", LEN - 1)).unwrap().max().unwrap(), Some(255));
     let refusal = bytes.map(&format!("a // (i != {})", LEN - 2)).unwrap_err().to_string();
     assert!(refusal.contains(&format!("element {} (a = {})", LEN - 2, (LEN - 2) % 251)), "{refusal}");
+    assert!(bytes.sort().unwrap_err().to_string().contains("at most 4294901760 elements"));
     let sums = bytes.exclusive_scan().unwrap();
     let wrong = sums.map("a != i // 251 * (250 * 251 // 2) + i % 251 * (i % 251 - 1) // 2").unwrap();
+    assert_eq!(wrong.sum().unwrap(), 0);
+}
+
+#[test]
+fn sorted_indices_pass_31_bits() {
+    const LEN: usize = MAX_GPU_SORT_LEN as usize;
+    let is_large = |_: &Backend| Device::open(0).unwrap().properties.memory_bytes > 18 * LEN as u64;
+    let Some(gpu) = need("large-gpu", real().filter(is_large)) else { return };
+    let order = gpu.zeros::<u8>(LEN).unwrap().map("i % 256").unwrap().argsort().unwrap();
+    let wrong = order.map(&format!("a != i % {0} * 256 + i // {0}", LEN / 256)).unwrap();
     assert_eq!(wrong.sum().unwrap(), 0);
 }
 

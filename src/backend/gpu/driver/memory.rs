@@ -28,6 +28,14 @@ impl Span<'_> {
         Self { address, len, _work: PhantomData }
     }
 
+    /// Makes a span of memory that no borrow guards.
+    ///
+    /// # Safety
+    /// The bytes must stay allocated until the `GpuWork` has ended.
+    pub unsafe fn from_address(address: u64, len: usize) -> Self {
+        Self::new(address, len)
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }
