@@ -251,6 +251,8 @@ fn every_stated_limit_holds_under_a_cap_on_memory_and_time() {
     let histogram =
         |bins| pair.as_ref().unwrap().histogram(bins, 0..=i32::MAX).map(drop).map_err(|error| error.to_string());
     assert!(histogram(bins).is_ok() && histogram(bins + 1).unwrap_err().contains(&bins.to_string()));
+    // The library's tests exercise this limit, because it needs a large GPU.
+    assert_eq!(table.max("Elements of one sort on a GPU") as u64, constants::MAX_GPU_SORT_LEN);
     // The tests in `video_stream` exercise this limit, because it needs an encoder.
     assert_eq!(table.max("Lowered rates of a view's H.264"), constants::MAX_VIDEO_RATES);
     // The tests in `gpu_video` exercise these two, because they need the simulated Xavier.
