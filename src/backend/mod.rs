@@ -12,6 +12,7 @@ pub mod colour;
 pub mod cpu;
 pub mod gpu;
 pub mod label;
+mod loop_limits;
 #[allow(missing_docs, reason = "it is no part of the public API")]
 pub mod raster;
 pub mod stats;
@@ -19,6 +20,7 @@ pub mod stats;
 use std::any::Any;
 use std::sync::Arc;
 
+pub use self::loop_limits::LoopLimits;
 use crate::backend::label::{LabelImage, Labels};
 use crate::backend::stats::{Decay, LevelsTable, MotionState, ViewStats};
 use crate::base::error::Result;
@@ -183,6 +185,9 @@ pub trait Backend: Send {
     fn formula_compiler(&self) -> Option<Arc<dyn FormulaCompiler>> {
         None
     }
+
+    /// Sets the limits for formulas with loops. Until then, only the limit on their iterations applies.
+    fn limit_loops(&mut self, _limits: LoopLimits) {}
 
     /// Frees the memory that is kept only to be used again. It is called after a view has failed, so that
     /// what the view did get is not kept from the others.

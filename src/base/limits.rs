@@ -88,6 +88,16 @@ pub const MAX_FORMULA_DEPTH: usize = 64;
 pub const MAX_FORMULA_NODES: usize = 2048;
 /// The most parameters of a formula.
 pub const MAX_FORMULA_PARAMETERS: usize = 64;
+/// The most blocks in a formula. Each loop has one, and so has each branch of an `if`.
+pub const MAX_FORMULA_BLOCKS: usize = 256;
+/// The most iterations that all of a formula's loops together may run for one pixel or element.
+pub const MAX_LOOP_ITERATIONS: u32 = 1 << 20;
+/// An iteration counts once for each this many operations in it, so that the limit bounds the work too.
+pub const OPERATIONS_PER_ITERATION: usize = 64;
+/// The longest that a service waits for a formula with loops to make one picture.
+pub const MAX_SERVICE_LOOP_TIME: Duration = Duration::from_secs(2);
+/// The longest that the loops of one pixel or element may occupy a GPU.
+pub const MAX_GPU_LOOP_TIME: Duration = Duration::from_secs(5);
 /// The longest side of a picture that is made in tiles. Beyond it, an f32 cannot hold every pixel coordinate.
 pub const MAX_TILED_SIDE: u32 = 1 << 24;
 /// The most pixels in a picture that is made in tiles.

@@ -4,11 +4,13 @@
 use super::settings_flags::SettingsFlags;
 use super::stdout::print;
 use crate::base::error::Result;
+use crate::optics::view::View;
 use crate::settings::Settings;
 
 pub fn run(flags: &SettingsFlags) -> Result<()> {
     let settings = flags.settings()?;
     settings.log_assumptions();
+    settings.views.iter().for_each(View::log_warnings);
     if let Some(path) = settings.input.path().filter(|path| !path.exists()) {
         log::warn!("the input {} is not there now", path.display());
     }

@@ -40,6 +40,8 @@ pub struct Context {
     pub inputs: &'static [&'static [&'static str]],
     /// The types that the result may have.
     pub result_kinds: &'static [ValueKind],
+    /// Every value is an integer.
+    pub is_integer: bool,
 }
 
 impl Context {
@@ -47,15 +49,18 @@ impl Context {
     pub const RENDER: Self = Self {
         inputs: &[&["x"], &["y"], &[], &[], &[], &["w"], &["h"], &["t"], &["n"]],
         result_kinds: &[ValueKind::Number, ValueKind::Colour],
+        is_integer: false,
     };
     /// The context of a view's `color` formula, which recolours each pixel.
     pub const COLOR: Self = Self {
         inputs: &[&["x"], &["y"], &["r"], &["g"], &["b"], &["w"], &["h"], &["t"], &["n"]],
         result_kinds: &[ValueKind::Number, ValueKind::Colour],
+        is_integer: false,
     };
     /// The context of a view's `map` formula, which chooses where each pixel is sampled.
     pub const MAP: Self = Self {
         inputs: &[&["x"], &["y"], &[], &[], &[], &["w"], &["h"], &["t"], &["n"], &["sw"], &["sh"]],
         result_kinds: &[ValueKind::Position, ValueKind::Ray],
+        is_integer: false,
     };
 }

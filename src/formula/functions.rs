@@ -4,7 +4,7 @@ use std::f64::consts::{E, LOG10_2, PI, TAU};
 
 use super::Binary::{self, Add, Divide, Equal, Less, LessOrEqual, Max, Min, Mod, Multiply, Subtract};
 use super::build::NodeBuilder;
-use super::{Id, Unary, ValueKind};
+use super::{BitOperation, Id, Unary, ValueKind};
 
 pub const CONSTANTS: [(&str, f64); 6] =
     [("pi", PI), ("π", PI), ("tau", TAU), ("e", E), ("inf", f64::INFINITY), ("nan", f64::NAN)];
@@ -62,9 +62,14 @@ pub const FUNCTIONS: &[(&[&str], Builtin)] = &[
     (&["floor"], unary(Unary::Floor)),
     (&["ceil"], Composed(1, |b, v| ceil(b, v[0]))),
     (&["round", "rint"], unary(Unary::Round)),
-    (&["trunc"], Composed(1, trunc)),
+    (&["trunc", "int", "fix", "int64"], Composed(1, trunc)),
+    (&["float", "float32", "float64"], Composed(1, |b, v| b.with_real(Multiply, v[0], 1.0))),
+    (&["bool"], Composed(1, |b, v| truth(b, v[0]))),
+    (&["uint8"], Composed(1, |b, v| with_bits(b, BitOperation::And, v[0], 255))),
     (&["fract"], Composed(1, |b, v| b.with_real(Mod, v[0], 1.0))),
     (&["mod", "remainder"], Builtin::Binary(Mod)),
+    (&["fmod"], Composed(2, fmod)),
+    (&["floor_divide"], Builtin::Binary(Binary::FloorDivide)),
     (&["min", "minimum"], Fold(Min)),
     (&["max", "maximum"], Fold(Max)),
     (&["clamp", "clip"], Composed(3, |b, v| clamp(b, v[0], v[1], v[2]))),
@@ -74,6 +79,21 @@ pub const FUNCTIONS: &[(&[&str], Builtin)] = &[
     (&["degrees", "rad2deg"], Composed(1, |b, v| b.with_real(Multiply, v[0], 180.0 / PI))),
     (&["radians", "deg2rad"], Composed(1, |b, v| b.with_real(Multiply, v[0], PI / 180.0))),
     (&["isnan"], Composed(1, is_nan)),
+    (&["isinf"], Composed(1, |b, v| compare_with_infinity(b, Equal, v[0]))),
+    (&["isfinite"], Composed(1, |b, v| compare_with_infinity(b, Less, v[0]))),
+    (&["logical_and"], Composed(2, |b, v| logical(b, Min, v))),
+    (&["logical_or"], Composed(2, |b, v| logical(b, Max, v))),
+    (&["logical_xor"], Composed(2, |b, v| logical(b, Binary::Bits(BitOperation::Xor), v))),
+    (&["logical_not"], Composed(1, |b, v| b.not(v[0]))),
+    (&["bitand", "bitwise_and"], Fold(Binary::Bits(BitOperation::And))),
+    (&["bitor", "bitwise_or"], Fold(Binary::Bits(BitOperation::Or))),
+    (&["bitxor", "bitwise_xor"], Fold(Binary::Bits(BitOperation::Xor))),
+    (
+        &["bitnot", "bitwise_not", "bitwise_invert", "invert"],
+        Composed(1, |b, v| with_bits(b, BitOperation::Xor, v[0], -1)),
+    ),
+    (&["shl", "left_shift", "bitwise_left_shift"], Builtin::Binary(Binary::ShiftLeft)),
+    (&["shr", "right_shift", "bitwise_right_shift"], Builtin::Binary(Binary::ShiftRight)),
     (&["where", "if", "select"], Composed(3, |b, v| b.select(v[0], v[1], v[2]))),
     (&["rgb"], Constructor(3, ValueKind::Colour, |_, v| v.to_vec())),
     (&["hsv"], Constructor(3, ValueKind::Colour, hsv)),
@@ -89,6 +109,35 @@ fn log10(b: &mut NodeBuilder, v: &[Id]) -> Id {
 fn is_nan(b: &mut NodeBuilder, v: &[Id]) -> Id {
     let same = b.binary(Equal, v[0], v[0]);
     b.not(same)
+}
+
+fn compare_with_infinity(b: &mut NodeBuilder, comparison: Binary, a: Id) -> Id {
+    let size = b.unary(Unary::Abs, a);
+    b.with_real(comparison, size, f64::INFINITY)
+}
+
+/// Returns 1 for a value that is true, and otherwise 0.
+fn truth(b: &mut NodeBuilder, a: Id) -> Id {
+    let is_false = b.not(a);
+    b.not(is_false)
+}
+
+fn logical(b: &mut NodeBuilder, operation: Binary, v: &[Id]) -> Id {
+    let (first, second) = (truth(b, v[0]), truth(b, v[1]));
+    b.binary(operation, first, second)
+}
+
+fn with_bits(b: &mut NodeBuilder, operation: BitOperation, a: Id, bits: i64) -> Id {
+    let bits = b.integer(bits);
+    b.binary(Binary::Bits(operation), a, bits)
+}
+
+/// Returns the remainder with the sign of the dividend, as in C.
+fn fmod(b: &mut NodeBuilder, v: &[Id]) -> Id {
+    let (size, divisor, zero) = (b.unary(Unary::Abs, v[0]), b.unary(Unary::Abs, v[1]), b.integer(0));
+    let (rest, is_negative) = (b.binary(Mod, size, divisor), b.binary(Less, v[0], zero));
+    let negated = b.unary(Unary::Negate, rest);
+    b.select(is_negative, negated, rest)
 }
 
 fn sign(b: &mut NodeBuilder, v: &[Id]) -> Id {

@@ -1,11 +1,23 @@
 //! The lexer, which splits a formula's text into tokens.
 
-use super::{Node, TextSpan};
+use super::{Node, TextSpan, foreign};
 use crate::base::error::Result;
 
 /// Each spelling of a symbol, and the canonical symbol that it stands for. The first match wins, so a spelling comes
 /// before any that is a prefix of it.
-const SYMBOLS: [(&str, &str); 33] = [
+const SYMBOLS: [(&str, &str); 45] = [
+    ("**=", "^="),
+    ("//=", "//="),
+    ("+=", "+="),
+    ("-=", "-="),
+    ("*=", "*="),
+    ("/=", "/="),
+    ("%=", "%="),
+    ("^=", "^="),
+    ("&=", "and="),
+    ("|=", "or="),
+    ("{", "{"),
+    ("}", "}"),
     ("**", "^"),
     ("//", "//"),
     ("<=", "<="),
@@ -47,10 +59,41 @@ const MODULES: [&str; 4] = ["np.", "numpy.", "math.", "cp."];
 #[derive(Clone, Debug, PartialEq)]
 pub enum FormulaToken {
     Number(Node),
-    /// An identifier in lower case, without any prefix from `MODULES`.
+    /// An identifier as it is spelt, without any prefix from `MODULES`.
     Name(String),
     Symbol(&'static str),
+    /// The keyword in front of a block. Only `layout` makes these.
+    Header(&'static str),
     End,
+}
+
+impl FormulaToken {
+    pub fn name(&self) -> Option<&str> {
+        if let Self::Name(name) = self { Some(name) } else { None }
+    }
+
+    /// Returns whether this is a name that spells `word`, in any letter case.
+    pub fn is_word(&self, word: &str) -> bool {
+        self.name().is_some_and(|name| name.eq_ignore_ascii_case(word))
+    }
+
+    pub fn ends_value(&self) -> bool {
+        matches!(self, Self::Number(_) | Self::Name(_) | Self::Symbol(")"))
+    }
+
+    /// Returns whether this is `=`, or an operator such as `+=`.
+    pub fn is_assignment(&self) -> bool {
+        matches!(self, Self::Symbol(symbol) if symbol.ends_with('=') && !["==", "!=", "<=", ">="].contains(symbol))
+    }
+
+    /// Returns the number of round brackets that are open after this token, given the number before it.
+    pub fn depth_after(&self, depth: u32) -> u32 {
+        match self {
+            Self::Symbol("(") => depth + 1,
+            Self::Symbol(")") => depth.saturating_sub(1),
+            _ => depth,
+        }
+    }
 }
 
 /// Splits text into tokens, of which the last is `End`. A line break becomes `;`, unless a bracket is open or an
@@ -59,10 +102,7 @@ pub fn tokens(text: &str) -> Result<Vec<(FormulaToken, TextSpan)>> {
     let (mut tokens, mut at, mut open, mut line_ended) = (Vec::<(FormulaToken, TextSpan)>::new(), 0, 0u32, false);
     while let Some(letter) = text[at..].chars().next() {
         let rest = &text[at..];
-        let after_value = matches!(
-            tokens.last(),
-            Some((FormulaToken::Number(_) | FormulaToken::Name(_) | FormulaToken::Symbol(")"), _))
-        );
+        let after_value = tokens.last().is_some_and(|(token, _)| token.ends_value());
         if letter == '#' || (rest.starts_with("//") && (line_ended || !after_value)) {
             at += rest.find(['\n', '\r']).unwrap_or(rest.len());
             continue;
@@ -72,8 +112,11 @@ pub fn tokens(text: &str) -> Result<Vec<(FormulaToken, TextSpan)>> {
             at += letter.len_utf8();
             continue;
         }
-        let (token, len) =
-            token(rest).map_err(|(len, message)| TextSpan { start: at, end: at + len }.error(text, &message))?;
+        let (token, len) = token(rest).map_err(|(len, message)| {
+            let (span, message) =
+                foreign_statement(&tokens).unwrap_or((TextSpan { start: at, end: at + len }, message));
+            span.error(text, &message)
+        })?;
         // A sign at the start of a line continues the expression if a space follows it, as in `- x`. Otherwise it
         // starts a new value.
         let is_sign = matches!(token, FormulaToken::Symbol("-" | "+")) && !rest[len..].starts_with(' ');
@@ -85,11 +128,7 @@ pub fn tokens(text: &str) -> Result<Vec<(FormulaToken, TextSpan)>> {
         if std::mem::take(&mut line_ended) && open == 0 && after_value && starts {
             tokens.push((FormulaToken::Symbol(";"), TextSpan { start: at, end: at }));
         }
-        open = match token {
-            FormulaToken::Symbol("(") => open + 1,
-            FormulaToken::Symbol(")") => open.saturating_sub(1),
-            _ => open,
-        };
+        open = token.depth_after(open);
         tokens.push((token, TextSpan { start: at, end: at + len }));
         at += len;
     }
@@ -98,12 +137,32 @@ pub fn tokens(text: &str) -> Result<Vec<(FormulaToken, TextSpan)>> {
     Ok(tokens)
 }
 
+/// Looks for a statement such as `import os.path`, which explains a later error better than the error itself.
+fn foreign_statement(tokens: &[(FormulaToken, TextSpan)]) -> Option<(TextSpan, String)> {
+    tokens.windows(2).find_map(|pair| {
+        let word = pair[0].0.name().filter(|word| ["def", "class", "import", "from"].contains(word))?;
+        pair[1].0.name().and(foreign::advice(word)).map(|advice| (pair[0].1, advice))
+    })
+}
+
 /// Reads the token at the start of `text`, and returns it with its length in bytes. An error holds the length of the
 /// bad text and a message.
 fn token(text: &str) -> Result<(FormulaToken, usize), (usize, String)> {
     let run = |from: usize, fits: fn(char) -> bool| {
         text[from..].find(|letter| !fits(letter)).map_or(text.len(), |len| from + len)
     };
+    if let Some((_, radix)) = [("0x", 16), ("0X", 16), ("0b", 2)].into_iter().find(|(start, _)| text.starts_with(start))
+        && text[2..].starts_with(|letter: char| letter.is_digit(radix))
+    {
+        let len = run(2, |letter| letter.is_ascii_alphanumeric() || letter == '_');
+        return match i64::from_str_radix(&text[2..len].replace('_', ""), radix) {
+            Ok(whole) => Ok((FormulaToken::Number(Node::Integer(whole)), len)),
+            Err(_) => Err((len, "this is not a number below 2^63".to_owned())),
+        };
+    }
+    if let Some((shift, function)) = [("<<", "shl"), (">>", "shr")].iter().find(|(shift, _)| text.starts_with(shift)) {
+        return Err((2, format!("there is no `{shift}`; write {function}(a, bits) to shift")));
+    }
     if text.strip_prefix('.').unwrap_or(text).starts_with(|letter: char| letter.is_ascii_digit()) {
         let mut len = run(0, |letter| letter.is_ascii_digit() || matches!(letter, '.' | '_'));
         let exponent = text[len..].strip_prefix(['e', 'E']).map(|rest| rest.strip_prefix(['+', '-']).unwrap_or(rest));
@@ -121,17 +180,15 @@ fn token(text: &str) -> Result<(FormulaToken, usize), (usize, String)> {
     if text.starts_with(|letter: char| letter.is_alphabetic() || letter == '_') {
         let start = MODULES.iter().find(|module| text.starts_with(**module)).map_or(0, |module| module.len());
         let len = run(start, |letter| letter.is_alphanumeric() || letter == '_');
-        let name = text[start..len].to_lowercase();
-        return Ok((
-            KEYWORDS.into_iter().find(|word| *word == name).map_or(FormulaToken::Name(name), FormulaToken::Symbol),
-            len,
-        ));
+        let (name, lower_case) = (&text[start..len], text[start..len].to_lowercase());
+        let keyword = KEYWORDS.into_iter().find(|word| *word == lower_case);
+        return Ok((keyword.map_or_else(|| FormulaToken::Name(name.to_owned()), FormulaToken::Symbol), len));
     }
     let found = SYMBOLS.iter().find(|(spelling, _)| text.starts_with(spelling));
     found.map(|(spelling, symbol)| (FormulaToken::Symbol(symbol), spelling.len())).ok_or_else(|| {
         let letter = text.chars().next().unwrap_or_default();
         let advice = match letter {
-            '[' | ']' | '{' | '}' => "; use round brackets",
+            '[' | ']' => "; use round brackets",
             '"' | '\'' | '“' | '”' | '‘' | '’' | '`' => "; remove the quotes",
             _ => "",
         };

@@ -4,7 +4,7 @@
 use std::f32::consts::{FRAC_PI_2, LN_2, LOG2_E, PI, SQRT_2};
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
-use super::{Binary, Unary};
+use super::{Binary, BitOperation, Unary};
 
 /// The primitive operations that the functions are built from. On the CPU a `Real` is a number. For the GPU it is a
 /// register, and each operation on it emits a PTX instruction.
@@ -37,6 +37,8 @@ pub trait Real:
     fn split(self) -> (Self, Self);
     /// Converts radians to turns and subtracts the nearest integer, which reduces an angle to within half a turn of 0.
     fn turns(self) -> Self;
+    /// Truncates both numbers to i64, combines their bits, and returns the nearest f32.
+    fn bits(self, operation: BitOperation, other: Self) -> Self;
 }
 
 // Inlining is forced only in optimised builds. Without optimisation, each caller would keep a copy of every arm.
@@ -104,6 +106,9 @@ pub fn binary<R: Real>(operation: Binary, a: R, b: R) -> R {
         Binary::Less => R::select(a.less(b), a.of(1.0), a.of(0.0)),
         Binary::LessOrEqual => R::select(a.less_or_equal(b), a.of(1.0), a.of(0.0)),
         Binary::Equal => R::select(a.equal(b), a.of(1.0), a.of(0.0)),
+        Binary::Bits(operation) => R::select(fits_i64(a) & fits_i64(b), a.bits(operation, b), a.of(f32::NAN)),
+        Binary::ShiftLeft => shift(a, b, 1.0),
+        Binary::ShiftRight => shift(a, b, -1.0),
     }
 }
 
@@ -126,6 +131,21 @@ fn max<R: Real>(a: R, b: R) -> R {
 #[inline(always)]
 fn is_infinite<R: Real>(x: R) -> R::Mask {
     x.abs().equal(x.of(f32::INFINITY))
+}
+
+#[inline(always)]
+fn fits_i64<R: Real>(x: R) -> R::Mask {
+    x.abs().less(x.of((1u64 << 63) as f32))
+}
+
+/// Shifts the integer part of `a` by the integer part of `count`, to the left if `direction` is 1 and to the right if
+/// it is -1. A negative count gives NaN.
+#[inline(always)]
+fn shift<R: Real>(a: R, count: R, direction: f32) -> R {
+    // Adding 0 turns -0 into 0. No count beyond 128 changes the result, and up to there nothing underflows to 0.
+    let whole = a.abs().floor().copysign(a) + a.of(0.0);
+    let shifted = ldexp(whole, min(count.abs().floor(), a.of(128.0)) * a.of(direction)).floor();
+    R::select(fits_i64(a) & fits_i64(count) & a.of(-1.0).less(count), shifted, a.of(f32::NAN))
 }
 
 /// Evaluates a polynomial by Horner's rule. The coefficient of the highest power comes first.

@@ -1,13 +1,15 @@
-//! The parser, which turns tokens into a formula's nodes by precedence climbing.
+//! Parses expressions into a formula's nodes, by precedence climbing.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use super::build::{NodeBuilder, Value};
 use super::functions::{Builtin, CONSTANTS, FUNCTIONS};
 use super::lex::{FormulaToken, tokens};
-use super::{Binary, Context, Formula, Id, Node, TextSpan, Unary, ValueKind};
-use crate::base::error::{Error, Result};
-use crate::base::limits::{MAX_FORMULA_BYTES, MAX_FORMULA_DEPTH, MAX_FORMULA_NODES, MAX_FORMULA_PARAMETERS};
+use super::names::{DefinedNames, NameBinding};
+use super::suspects::Suspects;
+use super::{Binary, Context, Formula, Id, Node, TextSpan, Unary, ValueKind, foreign, layout};
+use crate::base::error::Result;
+use crate::base::limits::{MAX_FORMULA_DEPTH, MAX_FORMULA_NODES};
 use crate::base::spec::nearest;
 
 /// The precedence of comparisons. A higher precedence binds more tightly.
@@ -15,60 +17,84 @@ const COMPARISON_PRECEDENCE: u8 = 4;
 /// The precedence of a leading sign. Only a power binds more tightly.
 const SIGN_PRECEDENCE: u8 = 7;
 
-impl Formula {
-    /// Parses a formula for one use. A syntax error quotes the text, with a caret under the mistake.
-    pub fn parse(text: &str, context: Context) -> Result<Self> {
-        if text.len() > MAX_FORMULA_BYTES {
-            return Err(Error::invalid(format!("the formula is too long; the limit is {MAX_FORMULA_BYTES} bytes")));
-        }
-        let mut tokens = tokens(text)?;
-        tokens.reverse();
-        let (names, parameters) = (HashMap::new(), Vec::new());
-        let mut parser = Parser { text, tokens, context, builder: NodeBuilder::default(), names, parameters, depth: 0 };
-        let result = parser.program()?;
-        Ok(parser.builder.finish(text, result, parser.parameters))
-    }
-}
-
-struct Parser<'a> {
+pub struct Parser<'a> {
     text: &'a str,
     /// The remaining tokens in reverse order, so the next one is last. `End` is never removed.
     tokens: Vec<(FormulaToken, TextSpan)>,
     context: Context,
-    builder: NodeBuilder,
+    pub builder: NodeBuilder,
     /// The variables and parameters that have been defined so far.
-    names: HashMap<String, Value>,
-    parameters: Vec<(String, f64)>,
-    depth: usize,
+    pub names: DefinedNames,
+    /// Each spelling that the text reads somewhere, as opposed to only assigning it.
+    read_spellings: HashSet<String>,
+    pub last_assigned: Option<String>,
+    pub parameters: Vec<(String, f64)>,
+    suspects: Suspects,
+    /// The number of enclosing blocks, brackets and operators.
+    pub depth: usize,
 }
 
-impl Parser<'_> {
-    fn peek(&self, ahead: usize) -> (FormulaToken, TextSpan) {
+impl<'a> Parser<'a> {
+    pub fn new(text: &'a str, context: Context) -> Result<Self> {
+        let mut tokens = layout::with_blocks(text, tokens(text)?)?;
+        let reads = tokens.windows(2).filter(|pair| pair[1].0 != FormulaToken::Symbol("="));
+        let read_spellings = reads.filter_map(|pair| pair[0].0.name().map(str::to_owned)).collect();
+        tokens.reverse();
+        let (builder, names, last_assigned, parameters, suspects) = Default::default();
+        Ok(Self {
+            text,
+            tokens,
+            context,
+            builder,
+            names,
+            read_spellings,
+            last_assigned,
+            parameters,
+            suspects,
+            depth: 0,
+        })
+    }
+
+    pub fn finish(mut self, result: Value, has_blocks: bool) -> Formula {
+        // The warning is for formulas from a release in which case never mattered, and that had no blocks.
+        self.suspects.case.take_if(|_| has_blocks);
+        let warnings = self.suspects.warnings(self.text, self.context, &self.builder.nodes, &self.parameters);
+        self.builder.finish(self.text, result, self.parameters, warnings)
+    }
+
+    pub fn token(&self, ahead: usize) -> &FormulaToken {
+        &self.tokens[self.tokens.len().saturating_sub(ahead + 1)].0
+    }
+
+    pub fn peek(&self, ahead: usize) -> (FormulaToken, TextSpan) {
         self.tokens[self.tokens.len().saturating_sub(ahead + 1)].clone()
     }
 
-    fn advance(&mut self) -> (FormulaToken, TextSpan) {
+    pub fn advance(&mut self) -> (FormulaToken, TextSpan) {
         let next = self.peek(0);
         self.tokens.pop_if(|(token, _)| *token != FormulaToken::End);
         next
     }
 
     /// Consumes the next token if it is `symbol`, and returns whether it was.
-    fn accept(&mut self, symbol: &'static str) -> bool {
+    pub fn accept(&mut self, symbol: &'static str) -> bool {
         self.tokens.pop_if(|(token, _)| *token == FormulaToken::Symbol(symbol)).is_some()
     }
 
-    fn refuse<T>(&self, span: TextSpan, message: &str) -> Result<T> {
+    pub fn refuse<T>(&self, span: TextSpan, message: &str) -> Result<T> {
         Err(span.error(self.text, message))
     }
 
     /// Consumes a symbol that must follow a value, or fails with advice about the likely mistake.
-    fn expect(&mut self, symbol: &'static str) -> Result<()> {
+    pub fn expect(&mut self, symbol: &'static str) -> Result<()> {
         if self.accept(symbol) {
             return Ok(());
         }
         let (token, span) = self.peek(0);
         let message = match token {
+            _ if token.is_word("xor") => &foreign::advice("xor").unwrap_or_default(),
+            _ if token.is_word("for") => &foreign::advice("for").unwrap_or_default(),
+            _ if symbol == "else" => "`else` is missing here; or, to start a block, end the `if` with `:` or `{`",
             FormulaToken::Number(_) | FormulaToken::Name(_) | FormulaToken::Symbol("(") => {
                 "an operator is missing here; to multiply, write `*`"
             }
@@ -77,34 +103,14 @@ impl Parser<'_> {
                 "a comma only parts a function's arguments; a decimal takes a point, as in 0.5"
             }
             FormulaToken::Symbol(")") if symbol == ";" => "this bracket closes nothing; remove it",
+            _ if token.is_assignment() => "only a name at the start of a statement can be assigned to",
             _ => &format!("`{symbol}` is missing here"),
         };
         self.refuse(span, message)
     }
 
-    /// Parses the whole text: any number of definitions, then the expression that is the result.
-    fn program(&mut self) -> Result<Value> {
-        loop {
-            while self.accept(";") {}
-            let (is_parameter, is_let) = (self.accept("param"), self.accept("let"));
-            let (FormulaToken::Name(name), FormulaToken::Symbol("=")) = (self.peek(0).0, self.peek(1).0) else {
-                if is_parameter || is_let {
-                    return self.refuse(self.peek(0).1, "a name and `=` are missing, as in `let size = 8`");
-                }
-                break;
-            };
-            let (span, _) = (self.advance().1, self.advance());
-            let value = if is_parameter { self.parameter(&name, span)? } else { self.expression()? };
-            self.names.insert(name.clone(), value);
-            while self.peek(0).0 == FormulaToken::Symbol(";") && self.peek(1).0 == FormulaToken::End {
-                self.advance();
-            }
-            if self.peek(0).0 == FormulaToken::End {
-                return self
-                    .refuse(self.peek(0).1, &format!("the result is missing; end with a line such as `{name}`"));
-            }
-            self.expect(";")?;
-        }
+    /// Parses the last line, which is the result.
+    pub fn result(&mut self) -> Result<Value> {
         let (start, result) = (self.peek(0).1, self.expression()?);
         if self.peek(0).0 != FormulaToken::End {
             self.expect(";")?;
@@ -124,31 +130,6 @@ impl Parser<'_> {
         Ok(result)
     }
 
-    /// Parses the default value after `param NAME =`, and declares the parameter.
-    fn parameter(&mut self, name: &str, span: TextSpan) -> Result<Value> {
-        let sign = if self.accept("-") { -1.0 } else { 1.0 };
-        let default = match (self.advance(), self.peek(0).0) {
-            ((FormulaToken::Number(Node::Integer(integer)), _), FormulaToken::Symbol(";") | FormulaToken::End) => {
-                integer as f64
-            }
-            ((FormulaToken::Number(Node::Real(bits)), _), FormulaToken::Symbol(";") | FormulaToken::End) => {
-                f64::from_bits(bits)
-            }
-            ((_, span), _) => {
-                return self.refuse(span, "a parameter's default is one plain number, as in `param arms = 8`");
-            }
-        };
-        if self.parameters.iter().any(|(known, _)| known == name) {
-            return self.refuse(span, "this parameter is declared twice; keep one");
-        }
-        if self.parameters.len() == MAX_FORMULA_PARAMETERS {
-            return self.refuse(span, &format!("there are too many parameters; the limit is {MAX_FORMULA_PARAMETERS}"));
-        }
-        self.parameters.push((name.to_owned(), sign * default));
-        self.builder.span = span;
-        Ok(self.builder.add(Node::Parameter(self.parameters.len() - 1)).into())
-    }
-
     /// Runs `parse` one level deeper. The depth is limited so that no text can overflow the stack.
     fn nested(&mut self, parse: impl FnOnce(&mut Self) -> Result<Value>) -> Result<Value> {
         if self.depth == MAX_FORMULA_DEPTH {
@@ -163,7 +144,7 @@ impl Parser<'_> {
     }
 
     /// Parses an expression, which may be a conditional: `condition ? a : b` or `a if condition else b`.
-    fn expression(&mut self) -> Result<Value> {
+    pub fn expression(&mut self) -> Result<Value> {
         let (first, span) = (self.operation(1)?, self.peek(0).1);
         let is_c_style = self.accept("?");
         if !is_c_style && !self.accept("if") {
@@ -202,10 +183,10 @@ impl Parser<'_> {
             let middle = std::mem::replace(&mut compared, (precedence == COMPARISON_PRECEDENCE).then(|| right.clone()));
             left = match middle.filter(|_| precedence == COMPARISON_PRECEDENCE) {
                 Some(middle) => {
-                    let second = self.combine(span, &[middle, right], |b, v| infix(b, symbol, v[0], v[1]))?;
+                    let second = self.infix(symbol, span, [middle, right])?;
                     self.combine(span, &[left, second], |b, v| infix(b, "and", v[0], v[1]))?
                 }
-                None => self.combine(span, &[left, right], |b, v| infix(b, symbol, v[0], v[1]))?,
+                None => self.infix(symbol, span, [left, right])?,
             };
         }
         Ok(left)
@@ -220,6 +201,7 @@ impl Parser<'_> {
                 let value = self.nested(|parser| {
                     parser.operation(if sign == "not" { COMPARISON_PRECEDENCE } else { SIGN_PRECEDENCE })
                 })?;
+                self.suspects.operators.push((span, [value.parts[0]; 2]));
                 self.combine(span, &[value], |builder, v| match sign {
                     "-" => builder.unary(Unary::Negate, v[0]),
                     "not" => builder.not(v[0]),
@@ -230,16 +212,73 @@ impl Parser<'_> {
                 self.nested(Self::expression).and_then(|value| self.expect(")").map(|()| value))
             }
             FormulaToken::Symbol("if") if self.accept("(") => self.call("if", span),
-            FormulaToken::Name(name) if self.accept("(") => self.call(&name, span),
-            FormulaToken::Name(name) => self.variable(&name).map_or_else(|| self.unknown(&name, span), Ok),
+            FormulaToken::Name(name) if self.accept("(") => self.call(&name.to_lowercase(), span),
+            FormulaToken::Name(name) => self.variable(&name, span),
+            FormulaToken::Symbol(word @ ("if" | "else")) => {
+                self.refuse(span, &foreign::advice(word).unwrap_or_default())
+            }
             _ => self.refuse(span, "a number, a name or `(` is missing here"),
         }
     }
 
-    /// Looks up a name among the user's definitions, the inputs and the constants, then `pixel` and `luma`.
-    fn variable(&mut self, name: &str) -> Option<Value> {
-        if let Some(value) = self.names.get(name) {
-            return Some(value.clone());
+    /// Returns the value of a name that an expression reads.
+    pub fn variable(&mut self, name: &str, span: TextSpan) -> Result<Value> {
+        let Some(binding) = self.binding(name) else { return self.unknown(name, span) };
+        if !binding.is_assigned {
+            return self.refuse(span, &format!("this has no value yet; start it before the block, as in `{name} = 0`"));
+        }
+        let found = self.own_name(name).map(|(spelling, _)| spelling.as_str());
+        match (found, self.names.latest_spelling(name)) {
+            (Some(own), _) if own != name && self.is_built_in(name) => {
+                let message = format!("this means your `{own}`, which hides the built-in `{name}`; rename `{own}`");
+                self.suspects.hidden.get_or_insert((span, message));
+            }
+            (own, Some(latest)) if own != Some(latest) => {
+                let message = format!("`{name}` and `{latest}` are two names; if you mean one, spell it in one way");
+                self.suspects.case.get_or_insert((span, message));
+            }
+            _ => {}
+        }
+        Ok(binding.value)
+    }
+
+    /// Finds the user's definition of a name. A built-in name in the exact case wins over a definition in another, as
+    /// in `T = 2; t/T`. But a definition that is never read in its own spelling must be meant, as in `param T = 2; t`.
+    fn own_name(&self, name: &str) -> Option<&(String, NameBinding)> {
+        let is_meant = |spelling: &str| !self.read_spellings.contains(spelling) || !self.is_built_in(name);
+        self.names.find(name).filter(|(spelling, _)| spelling == name || is_meant(spelling))
+    }
+
+    fn has_input(&self, name: &str) -> bool {
+        self.context.inputs.iter().any(|names| names.contains(&name))
+    }
+
+    fn is_built_in(&self, name: &str) -> bool {
+        self.has_input(name)
+            || CONSTANTS.iter().any(|(known, _)| *known == name)
+            || (["pixel", "luma"].contains(&name) && self.has_input("r"))
+    }
+
+    /// Looks up a name among the user's definitions, and then among the built-in names.
+    pub fn binding(&mut self, name: &str) -> Option<NameBinding> {
+        let own = self.own_name(name).map(|(_, binding)| binding.clone());
+        own.or_else(|| {
+            let name = name.to_lowercase();
+            let value = self.built_in(&name)?;
+            if ["r", "g", "b", "luma", "pixel"].contains(&name.as_str())
+                && self.has_input("r")
+                && !self.suspects.levels.contains(&value.parts[0])
+            {
+                self.suspects.levels.push(value.parts[0]);
+            }
+            Some(value.into())
+        })
+    }
+
+    /// Looks up a name among the inputs and the constants, then `pixel` and `luma`.
+    fn built_in(&mut self, name: &str) -> Option<Value> {
+        if let Some(truth) = ["false", "true"].iter().position(|known| *known == name) {
+            return Some(self.builder.integer(truth as i64).into());
         }
         if let Some(input) = self.context.inputs.iter().position(|names| names.contains(&name)) {
             return Some(self.builder.add(Node::Input(input)).into());
@@ -263,15 +302,21 @@ impl Parser<'_> {
 
     /// Fails with the error for an unknown name, which suggests a similar one.
     fn unknown(&self, name: &str, span: TextSpan) -> Result<Value> {
+        let name = name.to_lowercase();
+        let name = name.as_str();
+        // A type in front of a name, as in `float a = 1`, is a declaration from C.
+        let is_type = ["int", "float", "bool"].contains(&name) && self.token(0).name().is_some();
+        let advice = foreign::advice(if is_type { "var" } else { name });
+        if let Some(advice) = advice.filter(|_| !self.text[..span.start].trim_end().ends_with("//")) {
+            return self.refuse(span, &if is_type { advice.replacen("var", name, 1) } else { advice });
+        }
         if FUNCTIONS.iter().any(|(names, _)| names.contains(&name)) {
             return self.refuse(span, &format!("`{name}` is a function; give it arguments, as in {name}(x)"));
         }
         let inputs = self.context.inputs.iter().filter_map(|names| names.first().copied());
         let mut known: Vec<&str> = inputs.chain(["pi"]).collect();
         known.extend(known.contains(&"r").then_some(["pixel", "luma"]).into_iter().flatten());
-        let mut own: Vec<&str> = self.names.keys().map(String::as_str).collect();
-        own.sort_unstable();
-        let advice = match nearest(name, own.into_iter().chain(known.iter().copied())) {
+        let advice = match nearest(name, self.names.sorted().into_iter().chain(known.iter().copied())) {
             _ if self.text[..span.start].trim_end().ends_with("//") => {
                 "`//` divides here; a comment starts with `#`".to_owned()
             }
@@ -284,8 +329,11 @@ impl Parser<'_> {
     /// Parses the arguments of a call, after its opening bracket, and applies the function.
     fn call(&mut self, name: &str, span: TextSpan) -> Result<Value> {
         let Some(&(_, function)) = FUNCTIONS.iter().find(|(names, _)| names.contains(&name)) else {
+            if let Some(advice) = foreign::advice(name).filter(|_| self.names.find(name).is_none()) {
+                return self.refuse(span, &advice);
+            }
             let advice = match nearest(name, FUNCTIONS.iter().flat_map(|(names, _)| names.iter().copied())) {
-                _ if self.variable(name).is_some() => format!("to multiply, write `{name}*(`"),
+                _ if self.binding(name).is_some() => format!("to multiply, write `{name}*(`"),
                 Some(near) => format!("did you mean `{near}`?"),
                 None => {
                     format!("known: {}", FUNCTIONS.iter().map(|(names, _)| names[0]).collect::<Vec<_>>().join(", "))
@@ -335,7 +383,7 @@ impl Parser<'_> {
             Builtin::Constructor(_, kind, make) => {
                 self.builder.span = span;
                 let parts = make(&mut self.builder, &values.iter().map(|value| value.parts[0]).collect::<Vec<_>>());
-                self.within_limit(span, Value { kind, parts })
+                self.check_size(span).map(|()| Value { kind, parts })
             }
         }
     }
@@ -349,6 +397,21 @@ impl Parser<'_> {
         (head != before && rest != after && !is_part && !rest.starts_with('.')).then_some(rest)
     }
 
+    /// Applies an infix operator, and notes it as a possible mistake.
+    pub fn infix(&mut self, symbol: &str, span: TextSpan, values: [Value; 2]) -> Result<Value> {
+        self.suspects.operators.push((span, [values[0].parts[0], values[1].parts[0]]));
+        self.combine(span, &values, |builder, v| infix(builder, symbol, v[0], v[1]))
+    }
+
+    /// Returns the value whose type the others can take, or fails if they mix two types that are not numbers.
+    pub fn widest<'v>(&self, span: TextSpan, values: &'v [Value]) -> Result<&'v Value> {
+        let widest = values.iter().find(|value| value.kind != ValueKind::Number).unwrap_or(&values[0]);
+        if let Some(other) = values.iter().find(|value| ![ValueKind::Number, widest.kind].contains(&value.kind)) {
+            return self.refuse(span, &format!("this mixes {}, and {}", widest.kind.describe(), other.kind.describe()));
+        }
+        Ok(widest)
+    }
+
     /// Applies an operation to each component of its operands. A plain number is broadcast to every component.
     fn combine(
         &mut self,
@@ -356,23 +419,19 @@ impl Parser<'_> {
         values: &[Value],
         build: impl Fn(&mut NodeBuilder, &[Id]) -> Id,
     ) -> Result<Value> {
-        let widest = values.iter().find(|value| value.kind != ValueKind::Number).unwrap_or(&values[0]);
-        if let Some(other) = values.iter().find(|value| ![ValueKind::Number, widest.kind].contains(&value.kind)) {
-            return self.refuse(span, &format!("this mixes {}, and {}", widest.kind.describe(), other.kind.describe()));
-        }
+        let widest = self.widest(span, values)?;
         self.builder.span = span;
-        let operands =
-            |part: usize| values.iter().map(|value| value.parts[part % value.parts.len()]).collect::<Vec<_>>();
+        let operands = |part: usize| values.iter().map(|value| value.part(part)).collect::<Vec<_>>();
         let parts = (0..widest.parts.len()).map(|part| build(&mut self.builder, &operands(part))).collect();
-        self.within_limit(span, Value { kind: widest.kind, parts })
+        self.check_size(span).map(|()| Value { kind: widest.kind, parts })
     }
 
-    fn within_limit(&self, span: TextSpan, value: Value) -> Result<Value> {
-        if self.builder.nodes.len() > MAX_FORMULA_NODES {
-            return self
-                .refuse(span, &format!("the formula is too large; the limit is {MAX_FORMULA_NODES} operations"));
-        }
-        Ok(value)
+    pub fn check_size(&self, span: TextSpan) -> Result<()> {
+        if self.builder.nodes.len() > MAX_FORMULA_NODES { self.refuse_size(span) } else { Ok(()) }
+    }
+
+    pub fn refuse_size<T>(&self, span: TextSpan) -> Result<T> {
+        self.refuse(span, &format!("the formula is too large; the limit is {MAX_FORMULA_NODES} operations"))
     }
 }
 

@@ -6,7 +6,8 @@ use std::fmt::{self, Write};
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
 use super::maths::{self, Real};
-use super::{Binary, Formula, Node};
+use super::ptx_loops::{LoopGuard, NodeEmitter, emit_steps};
+use super::{Binary, BitOperation, Formula, Id, Node};
 
 /// The body of a PTX kernel that is being written. `%fN` are its f32 registers, `%pN` are its predicates, and `%bits`
 /// is a scratch register.
@@ -42,22 +43,15 @@ impl PtxBuilder {
     }
 
     /// Emits a formula, and returns the registers of its result's components. `load` supplies each input and parameter.
-    pub fn formula<'a>(&'a self, formula: &Formula, load: impl Fn(Node) -> Register<'a>) -> Vec<Register<'a>> {
-        let mut values: Vec<Register> = Vec::with_capacity(formula.nodes.len());
-        for &node in &formula.nodes {
-            values.push(match node {
-                Node::Integer(whole) => self.constant(whole as f32),
-                Node::Real(bits) => self.constant(f64::from_bits(bits) as f32),
-                Node::Input(_) | Node::Parameter(_) => load(node),
-                Node::Unary(operation, a) => maths::unary(operation, values[a]),
-                Node::Binary(operation, a, b) => match exact_inverse(formula.nodes[b]) {
-                    Some(inverse) if operation == Binary::Divide => values[a] * self.constant(inverse),
-                    _ => maths::binary(operation, values[a], values[b]),
-                },
-                Node::Select(a, b, c) => maths::select(values[a], values[b], values[c]),
-            });
-        }
-        formula.outputs.iter().map(|&id| values[id]).collect()
+    pub fn formula<'a>(
+        &'a self,
+        formula: &Formula,
+        guard: &LoopGuard,
+        load: impl Fn(Node) -> Register<'a>,
+    ) -> Vec<Register<'a>> {
+        let mut emitter = FloatEmitter { code: self, formula, load: &load, values: Vec::new() };
+        emit_steps(&mut emitter, formula, guard);
+        formula.outputs.iter().map(|&id| emitter.values[id]).collect()
     }
 
     /// Wraps the body in a PTX module with one kernel. The kernel's only parameter, `launch`, is `launch_bytes` long.
@@ -69,6 +63,47 @@ impl PtxBuilder {
              .reg .f32 %f<{numbers}>;\n.reg .pred %p<{conditions}>;\n.reg .b32 %bits;\n{}ret;\n}}\n",
             self.text.borrow()
         )
+    }
+}
+
+struct FloatEmitter<'a, 'f> {
+    code: &'a PtxBuilder,
+    formula: &'f Formula,
+    load: &'f dyn Fn(Node) -> Register<'a>,
+    /// The register of each node so far. The steps come to the nodes in their order.
+    values: Vec<Register<'a>>,
+}
+
+impl NodeEmitter for FloatEmitter<'_, '_> {
+    fn text(&mut self, text: &str) {
+        self.code.line(format_args!("{text}"));
+    }
+
+    fn node(&mut self, id: Id) {
+        let (code, values, node) = (self.code, &self.values, self.formula.nodes[id]);
+        let value = match node {
+            Node::Integer(whole) => code.constant(whole as f32),
+            Node::Real(bits) => code.constant(f64::from_bits(bits) as f32),
+            // A variable gets its first value when its loop starts.
+            Node::Unassigned | Node::Variable(_) => code.constant(f32::NAN),
+            Node::Input(_) | Node::Parameter(_) => (self.load)(node),
+            Node::Unary(operation, a) => maths::unary(operation, values[a]),
+            Node::Binary(operation, a, b) => match exact_inverse(self.formula.nodes[b]) {
+                Some(inverse) if operation == Binary::Divide => values[a] * code.constant(inverse),
+                _ => maths::binary(operation, values[a], values[b]),
+            },
+            Node::Select(a, b, c) => maths::select(values[a], values[b], values[c]),
+        };
+        self.values.push(value);
+    }
+
+    fn assign(&mut self, variable: Id, from: Id) {
+        self.code.line(format_args!("mov.f32 {}, {};", self.values[variable], self.values[from]));
+    }
+
+    fn leave_unless(&mut self, condition: Id, label: &str) {
+        let is_false = self.values[condition].equal(self.code.constant(0.0));
+        self.code.line(format_args!("@{is_false} bra {label};"));
     }
 }
 
@@ -154,6 +189,17 @@ impl<'a> Real for Register<'a> {
 
     fn select(mask: Predicate<'a>, then: Self, otherwise: Self) -> Self {
         mask.code.number("selp.f32", format_args!("{then}, {otherwise}, {mask}"))
+    }
+
+    fn bits(self, operation: BitOperation, other: Self) -> Self {
+        self.code.line(format_args!(
+            "{{\n.reg .b64 %left, %right;\ncvt.rzi.s64.f32 %left, {self};\ncvt.rzi.s64.f32 %right, {other};
+            {} %left, %left, %right;",
+            operation.instruction()
+        ));
+        let result = self.code.number("cvt.rn.f32.s64", format_args!("%left"));
+        self.code.line(format_args!("}}"));
+        result
     }
 
     fn exp2_integer(self) -> Self {

@@ -3,7 +3,7 @@
 
 use fastrand::Rng;
 
-use super::{Binary, Formula, Node, Unary};
+use super::{Binary, Formula, FormulaStep, Id, Node, Unary};
 
 /// Returns the components of a formula's result.
 pub fn evaluate(formula: &Formula, parameters: &[f32], input: impl Fn(usize) -> f64) -> Vec<f64> {
@@ -19,19 +19,39 @@ pub fn all_values(
     input: impl Fn(usize) -> f64,
     mut perturb: impl FnMut(f64) -> f64,
 ) -> Vec<f64> {
-    let mut values: Vec<f64> = Vec::new();
-    for node in &formula.nodes {
-        values.push(match *node {
-            Node::Integer(whole) => whole as f64,
-            Node::Real(bits) => f64::from(f64::from_bits(bits) as f32),
-            Node::Input(index) => input(index),
-            Node::Parameter(index) => parameters[index].into(),
-            Node::Unary(operation, a) => perturb(unary(operation)(values[a])),
-            Node::Binary(operation, a, b) => perturb(binary(operation, values[a], values[b])),
-            Node::Select(a, b, c) => values[if values[a] != 0.0 { b } else { c }],
-        });
-    }
+    let mut values = vec![f64::NAN; formula.nodes.len()];
+    run_steps(&formula.steps, &mut values, &mut |id, values| match formula.nodes[id] {
+        Node::Integer(whole) => whole as f64,
+        Node::Real(bits) => f64::from(f64::from_bits(bits) as f32),
+        Node::Input(index) => input(index),
+        Node::Parameter(index) => parameters[index].into(),
+        Node::Unary(operation, a) => perturb(unary(operation)(values[a])),
+        Node::Binary(operation, a, b) => perturb(binary(operation, values[a], values[b])),
+        Node::Select(a, b, c) => values[if values[a] != 0.0 { b } else { c }],
+        Node::Variable(_) | Node::Unassigned => f64::NAN,
+    });
     values
+}
+
+/// Runs steps for one element, with no limit on the iterations.
+fn run_steps(steps: &[FormulaStep], values: &mut [f64], compute: &mut dyn FnMut(Id, &[f64]) -> f64) {
+    for step in steps {
+        match step {
+            FormulaStep::Nodes(nodes) => nodes.clone().for_each(|id| values[id] = compute(id, values)),
+            FormulaStep::Loop(repeated) => {
+                repeated.starts.iter().for_each(|&(variable, first)| values[variable] = values[first]);
+                loop {
+                    repeated.head.clone().for_each(|id| values[id] = compute(id, values));
+                    if values[repeated.condition] == 0.0 {
+                        break;
+                    }
+                    run_steps(&repeated.body, values, compute);
+                    let before = values.to_vec();
+                    repeated.updates.iter().for_each(|update| values[update.node] = before[update.next]);
+                }
+            }
+        }
+    }
 }
 
 fn unary(operation: Unary) -> fn(f64) -> f64 {
@@ -80,6 +100,11 @@ fn binary(operation: Binary, a: f64, b: f64) -> f64 {
         Binary::Less => f64::from(a < b),
         Binary::LessOrEqual => f64::from(a <= b),
         Binary::Equal => f64::from(a == b),
+        _ if !(a.abs() < 2f64.powi(63) && b.abs() < 2f64.powi(63)) => f64::NAN,
+        Binary::Bits(operation) => operation.apply(a as i64, b as i64) as f64,
+        _ if b.trunc() < 0.0 => f64::NAN,
+        Binary::ShiftLeft => a.trunc() * 2f64.powi(b.min(200.0) as i32),
+        Binary::ShiftRight => (a as i64 >> (b as i64).min(63)) as f64,
     }
 }
 
@@ -119,6 +144,14 @@ pub const ACCURACY: [(&[&str], Bound); 6] = [
             "a and b",
             "a ? b : 2",
             "isnan(a)",
+            "isinf(a)",
+            "logical_xor(a,b)",
+            "bitand(a,b)",
+            "bitor(a,b)",
+            "bitxor(a,b)",
+            "bitnot(a)",
+            "shl(a,b)",
+            "shr(a,b)",
         ],
         CORRECTLY_ROUNDED,
     ),
@@ -204,7 +237,7 @@ pub fn check_accuracy(mut run: impl FnMut(&Formula, &[[f32; 2]]) -> Vec<f32>) {
 
 /// The context of a test formula, whose inputs are `a` and `b`.
 pub const PAIR: super::Context =
-    super::Context { inputs: &[&["a"], &["b"]], result_kinds: &[super::ValueKind::Number] };
+    super::Context { inputs: &[&["a"], &["b"]], result_kinds: &[super::ValueKind::Number], is_integer: false };
 
 fn random_text(random: &mut Rng, depth: u32) -> String {
     let forms = [

@@ -15,6 +15,11 @@ pub struct TextSpan {
 impl TextSpan {
     /// Returns an error that gives the line and the column, and quotes the line with carets under this span.
     pub fn error(self, text: &str, message: &str) -> Error {
+        Error::invalid(self.quote(text, message))
+    }
+
+    /// Returns the text of such an error or warning.
+    pub fn quote(self, text: &str, message: &str) -> String {
         let (before, after) = text.split_at_checked(self.start).unwrap_or((text, ""));
         let plain = |letter: char| if letter.is_control() { ' ' } else { letter };
         let left: Vec<char> = before.rsplit('\n').next().unwrap_or_default().chars().map(plain).collect();
@@ -24,6 +29,6 @@ impl TextSpan {
         let width = text.get(self.start..self.end).map_or(1, |word| word.chars().count()).min(right.chars().count());
         let (line, column) = (before.matches('\n').count() + 1, left.len() + 1);
         let (indent, carets) = (" ".repeat(shown.chars().count()), "^".repeat(width.max(1)));
-        Error::invalid(format!("line {line}, column {column}: {message}\n    {shown}{right}\n    {indent}{carets}"))
+        format!("line {line}, column {column}: {message}\n    {shown}{right}\n    {indent}{carets}")
     }
 }

@@ -1,16 +1,20 @@
 //! Tests the formula language's syntax and error messages, and its accuracy on the CPU.
 
-use super::cpu::{Evaluator, LANES};
+use super::batch::LANES;
+use super::cpu::Evaluator;
 use super::reference::{PAIR, check_accuracy, check_random_formulas, evaluate};
 use super::*;
 use crate::base::limits::MAX_FORMULA_BYTES;
 use crate::base::simd::Level;
 
-fn on_the_cpu(level: Level) -> impl Fn(&Formula, &[[f32; 2]]) -> Vec<f32> {
+pub fn on_the_cpu(level: Level) -> impl Fn(&Formula, &[[f32; 2]]) -> Vec<f32> {
     move |formula, arguments| {
         let mut evaluator = Evaluator::new(formula, level, &[], |_| None);
         let run = |pairs: &[[f32; 2]]| {
-            evaluator.run(|input, row| row.iter_mut().zip(pairs).for_each(|(lane, pair)| *lane = pair[input]));
+            let fill = |input: usize, row: &mut cpu::Row| {
+                row.iter_mut().zip(pairs).for_each(|(lane, pair)| *lane = pair[input])
+            };
+            evaluator.run(pairs.len(), &|| false, fill).unwrap();
             evaluator.output(0)[..pairs.len()].to_vec()
         };
         arguments.chunks(LANES).flat_map(run).collect()

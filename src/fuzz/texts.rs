@@ -13,6 +13,7 @@ use crate::capture::Input;
 use crate::formula::cpu::Evaluator;
 use crate::formula::map::Map;
 use crate::formula::ptx::PtxBuilder;
+use crate::formula::ptx_loops::LoopGuard;
 use crate::formula::{Context, Formula, integer};
 use crate::media::frame::Size;
 use crate::optics::calibration::{LensSpec, camera_spec};
@@ -78,18 +79,21 @@ pub fn calibrations(bytes: &[u8]) -> bool {
 }
 
 pub fn formulas(bytes: &[u8]) -> bool {
+    // The real limit would make each endless loop take the time of thousands of other inputs.
+    const FUZZED_ITERATIONS: u32 = 100;
     let text = &String::from_utf8_lossy(bytes);
     let pictures =
         [Context::RENDER, Context::COLOR, Context::MAP].map(|context| accepted(Formula::parse(text, context)));
     for formula in pictures.iter().flatten() {
+        let formula = &formula.clone().with_max_iterations(FUZZED_ITERATIONS);
         let mut evaluator = Evaluator::new(formula, Level::best(), &[], |_| None);
-        evaluator.run(|input, row| row.fill(input as f32 - 1.5));
+        let _ = evaluator.run(3, &|| false, |input, row| row.fill(input as f32 - 1.5));
         let code = PtxBuilder::default();
-        assert_eq!(code.formula(formula, |_| code.constant(1.0)).len(), formula.outputs.len());
+        assert_eq!(code.formula(formula, &LoopGuard::default(), |_| code.constant(1.0)).len(), formula.outputs.len());
     }
     let integers = accepted(Map::parse(text, 2, Type::I64, Type::I64));
     for (map, inputs) in integers.iter().cycle().zip([[0, 0, 0], [i64::MIN, -1, 1], [i64::MAX, 7, 2]]) {
-        accepted(integer::explain(&map.formula, &inputs));
+        accepted(integer::explain(&map.formula.clone().with_max_iterations(FUZZED_ITERATIONS), &inputs));
     }
     integers.is_some() || pictures.iter().any(Option::is_some)
 }

@@ -177,3 +177,64 @@ fn mistakes_in_render_are_shown_and_write_nothing() {
     }
     assert_eq!(rig.list("out"), [""; 0]);
 }
+
+#[test]
+fn a_loop_fits_in_a_views_spec() {
+    let rig = rig();
+    let view = "projection=source,color=p = 0; q = 1; for i in range(x) { p, q = q, p + q } p/255,name=a";
+    Outcome::of(rig.command(&format!("{RAMP} -o a.png")).args(["--view", view])).expect(0, "");
+    assert_eq!(rig.picture("a.png").get_pixel(10, 0).0, [55; 3]);
+}
+
+#[test]
+fn a_warning_is_given_once_wherever_a_formula_is() {
+    let rig = rig();
+    rig.write("bits.txt", "((x ^ y) & 255)/255");
+    rig.write("bytes.txt", "x % 256");
+    rig.write("a.toml", "[views.a]\nsize = '300x8'\ncolor = '@bits.txt'");
+    for (arguments, words) in [
+        ("render bits.txt --size 300x8 --frames 5 -o a.y4m", "bitxor(a, b)"),
+        ("render bytes.txt --size 300x8 --frames 5 -o a.y4m", "divide the result by 255"),
+        ("render bytes.txt --size 40000x1 -o a.png", "divide the result by 255"),
+        ("check -c a.toml", "view a: color: line 1, column 10: `&` is the logical `and`"),
+        (&format!("{RAMP} -c a.toml -o a.png"), "bitand(a, b)"),
+    ] {
+        assert_eq!(rig.run(arguments).expect(0, words).stderr.matches(words).count(), 1, "{arguments}");
+    }
+    let served = Served::start(&rig, &format!("{RAMP} --view name=a,size=16x16"));
+    let described = patch(&served, &json!({"color": "param k = 1; k*(w | y)"}), 200);
+    assert!(described["formula_warnings"][0].as_str().unwrap().contains("bitor(a, b)"), "{described}");
+    assert_eq!(patch(&served, &described, 200)["formula_warnings"], described["formula_warnings"]);
+    patch(&served, &json!({"param.k": 0.2}), 200);
+    eventually("the new parameter", || (grey(&served).abs_diff(51) <= 1).then_some(()));
+    assert_eq!(served.log().matches("bitor(a, b)").count(), 1);
+    assert_eq!(patch(&served, &json!({"color": "x/w"}), 200).get("formula_warnings"), None);
+}
+
+#[test]
+fn an_endless_loop_fails_only_its_own_view() {
+    let rig = rig();
+    rig.write("f.txt", "param k = 1\nwhile k:\n    pass\n0.2");
+    for size in ["1x1", "32769x1"] {
+        rig.write("last.txt", "while x == w - 1 { } 1");
+        rig.run(&format!("render last.txt --size {size} -o out/a.png")).expect(1, "this loop does not end");
+    }
+    assert_eq!(rig.list("out"), [""; 0]);
+    let served = Served::start(&rig, &format!("{RAMP} --view name=a,size=16x16,color=@f.txt --view name=b,size=16x16"));
+    let refusal = served.get("/views/a/snapshot.jpg");
+    assert_eq!(refusal.status, 503);
+    assert!(refusal.text().contains("line 2, column 1"));
+    assert_eq!(served.get("/views/b/snapshot.jpg").status, 200);
+    assert_eq!(patch(&served, &json!({"param.k": 0}), 200).get("error"), None);
+    eventually("the mended view", || (served.get("/views/a/snapshot.jpg").status == 200).then_some(()));
+}
+
+#[test]
+fn loops_that_stay_within_their_limit_cannot_hold_up_the_service() {
+    let rig = rig();
+    rig.write("f.txt", "for i in range(1000000) { x = sin(x) }\nx");
+    let served =
+        Served::start(&rig, &format!("{RAMP} --view name=a,size=3840x2160,color=@f.txt --view name=b,size=8x8"));
+    assert!(served.get("/views/a/snapshot.jpg").text().contains("longer than the limit of 2s"));
+    assert_eq!(served.get("/views/b/snapshot.jpg").status, 200);
+}

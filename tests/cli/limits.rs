@@ -200,6 +200,20 @@ fn formulas(table: &LimitTable) {
     file("Nesting in a formula", 30_000, &|count| format!("{}x{}", "(".repeat(count), ")".repeat(count)));
     file("Operations in a formula", 30_000, &|count| format!("x{}", "+x".repeat(count - 1)));
     file("Parameters of a formula", 3000, &|count| numbered(count, |at| format!("param k{at} = 1;")) + "x");
+    file("Blocks in a formula", 5000, &|count| "if x {} ".repeat(count) + "x");
+    let (rig, max) = (Rig::new(), table.max("Iterations for one pixel or element"));
+    rig.write("file", format!("for i in range({max}) {{ }} 1"));
+    Outcome::of(&mut capped(&rig, RENDER)).expect(0, "");
+    rig.write("file", format!("for i in range({max} + 1) {{ }} 1"));
+    refused(&rig, RENDER, 1, max);
+    let error = warpline::arrays::Backend::cpu().zeros::<f32>(1).unwrap().map("while 1 { } a").unwrap_err().to_string();
+    assert!(error.contains("element 0") && error.contains(&max.to_string()), "{error}");
+    // The tests in `formulas` wait for the first of these. The second needs a real GPU.
+    let stated = ["Seconds of loops for a live view's picture", "Seconds of loops for one pixel or element on a GPU"];
+    assert_eq!(
+        stated.map(|what| table.max(what) as u64),
+        [constants::MAX_SERVICE_LOOP_TIME, constants::MAX_GPU_LOOP_TIME].map(|time| time.as_secs())
+    );
 }
 
 fn requests(table: &LimitTable) {

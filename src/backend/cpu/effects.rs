@@ -20,7 +20,11 @@ pub fn render(
     effects: &Effects,
 ) -> Result<Picture> {
     let size = job.mapping.size;
-    let map = effects.map.as_ref().map(|bound| maps.get(renderer.level, bound, &job.mapping)).transpose()?;
+    let map = effects
+        .map
+        .as_ref()
+        .map(|bound| maps.get((renderer.level, &renderer.loop_limits), bound, &job.mapping))
+        .transpose()?;
     let label = effects.label.as_deref();
     if effects.color.is_none() && job.encoding != Encoding::Rgb {
         return renderer.draw(frame, job, &[], Extras { map, levels: effects.levels.as_ref(), label });
@@ -40,7 +44,7 @@ pub fn render(
         let output = FormulaOutput::of(&color.formula, job.encoding);
         layout = Layout::packed(if output == FormulaOutput::Grey { PixelFormat::Grey } else { PixelFormat::Rgb }, size);
         let warped = std::mem::replace(&mut painted, renderer.pools.take(layout.byte_len())?);
-        formula_pixels::picture(renderer.level, color, output, size, &warped, &mut painted);
+        formula_pixels::picture((renderer.level, &renderer.loop_limits), color, output, size, &warped, &mut painted)?;
     }
     if job.encoding == Encoding::Rgb {
         if let Some(label) = label {

@@ -1,10 +1,9 @@
 //! The positions that a view's `map` formula gives, cached so that a still formula is evaluated only once.
 
-use super::formula_pixels;
+use super::formula_pixels::{self, Evaluation};
 use super::tiles::TileMap;
 use crate::backend::BoundFormula;
 use crate::base::error::Result;
-use crate::base::simd::Level;
 use crate::media::frame::try_resize;
 use crate::optics::geometry::Mapping;
 
@@ -28,7 +27,7 @@ pub struct FormulaMapCache(Vec<FormulaMap>);
 
 impl FormulaMapCache {
     /// Returns the formula's map for this view, and evaluates it if it is not in the cache.
-    pub fn get(&mut self, level: Level, bound: &BoundFormula, mapping: &Mapping) -> Result<&FormulaMap> {
+    pub fn get(&mut self, how: Evaluation, bound: &BoundFormula, mapping: &Mapping) -> Result<&FormulaMap> {
         let map = match self.0.iter().position(|map| map.bound == *bound && map.tiles.mapping() == mapping) {
             Some(index) => self.0.remove(index),
             None => {
@@ -38,7 +37,7 @@ impl FormulaMapCache {
                 let mut coordinates = coordinates.unwrap_or_default();
                 try_resize(&mut coordinates, len, 0.0)?;
                 let tiles = TileMap::all_exact(mapping, tiles)?;
-                formula_pixels::positions(level, bound, mapping, &mut coordinates);
+                formula_pixels::positions(how, bound, mapping, &mut coordinates)?;
                 FormulaMap { bound: bound.clone(), tiles, coordinates }
             }
         };

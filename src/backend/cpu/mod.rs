@@ -55,7 +55,7 @@ use self::renderer::{CpuRenderer, Extras};
 use self::threads::Threads;
 use crate::backend::label::Labels;
 use crate::backend::stats::{Decay, MotionState, ViewStats};
-use crate::backend::{Backend, BoundFormula, Effects, FormulaOutput, Job};
+use crate::backend::{Backend, BoundFormula, Effects, FormulaOutput, Job, LoopLimits};
 use crate::base::error::Result;
 use crate::base::simd::Level;
 use crate::formula;
@@ -84,9 +84,9 @@ impl CpuBackend {
     }
 
     /// Evaluates a `color` formula that reads no pixels into `out`, as packed grey or RGB.
-    pub fn paint(&self, bound: &BoundFormula, output: FormulaOutput, size: Size, out: &mut [u8]) {
-        let level = self.renderer.level;
-        self.threads.run(|| formula_pixels::picture(level, bound, output, size, &[], out));
+    pub fn paint(&self, bound: &BoundFormula, output: FormulaOutput, size: Size, out: &mut [u8]) -> Result<()> {
+        let (level, limits) = (self.renderer.level, &self.renderer.loop_limits);
+        self.threads.run(|| formula_pixels::picture((level, limits), bound, output, size, &[], out))
     }
 }
 
@@ -102,6 +102,10 @@ impl Backend for CpuBackend {
 
     fn allocator(&self) -> Arc<dyn Allocator> {
         Arc::new(Heap)
+    }
+
+    fn limit_loops(&mut self, limits: LoopLimits) {
+        self.renderer.loop_limits = limits;
     }
 
     fn release_spare_memory(&mut self) {
@@ -151,7 +155,9 @@ impl Backend for CpuBackend {
             (self, Job { mapping: *mapping, encoding: Encoding::Rgb });
         let stats = threads.run(|| {
             mask::paint(frame)?;
-            let map = map.map(|bound| formula_maps.get(renderer.level, bound, mapping)).transpose()?;
+            let map = map
+                .map(|bound| formula_maps.get((renderer.level, &renderer.loop_limits), bound, mapping))
+                .transpose()?;
             let picture = renderer.draw(frame, &job, &[], Extras { map, ..Extras::default() })?;
             stats::collect_stats(picture.bytes(), mapping, map.map(|map| &*map.coordinates), state, decay)
         });

@@ -12,10 +12,10 @@ use super::source::SourceFrame;
 use super::strip::StripRenderer;
 use super::tile_sampler::ViewSource;
 use super::wide::WideSampler;
-use crate::backend::Job;
 use crate::backend::colour::ColourConversion;
 use crate::backend::label::{Ink, LabelImage};
 use crate::backend::stats::LevelsTable;
+use crate::backend::{Job, LoopLimits};
 use crate::base::error::{Error, Result};
 use crate::base::simd::Level;
 use crate::media::frame::Frame;
@@ -34,6 +34,7 @@ pub struct Extras<'a> {
 /// The tile maps and buffers that are reused from one picture to the next.
 pub struct CpuRenderer {
     pub level: Level,
+    pub loop_limits: LoopLimits,
     pub pools: PicturePools,
     tile_maps: TileMapCache,
     pyramid: CpuPyramid,
@@ -43,8 +44,8 @@ pub struct CpuRenderer {
 
 impl CpuRenderer {
     pub fn new(level: Level) -> Self {
-        let (pools, tile_maps, pyramid, wide, jpeg) = Default::default();
-        Self { level, pools, tile_maps, pyramid, wide, jpeg }
+        let (loop_limits, pools, tile_maps, pyramid, wide, jpeg) = Default::default();
+        Self { level, loop_limits, pools, tile_maps, pyramid, wide, jpeg }
     }
 
     /// Renders `job`. `jobs` lists all of this frame's jobs, whose tile maps must stay in the cache.

@@ -30,6 +30,9 @@ conformance_tests!(
     backends();
     a_map_of_positions_or_rays_gives_the_view_that_it_describes,
     a_colour_formula_matches_the_reference,
+    loops_give_each_pixel_its_own_result,
+    an_endless_loop_fails_its_picture_and_is_named,
+    slow_loops_end_at_the_time_limit_or_on_request,
     formulas_come_after_the_masks_and_before_the_label,
     levels_and_stats_come_between_a_map_and_a_colour
 );

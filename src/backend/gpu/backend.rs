@@ -13,7 +13,7 @@ use super::renderer::{Finish, GpuRenderer, Pyramids, Route};
 use super::{MemoryKind, decode, memory_trial};
 use crate::backend::label::Labels;
 use crate::backend::stats::{Decay, MotionState, ViewStats};
-use crate::backend::{Backend, BoundFormula, Effects, FormulaCompiler, Job, JpegDecoder};
+use crate::backend::{Backend, BoundFormula, Effects, FormulaCompiler, Job, JpegDecoder, LoopLimits};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::media::codec::{EncoderFactory, GpuVideoDecoders};
 use crate::media::frame::{Allocator, Frame, Layout, Size};
@@ -183,6 +183,10 @@ impl Backend for GpuBackend {
 
     fn formula_compiler(&self) -> Option<Arc<dyn FormulaCompiler>> {
         Some(self.renderer.formulas.clone())
+    }
+
+    fn limit_loops(&mut self, limits: LoopLimits) {
+        self.renderer.loops.limits = limits;
     }
 
     fn release_spare_memory(&mut self) {

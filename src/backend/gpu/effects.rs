@@ -77,11 +77,14 @@ impl GpuRenderer {
         let stride = size.width as usize * form.bytes_per_pixel();
         let rays = (form == FormulaOutput::Rays)
             .then(|| scratch.rays.at_least(device, stride * size.height as usize, "a view's rays"));
-        let rays = rays.transpose()?;
-        self.stream.run(|work| {
-            let (positions, rays) = (work.lend_device(positions), rays.map(|rays| work.lend_device(rays)));
-            kernel.launch(work, bound, FormulaTarget { span: rays.unwrap_or(positions), size, stride }, None)?;
-            rays.map_or(Ok(()), |rays| self.kernels.project_rays(work, mapping, rays, positions))
+        let mut rays = rays.transpose()?;
+        self.loops.run((device, &mut self.stream), &bound.formula, |stream, slice| {
+            stream.run(|work| {
+                let (positions, rays) = (work.lend_device(positions), rays.as_mut().map(|rays| work.lend_device(rays)));
+                let target = FormulaTarget { span: rays.unwrap_or(positions), size, stride };
+                kernel.launch(work, bound, target, None, slice)?;
+                rays.map_or(Ok(()), |rays| self.kernels.project_rays(work, mapping, rays, positions))
+            })
         })?;
         Ok(positions)
     }
@@ -127,11 +130,13 @@ impl GpuRenderer {
         };
         let kernel = self.formulas.get(&bound.formula, form)?;
         let painted = scratch.painted.at_least(&self.device, layout.byte_len(), "a formula's picture")?;
-        let warped = scratch.warped.0.as_mut().filter(|_| bound.formula.reads_pixels());
-        self.stream.run(|work| {
-            let target = FormulaTarget { span: work.lend_device(painted), size, stride: layout.planes()[0].stride };
-            let pixels = warped.map(|warped| work.lend_device(warped));
-            kernel.launch(work, bound, target, pixels)
+        let mut warped = scratch.warped.0.as_mut().filter(|_| bound.formula.reads_pixels());
+        self.loops.run((&self.device, &mut self.stream), &bound.formula, |stream, slice| {
+            stream.run(|work| {
+                let target = FormulaTarget { span: work.lend_device(painted), size, stride: layout.planes()[0].stride };
+                let pixels = warped.as_mut().map(|warped| work.lend_device(warped));
+                kernel.launch(work, bound, target, pixels, slice)
+            })
         })?;
         Ok(layout)
     }

@@ -5,17 +5,23 @@ use std::mem::offset_of;
 use std::sync::Arc;
 
 use super::driver::{Device, Function, GpuWork, LaunchShape, Module, Span};
+use super::formula_loops::{self, LoopArguments, LoopSlice};
 use crate::backend::{BoundFormula, FormulaOutput};
 use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_FORMULA_PARAMETERS;
 use crate::formula::maths::Real;
 use crate::formula::ptx::PtxBuilder;
+use crate::formula::ptx_loops::LoopGuard;
 use crate::formula::{Formula, Node, input};
 use crate::media::frame::Size;
 
 const THREADS: u32 = 128;
-/// The number of pixels, all in one row, that one block of threads computes.
-const PIXELS_PER_BLOCK: u32 = 8 * THREADS;
+
+/// Returns the number of pixels, all in one row, that one block of threads computes. A pixel with loops may take long,
+/// so each then has a thread of its own.
+fn pixels_per_block(formula: &Formula) -> u32 {
+    if formula.has_loops() { THREADS } else { 8 * THREADS }
+}
 
 /// The kernel's one argument. The simulated Xavier mirrors its first five fields.
 #[repr(C)]
@@ -32,6 +38,13 @@ struct FormulaLaunch {
     parameters: [f32; MAX_FORMULA_PARAMETERS],
 }
 
+/// The argument of a kernel that has loops.
+#[repr(C)]
+struct LoopingLaunch {
+    launch: FormulaLaunch,
+    loops: LoopArguments,
+}
+
 /// Returns the PTX of a kernel named `paint` that computes `formula`.
 pub fn ptx(formula: &Formula, form: FormulaOutput) -> String {
     let code = PtxBuilder::default();
@@ -45,19 +58,26 @@ pub fn ptx(formula: &Formula, form: FormulaOutput) -> String {
         offset_of!(FormulaLaunch, uniforms),
         offset_of!(FormulaLaunch, parameters),
     ];
+    let (mut block, mut guard, mut launch_bytes) = ("%ctaid.x", LoopGuard::default(), size_of::<FormulaLaunch>());
+    if formula.has_loops() {
+        let offset = offset_of!(LoopingLaunch, loops);
+        code.line(format_args!("{}", formula_loops::prologue(offset)));
+        (block, guard, launch_bytes) = ("%block", formula_loops::guard(offset), size_of::<LoopingLaunch>());
+    }
+    let block_pixels = pixels_per_block(formula);
     code.line(format_args!(
         ".reg .b64 %out, %in, %to, %from;
         .reg .b32 %x, %y, %end, %width, %word, %thread;
         .reg .pred %more;
         ld.param.u32 %word, [launch+{blocks_per_row}];
-        mov.u32 %x, %ctaid.x;
+        mov.u32 %x, {block};
         div.u32 %y, %x, %word;
         rem.u32 %x, %x, %word;
         ld.param.u32 %width, [launch+{width}];
-        mad.lo.u32 %end, %x, {PIXELS_PER_BLOCK}, {PIXELS_PER_BLOCK};
+        mad.lo.u32 %end, %x, {block_pixels}, {block_pixels};
         min.u32 %end, %end, %width;
         mov.u32 %thread, %tid.x;
-        mad.lo.u32 %x, %x, {PIXELS_PER_BLOCK}, %thread;
+        mad.lo.u32 %x, %x, {block_pixels}, %thread;
         ld.param.u64 %out, [launch+{output}];
         ld.param.u32 %word, [launch+{stride}];
         mad.wide.u32 %out, %y, %word, %out;
@@ -74,7 +94,7 @@ pub fn ptx(formula: &Formula, form: FormulaOutput) -> String {
     ));
     let field =
         |offset: usize, index: usize| code.number("ld.param.f32", format_args!("[launch+{}]", offset + 4 * index));
-    let results = code.formula(formula, |node| match node {
+    let results = code.formula(formula, &guard, |node| match node {
         Node::Input(axis @ (input::X | input::Y)) => {
             code.number("cvt.rn.f32.u32", format_args!("{}", ["%x", "%y"][axis])) + field(origin, axis)
         }
@@ -97,7 +117,7 @@ pub fn ptx(formula: &Formula, form: FormulaOutput) -> String {
         }
     }
     code.line(format_args!("add.u32 %x, %x, {THREADS};\nsetp.lt.u32 %more, %x, %end;\n@%more bra next;"));
-    code.module("paint", size_of::<FormulaLaunch>())
+    code.module("paint", launch_bytes)
 }
 
 /// A formula that is compiled for one form of output and loaded on the GPU.
@@ -128,13 +148,15 @@ impl FormulaKernel {
         self.form == form && (Arc::ptr_eq(&self.formula, formula) || self.formula == *formula)
     }
 
-    /// Queues the kernel. `pixels` is the view in packed RGB, which is needed only if the formula reads it.
+    /// Queues the kernel. `pixels` is the view in packed RGB, which is needed only if the formula reads it. `loops` is
+    /// needed only if the formula has loops.
     pub fn launch<'w>(
         &'w self,
         work: &mut GpuWork<'w, '_>,
         bound: &BoundFormula,
         target: FormulaTarget<'w>,
         pixels: Option<Span<'w>>,
+        loops: Option<LoopSlice<'w>>,
     ) -> Result<()> {
         let FormulaTarget { span, size, stride } = target;
         let row_bytes = size.width as usize * self.form.bytes_per_pixel();
@@ -148,13 +170,20 @@ impl FormulaKernel {
             pixels,
             width: size.width,
             output_stride: stride as u32,
-            blocks_per_row: size.width.div_ceil(PIXELS_PER_BLOCK),
+            blocks_per_row: size.width.div_ceil(pixels_per_block(&self.formula)),
             origin: bound.origin,
             uniforms: bound.uniforms,
             parameters: bound.parameters,
         };
         let shape = LaunchShape { blocks: u64::from(launch.blocks_per_row) * u64::from(size.height), threads: THREADS };
-        // SAFETY: the kernel touches one element for each pixel of `size`, and both buffers hold that many.
-        unsafe { work.launch(&self.function, shape, &launch) }
+        if !self.formula.has_loops() {
+            // SAFETY: the kernel touches one element for each pixel of `size`, and both buffers hold that many.
+            return unsafe { work.launch(&self.function, shape, &launch) };
+        }
+        let slice = loops.ok_or_else(|| Error::failed("this formula has loops, and needs their limits"))?;
+        let loops = slice.arguments(work)?;
+        let shape = LaunchShape { blocks: shape.blocks.saturating_sub(loops.first_block.into()), ..shape };
+        // SAFETY: the blocks are the last of those above, and the kernel also touches the status that was just lent.
+        unsafe { work.launch(&self.function, shape, &LoopingLaunch { launch, loops }) }
     }
 }

@@ -7,6 +7,7 @@ use super::driver::{Device, DeviceMemory, LaunchShape, Module, Stream};
 use super::{GpuBackend, GpuOptions, formula_kernel};
 use crate::backend::FormulaOutput;
 use crate::formula::ptx::PtxBuilder;
+use crate::formula::ptx_loops::LoopGuard;
 use crate::formula::reference::{ACCURACY, check_accuracy, check_random_formulas};
 use crate::formula::{Context, Formula, Node};
 use crate::media::picture::Encoding;
@@ -35,7 +36,7 @@ fn run(gpu: &GpuBackend, formula: &Formula, pairs: &[[f32; 2]]) -> Vec<f32> {
     ));
     let load =
         |node| code.number("ld.global.f32", format_args!("[%at+{}]", if node == Node::Input(0) { 0 } else { 4 }));
-    code.line(format_args!("st.global.f32 [%at], {};", code.formula(formula, load)[0]));
+    code.line(format_args!("st.global.f32 [%at], {};", code.formula(formula, &LoopGuard::default(), load)[0]));
     let function =
         Module::load(&gpu.renderer.device, code.module("test", 8).as_bytes()).unwrap().function(c"test").unwrap();
     let (mut memory, mut results) =

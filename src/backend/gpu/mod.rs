@@ -19,6 +19,7 @@ mod effects;
 mod encoders;
 mod formula_cache;
 mod formula_kernel;
+mod formula_loops;
 #[cfg(test)]
 mod formula_tests;
 mod frames;

@@ -6,6 +6,7 @@ use super::binaries::Image;
 use super::device_frame::DeviceFrame;
 use super::driver::{Device, DeviceMemory, GpuWork, HostMemory, Span, Stream};
 use super::formula_cache::FormulaCache;
+use super::formula_loops::LoopSupervisor;
 use super::frames::FrameUploader;
 use super::growing_buffer::GrowingBuffer;
 use super::jpeg_scratch::JpegScratch;
@@ -62,6 +63,7 @@ pub struct GpuRenderer {
     pub stream: Stream,
     pub kernels: Kernels,
     pub formulas: Arc<FormulaCache>,
+    pub loops: LoopSupervisor,
     pub jpeg_scratch: JpegScratch,
     pub frames: FrameUploader,
     pub pyramids: Pyramids,
@@ -89,6 +91,7 @@ impl GpuRenderer {
             outputs: OutputPools::new(device),
             sampled: GrowingBuffer::default(),
             formulas: FormulaCache::new(device),
+            loops: LoopSupervisor::default(),
             buffers: Vec::new(),
             pictures: Vec::new(),
             device: device.clone(),

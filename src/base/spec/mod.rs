@@ -173,9 +173,11 @@ impl Spec {
     }
 }
 
-/// Splits at the first comma that is not inside a value's quotes or brackets.
+/// Splits at the first comma that is not inside a value's quotes or brackets, or inside a formula's braces.
 fn split_first_pair(text: &str) -> (&str, &str) {
     let mut from = text.find([',', '=']).unwrap_or(text.len());
+    let is_formula = ["map", "color"].iter().any(|key| text[..from].trim().eq_ignore_ascii_case(key));
+    let has_blocks = is_formula && text.contains('}');
     let value = text[from..].strip_prefix('=').unwrap_or_default().trim_start();
     if let Some(len) = QUOTES.iter().find_map(|&quote| value.strip_prefix(quote)?.find(quote)) {
         from = text.len() - value.len() + len + 2;
@@ -185,6 +187,8 @@ fn split_first_pair(text: &str) -> (&str, &str) {
         match letter {
             '(' | '[' => open += 1,
             ')' | ']' => open = open.saturating_sub(1),
+            '{' if has_blocks => open += 1,
+            '}' if has_blocks => open = open.saturating_sub(1),
             _ => {}
         }
         letter == ',' && open == 0

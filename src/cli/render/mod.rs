@@ -108,6 +108,7 @@ fn write_in_tiles(flags: &RenderFlags, size: Size) -> Result<()> {
     }
     let formulas = &settings.views[0].formulas;
     let formula = formulas.color.clone().ok_or_else(|| Error::invalid("the formula is empty"))?;
+    formulas.warnings(size).iter().for_each(|warning| log::warn!("{warning}"));
     let (stop, _reloads) = service::signals::watch()?;
     let mut backend = service::backend::open(settings.backend, &settings.gpu)?;
     let parameters = formulas.arguments(&formula).collect();

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use crate::backend::{Backend, BoundFormula, Effects, Job};
+use crate::backend::{Backend, BoundFormula, Effects, Job, LoopLimits};
 use crate::base::error::{Error, Result};
 use crate::base::limits::{MAX_PIXELS, MAX_SIDE, MAX_TILED_PIXELS, MAX_TILED_SIDE};
 use crate::base::sync::Flag;
@@ -61,6 +61,7 @@ pub fn write(
     check(size, outputs)?;
     let tile = Size::new(MAX_TILE.width, (BAND_PIXELS / size.width).clamp(1, MAX_TILE.height));
     let bound = BoundFormula::new(formula, parameters, &Mapping::whole_frame(size, size), 0.0, 0);
+    backend.limit_loops(LoopLimits { time: None, stop: stop.clone() });
     TileRenderer { backend, bound, size, tile }.write(outputs, stop)
 }
 

@@ -33,10 +33,7 @@ pub fn run(choice: BackendChoice, options: gpu::GpuOptions) -> Result<BenchRepor
     if choice != BackendChoice::Cuda {
         let (cpu, formula, mut pixels) = (CpuBackend::new()?, spiral(0.5)?, vec![0; SIZE.pixels()]);
         report.cpu = Some(cpu.describe());
-        let time = median_micros(|| {
-            cpu.paint(&formula, FormulaOutput::Grey, SIZE, std::hint::black_box(&mut pixels));
-            Ok(())
-        })?;
+        let time = median_micros(|| cpu.paint(&formula, FormulaOutput::Grey, SIZE, std::hint::black_box(&mut pixels)))?;
         report.add_time("cpu_frame", "CPU, a frame", time);
     }
     Ok(report)

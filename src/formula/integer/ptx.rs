@@ -5,16 +5,49 @@
 
 use super::constant;
 use crate::formula::ptx::PtxBuilder;
-use crate::formula::{Binary, Formula, Node, Unary};
+use crate::formula::ptx_loops::{LoopGuard, NodeEmitter, emit_steps};
+use crate::formula::{Binary, Formula, Id, Node, Unary};
 
 const I64_MIN: &str = "0x8000000000000000";
 
 /// Emits a formula that has passed `check`. `inputs` names the 64-bit register of each input. The caller declares
 /// `%integer`, which receives the result, and the predicate `%invalid`, which is set on a fault.
-pub fn emit(code: &PtxBuilder, formula: &Formula, inputs: &[String]) {
+pub fn emit(code: &PtxBuilder, formula: &Formula, inputs: &[String], guard: &LoopGuard) {
     let count = formula.nodes.len();
     code.line(format_args!("{{\n.reg .b64 %w<{count}>, %s, %t, %u, %v;\n.reg .pred %bad<{count}>, %own, %if;"));
-    for (id, &node) in formula.nodes.iter().enumerate() {
+    emit_steps(&mut IntegerEmitter { code, formula, inputs }, formula, guard);
+    let result = format!("mov.b64 %integer, %w{0};\nmov.pred %invalid, %bad{0};", formula.outputs[0]);
+    if formula.has_loops() {
+        code.line(format_args!(
+            "{result}\nbra evaluated;\nfaulted:\nmov.b64 %integer, 0;\nmov.pred %invalid, 1;\nevaluated:\n}}"
+        ));
+    } else {
+        code.line(format_args!("{result}\n}}"));
+    }
+}
+
+struct IntegerEmitter<'a> {
+    code: &'a PtxBuilder,
+    formula: &'a Formula,
+    inputs: &'a [String],
+}
+
+impl NodeEmitter for IntegerEmitter<'_> {
+    fn text(&mut self, text: &str) {
+        self.code.line(format_args!("{text}"));
+    }
+
+    fn assign(&mut self, variable: Id, from: Id) {
+        self.code.line(format_args!("mov.b64 %w{variable}, %w{from};\nmov.pred %bad{variable}, %bad{from};"));
+    }
+
+    fn leave_unless(&mut self, condition: Id, label: &str) {
+        self.code
+            .line(format_args!("@%bad{condition} bra faulted;\nsetp.eq.s64 %if, %w{condition}, 0;\n@%if bra {label};"));
+    }
+
+    fn node(&mut self, id: Id) {
+        let (Self { code, formula, inputs }, node) = (&*self, self.formula.nodes[id]);
         let r = format!("%w{id}");
         let (steps, fault_sources) = match node {
             Node::Input(input) => (format!("mov.b64 {r}, {};", inputs[input]), vec![]),
@@ -31,12 +64,12 @@ pub fn emit(code: &PtxBuilder, formula: &Formula, inputs: &[String]) {
                 ),
                 vec![a],
             ),
+            Node::Unassigned => (format!("mov.b64 {r}, 0;\nmov.pred %own, 1;"), vec![]),
             _ => (format!("mov.b64 {r}, {:#x};", constant(formula, node).unwrap_or_default()), vec![]),
         };
         code.line(format_args!("mov.pred %own, 0;\n{steps}\nmov.pred %bad{id}, %own;"));
         fault_sources.iter().for_each(|other| code.line(format_args!("or.pred %bad{id}, %bad{id}, %bad{other};")));
     }
-    code.line(format_args!("mov.b64 %integer, %w{0};\nmov.pred %invalid, %bad{0};\n}}", formula.outputs[0]));
 }
 
 /// Returns instructions that set `r` to `a * b`, and set `%own` on overflow.
@@ -65,7 +98,19 @@ fn binary(operation: Binary, r: &str, a: &str, b: &str) -> String {
             @%if sub.s64 %s, %s, 1;\n@%if add.s64 %t, %t, %u;"
         )
     };
+    // PTX takes a count of 32 bits, and shifts everything out at 64.
+    let shift = |steps: String| {
+        format!(
+            "{{\n.reg .b32 %count;\nsetp.lt.s64 %own, {b}, 0;\nmin.u64 %t, {b}, 64;\ncvt.u32.u64 %count, %t;
+            {steps}\n}}"
+        )
+    };
     match operation {
+        Binary::Bits(operation) => format!("{} {r}, {a}, {b};", operation.instruction()),
+        Binary::ShiftLeft => {
+            shift(format!("shl.b64 {r}, {a}, %count;\nshr.s64 %t, {r}, %count;\nsetp.ne.or.s64 %own, %t, {a}, %own;"))
+        }
+        Binary::ShiftRight => shift(format!("shr.s64 {r}, {a}, %count;")),
         Binary::Add => add_or_subtract("add", b, r),
         Binary::Subtract => add_or_subtract("sub", a, b),
         Binary::Multiply => multiply(r, a, b),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::base::error::{Error, Result};
 use crate::base::spec::{Scalar, Spec, number, unknown};
 use crate::formula::{Context, Formula};
+use crate::media::frame::Size;
 
 /// The keys of a view whose values are formulas.
 pub const FORMULA_KEYS: [&str; 2] = ["map", "color"];
@@ -63,6 +64,23 @@ impl Formulas {
     /// Yields the name and the default of each parameter that either formula declares.
     fn declared(&self) -> impl Iterator<Item = &(String, f64)> {
         self.map.iter().chain(&self.color).flat_map(|formula| &formula.parameters)
+    }
+
+    pub fn has_loops(&self) -> bool {
+        self.map.iter().chain(&self.color).any(|formula| formula.has_loops())
+    }
+
+    /// Returns the warnings about both formulas for a picture of this size, each with its key in front.
+    pub fn warnings(&self, size: Size) -> Vec<String> {
+        let mut all = Vec::new();
+        for (key, formula) in FORMULA_KEYS.into_iter().zip([&self.map, &self.color]) {
+            all.extend(formula.iter().flat_map(|formula| &formula.warnings).map(|warning| format!("{key}: {warning}")));
+        }
+        let hint = self.color.as_ref().and_then(|color| {
+            color.exposure_hint(&self.arguments(color).collect::<Vec<_>>(), [size.width as f32, size.height as f32])
+        });
+        all.extend(hint.map(|hint| format!("color: {hint}")));
+        all
     }
 
     /// Yields the keys and values that recreate these formulas and parameters.

@@ -76,6 +76,15 @@ pub struct View {
 }
 
 impl View {
+    /// Returns the warnings about the view's formulas. A view with the frame's size is taken to have 1920x1080.
+    pub fn warnings(&self) -> Vec<String> {
+        self.formulas.warnings(self.size.unwrap_or(Size::new(1920, 1080)))
+    }
+
+    pub fn log_warnings(&self) {
+        self.warnings().iter().for_each(|warning| log::warn!("view {}: {warning}", self.name));
+    }
+
     /// Parses a view. The mount decides its defaults, such as the pitch. `index` is the view's position in its list,
     /// from 0, and gives the default name: `view1`, `view2` and so on.
     pub fn from_spec(mut spec: Spec, mount: Mount, index: usize) -> Result<Self> {

@@ -71,7 +71,9 @@ impl ViewFailures {
         backoff.fail();
         if logged_at.is_none_or(|at| at.elapsed() > LOG_INTERVAL) {
             let reach = if step == RenderStep::Mask { "No picture goes out" } else { "No other view is affected" };
-            log::error!("{error}. {reach}");
+            // An error that quotes a formula ends with a line of carets.
+            let separator = if error.to_string().ends_with('^') { "\n" } else { ". " };
+            log::error!("{error}{separator}{reach}");
             logged_at = Some(Instant::now());
         }
         self.failures.push(ViewFailure { view: view.cloned(), step, error: error.clone(), backoff, logged_at });

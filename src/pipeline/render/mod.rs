@@ -9,6 +9,7 @@ mod backpressure;
 mod batch;
 mod direct;
 mod failures;
+mod formula_warnings;
 mod formulas;
 mod labels;
 mod large_views;

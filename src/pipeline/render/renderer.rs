@@ -13,10 +13,11 @@ use super::lens::LensPlacement;
 use super::masks::FrameMasks;
 use super::no_signal::NoSignal;
 use super::picture_pool::PicturePool;
-use super::trial;
 use super::view_stats::{MeasuredArea, ViewHistories};
-use crate::backend::{Backend, Effects, Job};
+use super::{formula_warnings, trial};
+use crate::backend::{Backend, Effects, Job, LoopLimits};
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::limits::MAX_SERVICE_LOOP_TIME;
 use crate::base::sync::{Flag, lock};
 use crate::media::codec::BatchHint;
 use crate::media::frame::{Frame, Size};
@@ -74,6 +75,7 @@ impl Renderer {
     pub fn new(backend: Box<dyn Backend>, shared: Arc<SharedState>, flow: Flow) -> Result<Self> {
         let (snapshot, mut formulas) = (shared.scene.snapshot(), CompiledFormulas::start(backend.formula_compiler())?);
         formulas.follow(&snapshot.scene);
+        formula_warnings::log_new(&snapshot.scene, None);
         Ok(Self {
             backend,
             failures: ViewFailures::new(shared.clone()),
@@ -93,6 +95,9 @@ impl Renderer {
     }
 
     pub fn run(mut self, mut frames: DecodeQueue, stop: &Flag) -> Result<()> {
+        // All views wait while one is rendered. A job can afford that, since its outputs must be whole anyway.
+        let time = self.flow.is_service().then_some(MAX_SERVICE_LOOP_TIME);
+        self.backend.limit_loops(LoopLimits { time, stop: stop.clone() });
         // A still picture is captured and decoded once, and kept here for its repeats.
         let (mut still, mut backpressure) = (None, Backpressure::new(self.flow.live));
         let mut masks = FrameMasks::default();
@@ -136,6 +141,7 @@ impl Renderer {
         let snapshot = self.shared.scene.snapshot();
         if !Arc::ptr_eq(&snapshot, &self.snapshot) {
             self.formulas.follow(&snapshot.scene);
+            formula_warnings::log_new(&snapshot.scene, Some(&self.snapshot.scene));
             self.failures.forget_changed(&snapshot.scene);
             if snapshot.masks_changed != self.snapshot.masks_changed {
                 self.failures.forget_all();

@@ -38,8 +38,10 @@ impl ViewReports {
     }
 }
 
-/// Returns whether two states of a view need the same memory and formulas. A new aim cannot mend a view.
+/// Returns whether two states of a view need the same memory and formulas. A new aim cannot mend a view, but
+/// a parameter may end a loop.
 pub fn fails_alike(a: &View, b: &View) -> bool {
     (&a.name, a.size, &a.formulas.map, &a.formulas.color, a.levels, a.measure)
         == (&b.name, b.size, &b.formulas.map, &b.formulas.color, b.levels, b.measure)
+        && (!a.formulas.has_loops() || a.formulas.parameters == b.formulas.parameters)
 }

@@ -44,13 +44,14 @@ function makeTile(name) {
   const button = createElement('button', { className: 'quiet', onclick: () => (select(name), enlarge()) });
   const caption = createElement('figcaption', {}, createElement('span', { className: 'dot' }), createElement('b', {}, name), aim, button);
   const error = createElement('p', { className: 'failure', hidden: true });
-  const figure = createElement('figure', { onclick: () => select(name) }, createElement('div', { className: 'screen' }, canvas, error), caption);
+  const warnings = createElement('p', { className: 'warnings poor', hidden: true });
+  const figure = createElement('figure', { onclick: () => select(name) }, createElement('div', { className: 'screen' }, canvas, error), caption, warnings);
   figure.dataset.view = name;
   figure.style.setProperty('--hue', hueOf(name));
   dragToAim(canvas, () => name);
   scrollToZoom(canvas, () => name);
   startFeed(canvas, `views/${name}/snapshot.jpg`, () => (store.selected === name ? SELECTED_REFRESH_MS : OTHERS_REFRESH_MS));
-  return { figure, canvas, aim, button, error };
+  return { figure, canvas, aim, button, error, warnings };
 }
 
 /** Returns a tile's caption: the view's aim, or its projection if it has no aim. */
@@ -70,7 +71,7 @@ export function showTiles() {
   }
   store.views.forEach((view, index) => {
     if (!tiles.has(view.name)) tiles.set(view.name, makeTile(view.name));
-    const { figure, aim, button, error } = tiles.get(view.name);
+    const { figure, aim, button, error, warnings } = tiles.get(view.name);
     if (grid.children[index] !== figure) grid.insertBefore(figure, grid.children[index] ?? null);
     const selected = view.name === store.selected;
     const aspect = view.width / view.height || 16 / 9;
@@ -82,6 +83,8 @@ export function showTiles() {
     setText(aim, describe(view));
     setText(error, view.error ?? '');
     error.hidden = !view.error;
+    setText(warnings, view.formula_warnings?.join('\n') ?? '');
+    warnings.hidden = !view.formula_warnings;
     setText(button, enlarged ? 'Show all' : 'Enlarge');
     button.hidden = store.views.length === 1;
   });

@@ -6,6 +6,7 @@
 mod filters;
 pub mod formulas;
 mod labels;
+mod loops;
 mod masks;
 mod peers;
 mod shrinking;
@@ -18,6 +19,7 @@ use fastrand::Rng;
 pub use filters::*;
 pub use formulas::*;
 pub use labels::*;
+pub use loops::*;
 pub use masks::*;
 pub use peers::*;
 pub use shrinking::*;

@@ -9,14 +9,19 @@ use crate::backend::gpu::array_kernels::Elements;
 use crate::backend::gpu::driver::{Device, Function, GpuWork, LaunchShape, Module, Span};
 use crate::base::element::Type;
 use crate::base::error::{Error, Result};
+use crate::base::limits::MAX_GPU_LOOP_TIME;
 use crate::formula::map::{INDEX, Map};
 use crate::formula::ptx::PtxBuilder;
+use crate::formula::ptx_loops::LoopGuard;
 use crate::formula::{Node, integer};
 
 const THREADS: usize = 256;
 const MAX_CACHED_KERNELS: usize = 64;
+/// A formula with loops is launched for this many elements at a time, so that other work on the GPU gets its turn.
+const LOOPING_LAUNCH_LEN: usize = 1 << 18;
 
 #[repr(C)]
+#[derive(Clone, Copy)]
 struct MapLaunch {
     inputs: [u64; 2],
     output: u64,
@@ -25,9 +30,17 @@ struct MapLaunch {
     length: u64,
 }
 
+/// The argument of a kernel that has loops.
+#[repr(C)]
+struct LoopingMapLaunch {
+    launch: MapLaunch,
+    /// The index of the launch's first element.
+    first: u64,
+}
+
 /// A short formula is limited by memory latency, so each thread then keeps several loads in flight.
 fn elements_per_thread(map: &Map) -> usize {
-    if map.formula.nodes.len() <= 16 { 4 } else { 1 }
+    if map.formula.nodes.len() <= 16 && !map.formula.has_loops() { 4 } else { 1 }
 }
 
 /// Returns the PTX of a kernel named `map` that computes the formula.
@@ -52,6 +65,7 @@ pub fn ptx(map: &Map) -> String {
         mad.wide.u32 %integer, %bits, {}, %at;",
         per_thread * THREADS
     ));
+    let guard = if map.formula.has_loops() { prepare_loops(&code) } else { LoopGuard::default() };
     let address = |field: usize, slot: usize, element: Type| {
         format!("ld.param.u64 %at, [launch+{field}];\nmad.lo.u64 %at, %i{slot}, {}, %at;", element.bytes())
     };
@@ -67,7 +81,7 @@ pub fn ptx(map: &Map) -> String {
     }
     for slot in 0..per_thread {
         code.line(format_args!("@!%inside{slot} ret;"));
-        let result = evaluate(&code, map, &["a", "b", "i"].map(|input| format!("%{input}{slot}")));
+        let result = evaluate(&code, map, &guard, &["a", "b", "i"].map(|input| format!("%{input}{slot}")));
         code.line(format_args!(
             "{}
             st.global.{to} [%at], {result};
@@ -77,12 +91,41 @@ pub fn ptx(map: &Map) -> String {
             address(output, slot, map.to)
         ));
     }
-    code.module("map", size_of::<MapLaunch>())
+    code.module("map", if map.formula.has_loops() { size_of::<LoopingMapLaunch>() } else { size_of::<MapLaunch>() })
+}
+
+/// Adds the launch's first index to the thread's in `%integer`, and returns the instructions for the loops. A thread
+/// gives up once an earlier element has failed. Those before it go on, so the first failure is the one reported.
+fn prepare_loops(code: &PtxBuilder) -> LoopGuard {
+    let give_up = "ld.volatile.global.u64 %seen, [%fault];\nsetp.gt.u64 %quit, %seen, %mine;\n@%quit ret;";
+    code.line(format_args!(
+        ".reg .b64 %fault, %mine, %seen, %start;
+        .reg .pred %quit;
+        ld.param.u64 %at, [launch+{}];
+        add.u64 %integer, %integer, %at;
+        not.b64 %mine, %integer;
+        ld.param.u64 %fault, [launch+{}];
+        {give_up}
+        mov.u64 %start, %globaltimer;",
+        offset_of!(LoopingMapLaunch, first),
+        offset_of!(MapLaunch, fault)
+    ));
+    let overrun = "red.global.max.u64 [%fault], %mine;".to_owned();
+    let poll = format!(
+        "{give_up}
+        mov.u64 %seen, %globaltimer;
+        sub.s64 %seen, %seen, %start;
+        setp.gt.s64 %quit, %seen, {};
+        @%quit {overrun}
+        @%quit ret;",
+        MAX_GPU_LOOP_TIME.as_nanos()
+    );
+    LoopGuard { poll, overrun }
 }
 
 /// Emits the code for one element, and returns the register that holds its result. The code sets the predicate
 /// `%invalid` if the element has no valid result.
-fn evaluate(code: &PtxBuilder, map: &Map, inputs: &[String]) -> String {
+fn evaluate(code: &PtxBuilder, map: &Map, guard: &LoopGuard, inputs: &[String]) -> String {
     if map.from == Type::F32 {
         let load = |node| match node {
             Node::Input(INDEX) => code.number("cvt.rn.f32.u64", format_args!("{}", inputs[INDEX])),
@@ -90,7 +133,7 @@ fn evaluate(code: &PtxBuilder, map: &Map, inputs: &[String]) -> String {
             Node::Parameter(index) => code.constant(map.parameters()[index]),
             _ => code.constant(f32::NAN),
         };
-        let real = code.formula(&map.formula, load)[0];
+        let real = code.formula(&map.formula, guard, load)[0];
         if map.to == Type::F32 {
             code.line(format_args!("mov.pred %invalid, 0;"));
             return real.to_string();
@@ -100,7 +143,7 @@ fn evaluate(code: &PtxBuilder, map: &Map, inputs: &[String]) -> String {
         let back = code.number("cvt.rn.f32.s64", format_args!("%integer"));
         code.line(format_args!("setp.neu.or.f32 %invalid, {back}, {real}, %invalid;"));
     } else {
-        integer::ptx::emit(code, &map.formula, inputs);
+        integer::ptx::emit(code, &map.formula, inputs, guard);
     }
     let (low, high) = match map.to {
         Type::F32 => return code.number("cvt.rn.f32.s64", format_args!("%integer")).to_string(),
@@ -142,6 +185,14 @@ impl MapKernel {
             fault: fault.address_for(size_of::<u64>(), "a formula's fault")?,
             length: len as u64,
         };
+        if self.map.formula.has_loops() {
+            return (0..len).step_by(LOOPING_LAUNCH_LEN).try_for_each(|first| {
+                let blocks = (len - first).min(LOOPING_LAUNCH_LEN).div_ceil(THREADS) as u64;
+                let launch = LoopingMapLaunch { launch, first: first as u64 };
+                // SAFETY: the kernel touches the fault and some of the first `len` elements of each array.
+                unsafe { work.launch(&self.function, LaunchShape { blocks, threads: THREADS as u32 }, &launch) }
+            });
+        }
         let blocks = len.div_ceil(elements_per_thread(&self.map) * THREADS) as u64;
         // SAFETY: the kernel touches the fault and the first `len` elements of each array, all checked above.
         unsafe { work.launch(&self.function, LaunchShape { blocks, threads: THREADS as u32 }, &launch) }

@@ -2,6 +2,8 @@
 
 mod engine;
 mod job;
+#[cfg(test)]
+mod loop_tests;
 mod map;
 mod pool;
 #[cfg(test)]

@@ -39,12 +39,20 @@ pub fn views(steering: &Steering, links: &Links) -> Vec<Value> {
             Some(&view.formulas.parameters).filter(|all| !all.is_empty()).map(|all| ("params", json!(all)));
         let matrix = view.camera_matrix(camera.as_ref()).map(|matrix| ("camera_matrix", json!(matrix)));
         let warning = snapshot.unsaved.as_ref().map(|error| ("warning", json!(error.to_string())));
+        let hints = Some(view.warnings()).filter(|all| !all.is_empty()).map(|all| ("formula_warnings", json!(all)));
         let error = steering.pipeline.view_error(&view.name).map(|error| ("error", json!(error.to_string())));
         let reading = steering.pipeline.reading(&view.name).into_iter();
         let figures =
             reading.flat_map(|reading| [("brightness", json!(reading.brightness)), ("motion", json!(reading.motion))]);
-        let all =
-            facts.into_iter().chain(keys).chain(parameters).chain(figures).chain(matrix).chain(warning).chain(error);
+        let all = facts
+            .into_iter()
+            .chain(keys)
+            .chain(parameters)
+            .chain(figures)
+            .chain(matrix)
+            .chain(warning)
+            .chain(hints)
+            .chain(error);
         described.push(all.map(|(key, value)| (key.to_owned(), value)).collect::<Map<_, _>>().into());
     }
     described

@@ -26,7 +26,7 @@ use crate::settings::steering::{ChangeError, Pairs, Steering};
 const PRESET_GLIDE: Duration = Duration::from_secs(1);
 const MAX_GLIDE_SECONDS: f64 = 600.0;
 /// A view's description has these keys beside its settings. They are ignored, so that it can be sent back as it is.
-const READ_ONLY: [&str; 11] = [
+const READ_ONLY: [&str; 12] = [
     "moving",
     "now",
     "addresses",
@@ -37,6 +37,7 @@ const READ_ONLY: [&str; 11] = [
     "outline",
     "aim",
     "warning",
+    "formula_warnings",
     "error",
 ];
 /// These read-only keys are ignored when a client sends a whole view back, and `SIDES` also beside `size`.
