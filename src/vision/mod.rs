@@ -45,4 +45,4 @@ pub use view::View;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/reference/vision.md")]
-struct Manual;
+struct VisionManual;

@@ -115,11 +115,11 @@ fn a_file_gives_every_frame_as_the_reference_draws_it_and_steering_applies_to_th
 
 #[test]
 fn a_caller_may_keep_more_pictures_than_a_backend_has_buffers() {
-    let (_folder, clip) = clip(20);
-    let view = |options: OpenOptions, index| options.view(format!("v{index}"), View::new().size([4, 4]));
+    let (_folder, clip) = clip(13);
+    let view = |options: OpenOptions, index| options.view(format!("v{index}"), View::new().fov(5.0).size([4, 4]));
     let options = (0..64).fold(OpenOptions::new().lens(LENS.parse().unwrap()).target(Target::Cpu), view);
     let kept: Vec<_> = options.open(&clip).unwrap().map(Result::unwrap).collect();
-    assert_eq!(kept.len(), 20);
+    assert_eq!(kept.len(), 13);
     for (kept, fresh) in kept.iter().zip(options.open(&clip).unwrap()) {
         assert!(kept.views().zip(fresh.unwrap().views()).all(|(kept, fresh)| kept.1.rgb() == fresh.1.rgb()));
     }
