@@ -121,6 +121,9 @@ def small_calls() -> None:
     import numba
     from numba import cuda
 
+    def plus(a: Any, b: Any) -> Any:
+        return a + b
+
     def add_into(a: Any, b: Any, out: Any) -> None:
         i = cuda.grid(1)
         if i < out.size:
@@ -128,7 +131,7 @@ def small_calls() -> None:
 
     values = np.arange(1024, dtype="float32")
     add, ours, theirs = wl.vectorize(lambda a, b: a + b), wl.to_device(values), cuda.to_device(values)
-    ufunc = numba.vectorize(["float32(float32, float32)"], target="cuda")(lambda a, b: a + b)
+    ufunc = numba.vectorize(["float32(float32, float32)"], target="cuda")(plus)
     kernel, out = cuda.jit(add_into)[4, 256], cuda.device_array_like(values)
     our_time = seconds(lambda: add(ours, ours), 1000)
     show("A call on 1024 elements; Numba's vectorize", our_time, seconds(lambda: ufunc(theirs, theirs), 100))

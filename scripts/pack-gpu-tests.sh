@@ -10,12 +10,16 @@ source "$(dirname "$0")/lib/tools.sh"
 
 out=$(realpath -m "${1:-$repo/dist/gpu-tests}")
 cd "$repo"
-mkdir -p "$out/samples"
+rm -rf "$out/package"
+mkdir -p "$out/samples" "$out/package"
 cargo build --locked --release
 tests=$(cargo test --locked --lib --no-run --message-format json | sed -n 's/.*"executable":"\([^"]*\)".*/\1/p')
 install -s "${CARGO_TARGET_DIR:-target}/release/warpline" "$out/warpline"
 install -s "$tests" "$out/tests"
 install scripts/lib/run-on-gpu.sh "$out/run.sh"
+python3 -m pip wheel --quiet --no-deps --wheel-dir "$out/package" ./python
+# The package's tests read the docs' examples and some seed files.
+cp -r --parents README.md python/{README.md,tests} docs/{guide,reference}/python.md tests/seeds "$out/package/"
 cp -r benches tests/soak "$out/"
 if [[ -d ${TEST_SAMPLES:-} ]]; then
     install -m 644 "$TEST_SAMPLES"/photos/{hall_cam1.jpg,surround_front.png} "$out/samples/"

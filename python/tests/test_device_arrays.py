@@ -105,7 +105,7 @@ def test_memory_is_reused_and_given_back(gpu):
     def address(array):
         return array.__cuda_array_interface__["data"][0]
 
-    assert address(wl.empty(123_456, "uint8")) == address(wl.empty(123_456, "uint8"))
+    assert len({address(wl.empty(123_456 + extra, "uint8")) for extra in range(9)}) == 1
     # Together these are far larger than any GPU.
     for size in range(1, 2000):
         wl.empty(size << 18, "uint8")

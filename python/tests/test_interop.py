@@ -92,7 +92,7 @@ def test_their_stream_waits_for_us(torch, cupy, consumer):
     ones, result = wl.to_device(np.ones(LENGTH, "float32")), wl.zeros(LENGTH, "float32")
     with torch.cuda.stream(torch.cuda.Stream()) if library == "torch" else cupy.cuda.Stream(non_blocking=True):
         # The first use of a kernel may wait for the whole GPU, which would hide a missing wait.
-        assert float(take(double(ones)).sum()) == 2 * LENGTH
+        assert float(take(double(ones, out=wl.empty(LENGTH, "float32"))).sum()) == 2 * LENGTH
         with torch.cuda.stream(torch.cuda.default_stream()):
             torch.cuda._sleep(BUSY_CYCLES)
         double(ones, out=result)

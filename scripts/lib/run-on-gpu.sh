@@ -2,14 +2,16 @@
 # Tests and benchmarks warpline on this machine's GPU. pack-gpu-tests.sh installs this script as
 # run.sh. Pictures go to $OUT (default: ./out).
 #
-#   run.sh [tests] [sanitize] [doctor] [photos] [bench] [sweep] [formulas] [arrays] [h264] [route] [soak]
+#   run.sh [tests] [sanitize] [doctor] [photos] [bench] [sweep] [formulas] [arrays] [h264] [route]
+#          [python] [python-bench] [soak]
 #
 # The default is all but soak. `h264` stands for `h264-compression h264-speed h264-instructions`.
 #
 # `sanitize` needs compute-sanitizer. The comparisons in `bench` need nvcc, ncu, ffmpeg, NumPy and
 # OpenCV, those in `formulas` need NumPy and Numba, and the one in `arrays` needs CuPy. `h264` needs
 # NumPy, ncu, and ffmpeg with libx264, and `route` needs NumPy and that ffmpeg.
-# `soak` runs for $SOAK_FRAMES frames (default: a million).
+# `python` needs NumPy and pytest, and also tests with PyTorch, CuPy and Numba if they are there.
+# `python-bench` compares with Numba, CuPy and OpenCV. `soak` runs for $SOAK_FRAMES frames (default: a million).
 set -euo pipefail
 out=$(realpath -m "${OUT:-out}")
 mkdir -p "$out"
@@ -51,7 +53,13 @@ time_h264() {
     esac
 }
 
-(($#)) || set -- tests sanitize doctor photos bench sweep formulas arrays h264 route
+# Runs Python with the packed wheel on its path.
+with_package() {
+    [[ -d package/site ]] || python3 -m pip install --quiet --no-index --no-deps --target package/site package/*.whl
+    PYTHONPATH=$PWD/package/site python3 "$@"
+}
+
+(($#)) || set -- tests sanitize doctor photos bench sweep formulas arrays h264 route python python-bench
 for step; do
     echo "== $step"
     case $step in
@@ -107,7 +115,12 @@ for step; do
             [[ -z $failed ]] || { echo "these failed, or missed a target:$failed" >&2; exit 1; }
             ;;
         h264-compression | h264-speed | h264-instructions | route) time_h264 "${step#h264-}" ;;
+        python) with_package -m pytest -q package/python/tests ;;
+        python-bench)
+            with_package benches/python_maths.py
+            with_package benches/python_dewarp.py
+            ;;
         soak) python3 -B -m soak --binary ./warpline --no-skips "gpu=${SOAK_FRAMES:-1000000}" | tee "$out/soak.txt" ;;
-        *) echo "unknown step $step: use tests, sanitize, doctor, photos, bench, sweep, formulas, arrays, h264, route or soak" >&2; exit 2 ;;
+        *) echo "unknown step $step: the top of $0 lists the steps" >&2; exit 2 ;;
     esac
 done

@@ -53,6 +53,7 @@ impl Shell {
                     self.bash(&format!("warpline() {{ '{}' \"$@\"; }}; {line}", env!("CARGO_BIN_EXE_warpline")))?;
                 require(printed == expected, format!("it prints {printed}"))
             }
+            "python" => require(read_all(&["python/tests/test_docs.py"]).contains(page), "test_docs.py must run it"),
             "toml" => {
                 self.program.rig.write("block.toml", text);
                 self.program.run(&["check", "-c", "block.toml"]).map(drop)

@@ -13,6 +13,7 @@ pub const COMMANDS: &[(&str, &str)] = &[
     ("tar xf Jetson_Linux_", "needs NVIDIA's archive"),
     ("sudo tar xpf Tegra_Linux_", "needs NVIDIA's archive"),
     ("tar xf target/package/", "the install suite does it"),
+    ("pip install ./python", "the python suite does it"),
     ("openssl rand -hex 16", "a file stands in for its result"),
 ];
 

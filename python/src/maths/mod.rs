@@ -23,4 +23,5 @@ mod trigonometric;
 mod wide;
 
 pub use function::Function;
+pub use ptx::Call;
 pub use simd::vectorised;

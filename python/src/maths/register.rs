@@ -52,6 +52,20 @@ impl<const IS_DOUBLE: bool> Code<IS_DOUBLE> {
         format!("maths_{}", self.labels.replace(self.labels.get() + 1))
     }
 
+    /// Calls `write` for each item, and interleaves the lines that the calls emit unless they hold a loop. The GPU can
+    /// then work on one element while it waits for another, and loads each constant once for all.
+    pub fn interleaved<T, U>(&self, items: &[T], write: impl Fn(&T) -> U) -> Vec<U> {
+        let (mut text, labels) = (self.text.take(), self.labels.get());
+        let (results, parts): (Vec<U>, Vec<String>) = items.iter().map(|item| (write(item), self.text.take())).unzip();
+        let mut lines: Vec<(usize, &str)> = parts.iter().flat_map(|part| part.split_inclusive('\n').enumerate()).collect();
+        if self.labels.get() == labels {
+            lines.sort_by_key(|(place, _)| *place);
+        }
+        text.extend(lines.into_iter().map(|(_, line)| line));
+        self.text.replace(text);
+        results
+    }
+
     /// Returns the declaration of the constants that the code loads, if there are any.
     pub fn constants(&self) -> Option<String> {
         let values: Vec<String> = self.constants.borrow().iter().map(|bits| format!("{bits:#x}")).collect();
@@ -145,8 +159,11 @@ impl<'a, const IS_DOUBLE: bool> Real for Register<'a, IS_DOUBLE> {
         }
         // An instruction has room for 32 bits of a constant. Loading a longer one is faster than joining its halves.
         let mut constants = self.code.constants.borrow_mut();
-        constants.push(bits);
-        self.code.number("ld.const.b", format_args!("[{}+{}]", self.code.array, 8 * (constants.len() - 1)))
+        let index = constants.iter().position(|known| *known == bits).unwrap_or_else(|| {
+            constants.push(bits);
+            constants.len() - 1
+        });
+        self.code.number("ld.const.b", format_args!("[{}+{}]", self.code.array, 8 * index))
     }
 
     fn floor(self) -> Self {

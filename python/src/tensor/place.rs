@@ -45,6 +45,8 @@ impl fmt::Display for Place {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
     Auto,
+    /// No target was named, and an operand is a device array, which stays where it is even if that is the CPU.
+    Stay,
     Cpu,
     Cuda(Option<u32>),
 }
@@ -61,6 +63,12 @@ impl Target {
                 _ => Err(PyValueError::new_err(format!("{other:?} is no target; use auto, cpu, cuda or cuda:N"))),
             },
         }
+    }
+
+    /// Returns the target of a call that may have been given a device array.
+    #[must_use]
+    pub fn for_call(self, has_device_array: bool) -> Self {
+        if has_device_array && self == Self::Auto { Self::Stay } else { self }
     }
 
     /// Returns the target that `WARPLINE_BACKEND` named when it was first needed.
@@ -86,8 +94,8 @@ impl Target {
             }
         }
         match (self, held) {
-            (Self::Cpu, _) => Ok(Place::Host),
-            (Self::Auto | Self::Cuda(None), Some(gpu)) => Ok(Place::Gpu(gpu)),
+            (Self::Cpu, _) | (Self::Stay, None) => Ok(Place::Host),
+            (Self::Auto | Self::Stay | Self::Cuda(None), Some(gpu)) => Ok(Place::Gpu(gpu)),
             (Self::Cuda(index), _) => Gpu::get(py, index.unwrap_or(0)).map(Place::Gpu),
             (Self::Auto, None) => match Self::from_environment()? {
                 Self::Auto => first_gpu_or_host(py),

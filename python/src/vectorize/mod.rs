@@ -23,14 +23,16 @@ fn call<'py>(
     out: Option<Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (py, mut arguments) = (cache.py(), Arguments::read(arguments)?);
-    let given = out.as_ref().map(Operand::read_output).transpose()?.map(|operand| operand.tensor);
+    let given = out.as_ref().map(Operand::read_output).transpose()?;
+    let has_device_array = arguments.has_device_array || given.as_ref().is_some_and(|given| given.is_device_array);
+    let given = given.map(|operand| operand.tensor);
     let tensors = arguments.tensors().chain(&given);
     let shape = broadcast(tensors.clone().map(Tensor::shape))?;
     if let Some(given) = given.as_ref().filter(|given| given.shape() != &shape[..]) {
         let (has, needs) = (describe_shape(given.shape()), describe_shape(&shape));
         return Err(PyValueError::new_err(format!("out has the shape {has}, but the result has {needs}")));
     }
-    let place = Target::parse(target)?.choose(py, tensors.map(Tensor::place))?;
+    let place = Target::parse(target)?.for_call(has_device_array).choose(py, tensors.map(Tensor::place))?;
     let found = Specialisation::find(cache, specialise, &arguments, given.as_ref().map(Tensor::dtype))?;
     let specialisation = found.get();
     specialisation.check_ranges(&arguments.inputs)?;

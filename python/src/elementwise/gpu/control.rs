@@ -45,7 +45,7 @@ pub fn blocks(code: &mut Writer, program: &Program, inputs: &[String], element: 
     }
     for (index, block) in program.blocks.iter().enumerate() {
         emit!(code, "BLOCK_{index}:");
-        let values = block_values(code, block, inputs, &variables);
+        let values = block_values(code, block, &[inputs.to_vec()], &variables).concat();
         for &(variable, value) in &block.stores {
             let bits = register_bits(program.variables[variable]);
             emit!(code, "mov.b{bits} {}, {};", variables[variable], values[value]);

@@ -3,22 +3,33 @@
 use super::writer::{Writer, emit, memory_type, register_bits, register_type};
 use crate::dtype::DType;
 use crate::elementwise::program::{Block, Instruction, Operation};
+use crate::maths::Call;
 
-/// Emits a block's instructions, and returns the register of each value.
-pub fn block_values(code: &mut Writer, block: &Block, inputs: &[String], variables: &[String]) -> Vec<String> {
-    let mut values: Vec<String> = Vec::with_capacity(block.instructions.len());
-    for instruction in &block.instructions {
-        let (out, bits) = (code.register(instruction.result_type), register_bits(instruction.result_type));
-        let operands: Vec<&str> = instruction.operands.iter().map(|value| values[*value].as_str()).collect();
-        match instruction.operation {
-            Operation::Input(input) => emit!(code, "mov.b{bits} {out}, {};", inputs[input]),
-            Operation::Load(variable) => emit!(code, "mov.b{bits} {out}, {};", variables[variable]),
-            Operation::Constant(value) => constant(code, instruction.result_type, &out, value),
-            _ => operation(code, instruction, &out, &operands),
+/// Emits a block's instructions for several elements, of which `inputs` has each one's input registers. It returns each
+/// one's register for each value.
+pub fn block_values(code: &mut Writer, block: &Block, inputs: &[Vec<String>], variables: &[String]) -> Vec<Vec<String>> {
+    let mut elements = vec![Vec::<String>::new(); inputs.len()];
+    for (index, instruction) in block.instructions.iter().enumerate() {
+        let (dtype, bits) = (instruction.result_type, register_bits(instruction.result_type));
+        elements.iter_mut().for_each(|values| values.push(code.register(dtype)));
+        let calls = elements.iter().map(|values| Call {
+            arguments: instruction.operands.iter().map(|value| values[*value].as_str()).collect(),
+            result: &values[index],
+        });
+        if let Operation::Function(function) = instruction.operation {
+            emit!(code, "{}", function.ptx(dtype == DType::Float64, &calls.collect::<Vec<_>>()));
+            continue;
         }
-        values.push(out);
+        for (Call { arguments, result }, inputs) in calls.zip(inputs) {
+            match instruction.operation {
+                Operation::Input(input) => emit!(code, "mov.b{bits} {result}, {};", inputs[input]),
+                Operation::Load(variable) => emit!(code, "mov.b{bits} {result}, {};", variables[variable]),
+                Operation::Constant(value) => constant(code, dtype, result, value),
+                _ => operation(code, instruction, result, &arguments),
+            }
+        }
     }
-    values
+    elements
 }
 
 fn constant(code: &mut Writer, dtype: DType, out: &str, bits: u64) {
@@ -49,7 +60,6 @@ fn operation(code: &mut Writer, instruction: &Instruction, out: &str, operands: 
         Operation::NotEqual => compare(if dtype.is_float() { "neu" } else { "ne" }),
         Operation::Where => emit!(code, "setp.ne.u32 %test, {a}, 0;\nselp.b{bits} {out}, {}, {b}, %test;", operands[1]),
         Operation::Cast => cast(code, dtype, instruction.result_type, out, a),
-        Operation::Function(function) => emit!(code, "{}", function.ptx(dtype == DType::Float64, out, operands)),
         other if dtype.is_float() => float_operation(code, other, &kind, out, operands),
         other => {
             integer_operation(code, other, dtype, out, a, b);

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 
 use super::control;
 use super::instructions::block_values;
-use super::variant::{Reach, THREADS, Variant, word};
+use super::variant::{Reach, THREADS, VECTOR_BYTES, Variant, word};
 use super::writer::{Writer, emit, memory_type, register_bits};
 use crate::dtype::DType;
 use crate::elementwise::program::{Operation, Program};
@@ -22,6 +22,14 @@ struct Operand {
     addresses: Vec<String>,
     /// The register of each element's value.
     values: Vec<String>,
+}
+
+impl Operand {
+    /// Returns the values and the address of each vector instruction that moves the elements.
+    fn vectors(&self) -> impl Iterator<Item = (&[String], &String)> {
+        let len = VECTOR_BYTES / self.dtype.size();
+        self.values.chunks(len).zip(self.addresses.iter().step_by(len))
+    }
 }
 
 pub fn ptx(program: &Program, variant: &Variant) -> String {
@@ -42,13 +50,15 @@ pub fn ptx(program: &Program, variant: &Variant) -> String {
         // NumPy takes any byte but 0 as true.
         emit!(code, "min.u32 {value}, {value}, 1;");
     }
-    for (slot, out) in output.values.iter().enumerate() {
-        let arguments: Vec<String> =
-            inputs.iter().map(|input| input.values[slot % input.values.len()].clone()).collect();
-        let result = match program.straight_result() {
-            Some(value) => block_values(code, &program.blocks[0], &arguments, &[]).swap_remove(value),
-            None => control::blocks(code, program, &arguments, &thread),
-        };
+    let of_slot = |slot: usize| inputs.iter().map(|input| input.values[slot % input.values.len()].clone()).collect();
+    let arguments: Vec<Vec<String>> = (0..variant.width).map(of_slot).collect();
+    let results = match program.straight_result() {
+        Some(result) => {
+            block_values(code, &program.blocks[0], &arguments, &[]).iter().map(|values| values[result].clone()).collect()
+        }
+        None => vec![control::blocks(code, program, &arguments[0], &thread)],
+    };
+    for (out, result) in output.values.iter().zip(results) {
         emit!(code, "mov.b{} {out}, {result};", register_bits(output.dtype));
     }
     transfer(code, variant, "STORE", |code, is_whole| store(code, output, is_whole));
@@ -149,7 +159,9 @@ fn load(code: &mut Writer, operand: &Operand, is_whole: bool) {
     match operand.reach {
         Reach::Scalar => emit!(code, "ld.param.{kind} {}, [launch+{}];", values[0], 8 * operand.base_word),
         Reach::Vector if is_whole => {
-            emit!(code, "ld.global.v{}.{kind} {{{}}}, [{}];", values.len(), values.join(", "), addresses[0]);
+            for (values, address) in operand.vectors() {
+                emit!(code, "ld.global.v{}.{kind} {{{}}}, [{address}];", values.len(), values.join(", "));
+            }
         }
         _ => {
             for (slot, (value, address)) in values.iter().zip(addresses).enumerate() {
@@ -172,7 +184,10 @@ fn load(code: &mut Writer, operand: &Operand, is_whole: bool) {
 fn store(code: &mut Writer, operand: &Operand, is_whole: bool) {
     let (Operand { addresses, values, .. }, kind) = (operand, memory_type(operand.dtype));
     if operand.reach == Reach::Vector && is_whole {
-        return emit!(code, "st.global.v{}.{kind} [{}], {{{}}};", values.len(), addresses[0], values.join(", "));
+        for (values, address) in operand.vectors() {
+            emit!(code, "st.global.v{}.{kind} [{address}], {{{}}};", values.len(), values.join(", "));
+        }
+        return;
     }
     for (slot, (value, address)) in values.iter().zip(addresses).enumerate() {
         let guard = if is_whole { String::new() } else { format!("@%has_{slot} ") };

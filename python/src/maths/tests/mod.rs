@@ -5,7 +5,7 @@ mod interpreter;
 use std::f64::consts::{FRAC_PI_2, LN_2};
 use std::process::Command;
 
-use super::Function;
+use super::{Call, Function};
 use interpreter::Program;
 
 /// Returns pairs of arguments that the precision can hold: all pairs of special values, and then random ones.
@@ -130,7 +130,8 @@ fn every_function_assembles_twice_in_one_kernel() {
             ".visible .entry {function:?}_{kind}(.param .u64 data)\n{{\n.reg .u64 %data;\n.reg .{kind} %a, %b;\n\
              ld.param.u64 %data, [data];\nld.global.v2.{kind} {{%a, %b}}, [%data];\n{}\
              st.global.{kind} [%data], %a;\nret;\n}}\n",
-            function.ptx(is_double, "%a", &["%a", "%b"][..function.arity()]).repeat(2)
+            let call = |result| Call { arguments: ["%a", "%b"][..function.arity()].into(), result };
+            function.ptx(is_double, &[call("%a"), call("%b")]).repeat(2)
         );
     }
     let source = std::env::temp_dir().join(format!("warpline-maths-{}.ptx", std::process::id()));
