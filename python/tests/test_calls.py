@@ -1,6 +1,7 @@
 """How a vectorized function takes its arguments and gives its result."""
 
 import copy
+import functools
 import pickle
 
 import numpy as np
@@ -118,8 +119,20 @@ def test_a_wrong_decoration_says_why():
         wl.vectorize(target="opencl")
     with pytest.raises(TypeError, match="no option 'taget'"):
         wl.vectorize(taget="cuda")
-    with pytest.raises(TypeError, match="from a lambda"):
-        wl.vectorize(np.sin)
+    with pytest.raises(TypeError, match="takes a function"):
+        wl.vectorize()(3)
+
+
+def test_any_callable_will_do():
+    class Line:
+        slope = 3
+
+        def at(self, x):
+            return self.slope * x
+
+    for function, expected in [(abs, 2), (np.negative, 2), (functools.partial(pow, 3.0), 1 / 9), (Line().at, -6)]:
+        assert wl.vectorize(function, target="cpu")([-2]) == pytest.approx([expected])
+    assert wl.vectorize(lambda *terms: sum(terms), target="cpu")([1], 2, 3).tolist() == [6]
 
 
 def test_numbas_signatures_and_options(target):

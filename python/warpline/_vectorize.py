@@ -12,6 +12,8 @@ from ._compiler import choose_signature, compile_function, parse_signatures
 
 DEFAULT_MAX_ITERATIONS = 1 << 22
 HIGHEST_MAX_ITERATIONS = 1 << 31
+# This is `inspect.CO_VARARGS`, whose module is slow to import.
+TAKES_STAR_ARGUMENTS = 0x04
 
 # Code that was written for Numba may pass these, and none of them changes a result here.
 NUMBA_OPTIONS = frozenset({"nopython", "cache", "fastmath", "identity", "nogil"})
@@ -25,13 +27,15 @@ class Vectorized:
 
     def __init__(self, function: Any, signatures: Any, target: str | None, max_iterations: int) -> None:
         function = getattr(function, "py_func", function)
-        if not isinstance(function, FunctionType):
-            raise TypeError(f"vectorize takes a function or a lambda, not {function!r}; call that from a lambda")
-        functools.update_wrapper(self, function)
+        if not callable(function):
+            raise TypeError(f"vectorize takes a function, not {function!r}")
+        self.__name__ = self.__qualname__ = type(function).__name__
+        functools.update_wrapper(self, function, updated=())
         #: The function as it was written.
         self.py_func = function
-        #: The number of arguments.
-        self.nin = function.__code__.co_argcount
+        is_plain = isinstance(function, FunctionType) and not function.__code__.co_flags & TAKES_STAR_ARGUMENTS
+        #: The number of arguments, or `None` for a function with `*args`, or any other kind of callable.
+        self.nin: int | None = function.__code__.co_argcount if is_plain else None
         self.signatures = [] if signatures is None else parse_signatures(signatures, self.nin)
         self.target = target
         self._max_iterations = max_iterations
@@ -48,6 +52,11 @@ class Vectorized:
 
     def _bind(self, arguments: tuple[Any, ...], keywords: dict[str, Any], out: Any) -> tuple[tuple[Any, ...], Any]:
         """Fills in named and default arguments. As for a ufunc, `out` may come last, or in a tuple of one."""
+        out = out[0] if type(out) is tuple and len(out) == 1 else out
+        if self.nin is None:
+            if keywords:
+                raise TypeError(f"{self.__name__}() takes its arguments only by position")
+            return arguments, out
         if len(arguments) == self.nin + 1 and out is None:
             arguments, out = arguments[:-1], arguments[-1]
         names = self.py_func.__code__.co_varnames[: self.nin]
@@ -61,7 +70,7 @@ class Vectorized:
         for name in rest:
             if name not in values:
                 raise TypeError(f"{self.__name__}() lacks the argument {name!r}")
-        return (*arguments, *(values[name] for name in rest)), out[0] if type(out) is tuple and len(out) == 1 else out
+        return (*arguments, *(values[name] for name in rest)), out
 
     def _specialise(self, types: list[str], out: str | None) -> tuple[_native.Specialisation, tuple[Any, ...]]:
         """Compiles the function for these types. It also returns the globals and cells that were read for that."""
@@ -80,7 +89,7 @@ class Vectorized:
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         """Pickles by name if the decorator has replaced the function in its module, and otherwise by its parts."""
-        if self.py_func.__globals__.get(self.__qualname__) is self:
+        if getattr(self.py_func, "__globals__", {}).get(self.__qualname__) is self:
             return self.__qualname__
         return _restore, (self.py_func, self.signatures, self.target, self._max_iterations)
 
@@ -123,8 +132,8 @@ def vectorize(  # type: ignore[misc]
     `signatures` are Numba's, such as `["float32(float32, float32)"]`. Without them the types follow NumPy's rules.
     `target` is `"cuda"`, `"cuda:N"` or `"cpu"`. The loops of one element may go round `max_iterations` times in all.
     """
-    for name in sorted(numba_options.keys() - NUMBA_OPTIONS):
-        raise TypeError(f"vectorize() has no option {name!r}; it takes signatures, target and max_iterations")
+    if unknown := numba_options.keys() - NUMBA_OPTIONS:
+        raise TypeError(f"vectorize() has no option {min(unknown)!r}; it takes signatures, target and max_iterations")
     if not 0 <= operator.index(max_iterations) <= HIGHEST_MAX_ITERATIONS:
         raise ValueError(f"max_iterations must be from 0 to {HIGHEST_MAX_ITERATIONS:,}, not {max_iterations}")
     _native.check_target(target)
