@@ -56,7 +56,7 @@ def test_threads_share_a_function(target):
         assert all(pool.map(work, range(24)))
 
 
-def test_a_forked_child_goes_on_with_the_cpu(target):
+def test_a_forked_child_goes_on_working(target):
     done = python(f"""
         import os, sys
         values = np.arange(1_000_000)
@@ -68,7 +68,9 @@ def test_a_forked_child_goes_on_with_the_cpu(target):
             sys.exit()
         print(os.wait()[1], int(kept[-1]))
     """)
-    assert done.stdout == "1000001 cpu\n0 1000000\n", done.stderr
+    # A child can still start CUDA if its parent has not.
+    child = "cpu" if target == "cuda" else wl.backend().name
+    assert done.stdout == f"1000001 {child}\n0 1000000\n", done.stderr
     assert target == "cpu" or "set_start_method" in done.stderr
 
 

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 
 use super::control;
 use super::instructions::block_values;
-use super::variant::{Reach, THREADS, VECTOR_BYTES, Variant, word};
+use super::variant::{Reach, THREADS, Variant, word};
 use super::writer::{Writer, emit, memory_type, register_bits};
 use crate::dtype::DType;
 use crate::elementwise::program::{Operation, Program};
@@ -22,14 +22,6 @@ struct Operand {
     addresses: Vec<String>,
     /// The register of each element's value.
     values: Vec<String>,
-}
-
-impl Operand {
-    /// Returns the values and the address of each vector instruction that moves the elements.
-    fn vectors(&self) -> impl Iterator<Item = (&[String], &String)> {
-        let len = VECTOR_BYTES / self.dtype.size();
-        self.values.chunks(len).zip(self.addresses.iter().step_by(len))
-    }
 }
 
 pub fn ptx(program: &Program, variant: &Variant) -> String {
@@ -159,9 +151,7 @@ fn load(code: &mut Writer, operand: &Operand, is_whole: bool) {
     match operand.reach {
         Reach::Scalar => emit!(code, "ld.param.{kind} {}, [launch+{}];", values[0], 8 * operand.base_word),
         Reach::Vector if is_whole => {
-            for (values, address) in operand.vectors() {
-                emit!(code, "ld.global.v{}.{kind} {{{}}}, [{address}];", values.len(), values.join(", "));
-            }
+            emit!(code, "ld.global.v{}.{kind} {{{}}}, [{}];", values.len(), values.join(", "), addresses[0]);
         }
         _ => {
             for (slot, (value, address)) in values.iter().zip(addresses).enumerate() {
@@ -184,10 +174,7 @@ fn load(code: &mut Writer, operand: &Operand, is_whole: bool) {
 fn store(code: &mut Writer, operand: &Operand, is_whole: bool) {
     let (Operand { addresses, values, .. }, kind) = (operand, memory_type(operand.dtype));
     if operand.reach == Reach::Vector && is_whole {
-        for (values, address) in operand.vectors() {
-            emit!(code, "st.global.v{}.{kind} [{address}], {{{}}};", values.len(), values.join(", "));
-        }
-        return;
+        return emit!(code, "st.global.v{}.{kind} [{}], {{{}}};", values.len(), addresses[0], values.join(", "));
     }
     for (slot, (value, address)) in values.iter().zip(addresses).enumerate() {
         let guard = if is_whole { String::new() } else { format!("@%has_{slot} ") };

@@ -5,9 +5,9 @@ use smallvec::SmallVec;
 use crate::elementwise::layout::{Access, Layout};
 use crate::elementwise::program::{Operation, Program};
 
-pub const THREADS: u32 = 256;
+pub const THREADS: u32 = 128;
 /// The widest load or store.
-pub const VECTOR_BYTES: usize = 16;
+const VECTOR_BYTES: usize = 16;
 const MAX_WIDTH: usize = 4;
 /// A program with more functions than this is bound by arithmetic, and copies of it would only lengthen compiling.
 const MAX_FUNCTIONS_TO_WIDEN: usize = 6;
@@ -31,7 +31,7 @@ pub enum Reach {
     Scalar,
     /// They are all the same element.
     Repeated,
-    /// They lie side by side and are aligned, so vector instructions move them.
+    /// One aligned instruction moves them all.
     Vector,
     Strided,
 }
@@ -52,12 +52,10 @@ fn width(program: &Program, layout: &Layout) -> usize {
     let is_long = program.blocks[0].instructions.len() > MAX_INSTRUCTIONS_TO_WIDEN || functions > MAX_FUNCTIONS_TO_WIDEN;
     let has_short_rows = layout.shape.len() > 1 && layout.shape[layout.row_axis()] < MIN_ROW_TO_WIDEN;
     let sizes = layout.operands.iter().filter(|operand| !operand.is_scalar).map(|operand| operand.dtype.size());
-    match functions {
-        _ if program.straight_result().is_none() || is_long || has_short_rows => 1,
-        // Memory is fastest if a warp's vectors lie side by side, and a function if it has many elements to interleave.
-        0 => MAX_WIDTH.min(VECTOR_BYTES / sizes.max().unwrap_or(1)),
-        _ => std::env::var("W").map_or(MAX_WIDTH, |w| w.parse().unwrap_or(4)),
+    if program.straight_result().is_none() || is_long || has_short_rows {
+        return 1;
     }
+    MAX_WIDTH.min(VECTOR_BYTES / sizes.max().unwrap_or(1))
 }
 
 fn reach(operand: &Access, width: usize, is_output: bool) -> Reach {
@@ -66,7 +64,7 @@ fn reach(operand: &Access, width: usize, is_output: bool) -> Reach {
     };
     let size = operand.dtype.size();
     let row_starts = outer.iter().fold(operand.base, |bits, stride| bits | *stride as u64);
-    if width > 1 && stride == size as isize && row_starts.is_multiple_of(VECTOR_BYTES.min(size * width) as u64) {
+    if width > 1 && stride == size as isize && row_starts.is_multiple_of((size * width) as u64) {
         Reach::Vector
     } else if width > 1 && stride == 0 && !is_output {
         Reach::Repeated
