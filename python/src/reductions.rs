@@ -90,8 +90,8 @@ fn run(py: Python, job: &AxisJob, input: &Tensor, dtype: DType, shape: &[usize])
 }
 
 fn contiguous_tensor(array: &Bound<PyAny>, target: Option<&str>) -> PyResult<Tensor> {
-    let (py, tensor) = (array.py(), Operand::read(array)?.tensor);
-    tensor.contiguous_on(py, Target::parse(target)?.choose(py, [tensor.place()])?)
+    let (py, Operand { tensor, is_device_array }) = (array.py(), Operand::read(array)?);
+    tensor.contiguous_on(py, Target::parse(target)?.for_call(is_device_array).choose(py, [tensor.place()])?)
 }
 
 /// Returns a `DeviceArray` for any library's device array, and otherwise a NumPy array. Neither is a copy.

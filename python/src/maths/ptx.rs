@@ -75,7 +75,8 @@ impl<'a, const IS_DOUBLE: bool> Backend<Register<'a, IS_DOUBLE>> for Block<'a, '
         _: impl Whole<Register<'a, IS_DOUBLE>>,
     ) -> String {
         let (arguments, callee) = (self.load(), slow_path_name::<IS_DOUBLE>(self.name));
-        let (values, are_rare): (Vec<_>, Vec<_>) = self.code.interleaved(&arguments, |&[a, b]| fast(a, b)).into_iter().unzip();
+        let (values, are_rare): (Vec<_>, Vec<_>) =
+            self.code.interleaved(&arguments, |&[a, b]| fast(a, b)).into_iter().unzip();
         let all_done = self.code.label();
         if let Some(is_any_rare) = are_rare.iter().copied().reduce(|any, is_rare| any | is_rare) {
             self.code.line(format_args!("@!{is_any_rare} bra {all_done};"));

@@ -57,7 +57,8 @@ impl<const IS_DOUBLE: bool> Code<IS_DOUBLE> {
     pub fn interleaved<T, U>(&self, items: &[T], write: impl Fn(&T) -> U) -> Vec<U> {
         let (mut text, labels) = (self.text.take(), self.labels.get());
         let (results, parts): (Vec<U>, Vec<String>) = items.iter().map(|item| (write(item), self.text.take())).unzip();
-        let mut lines: Vec<(usize, &str)> = parts.iter().flat_map(|part| part.split_inclusive('\n').enumerate()).collect();
+        let mut lines: Vec<(usize, &str)> =
+            parts.iter().flat_map(|part| part.split_inclusive('\n').enumerate()).collect();
         if self.labels.get() == labels {
             lines.sort_by_key(|(place, _)| *place);
         }

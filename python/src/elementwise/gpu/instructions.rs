@@ -7,7 +7,12 @@ use crate::maths::Call;
 
 /// Emits a block's instructions for several elements, of which `inputs` has each one's input registers. It returns each
 /// one's register for each value.
-pub fn block_values(code: &mut Writer, block: &Block, inputs: &[Vec<String>], variables: &[String]) -> Vec<Vec<String>> {
+pub fn block_values(
+    code: &mut Writer,
+    block: &Block,
+    inputs: &[Vec<String>],
+    variables: &[String],
+) -> Vec<Vec<String>> {
     let mut elements = vec![Vec::<String>::new(); inputs.len()];
     for (index, instruction) in block.instructions.iter().enumerate() {
         let (dtype, bits) = (instruction.result_type, register_bits(instruction.result_type));

@@ -45,9 +45,10 @@ pub fn ptx(program: &Program, variant: &Variant) -> String {
     let of_slot = |slot: usize| inputs.iter().map(|input| input.values[slot % input.values.len()].clone()).collect();
     let arguments: Vec<Vec<String>> = (0..variant.width).map(of_slot).collect();
     let results = match program.straight_result() {
-        Some(result) => {
-            block_values(code, &program.blocks[0], &arguments, &[]).iter().map(|values| values[result].clone()).collect()
-        }
+        Some(result) => block_values(code, &program.blocks[0], &arguments, &[])
+            .iter()
+            .map(|values| values[result].clone())
+            .collect(),
         None => vec![control::blocks(code, program, &arguments[0], &thread)],
     };
     for (out, result) in output.values.iter().zip(results) {

@@ -49,7 +49,8 @@ pub struct Variant {
 
 fn width(program: &Program, layout: &Layout) -> usize {
     let functions = program.instructions().filter(|it| matches!(it.operation, Operation::Function(_))).count();
-    let is_long = program.blocks[0].instructions.len() > MAX_INSTRUCTIONS_TO_WIDEN || functions > MAX_FUNCTIONS_TO_WIDEN;
+    let is_long =
+        program.blocks[0].instructions.len() > MAX_INSTRUCTIONS_TO_WIDEN || functions > MAX_FUNCTIONS_TO_WIDEN;
     let has_short_rows = layout.shape.len() > 1 && layout.shape[layout.row_axis()] < MIN_ROW_TO_WIDEN;
     let sizes = layout.operands.iter().filter(|operand| !operand.is_scalar).map(|operand| operand.dtype.size());
     if program.straight_result().is_none() || is_long || has_short_rows {

@@ -60,7 +60,8 @@ fn operation(opcode: &str, is_double: bool) -> Operation {
 
 impl Program {
     pub fn new(function: Function, is_double: bool) -> Self {
-        let block = function.ptx(is_double, &[Call { arguments: ["%a", "%b"][..function.arity()].into(), result: "%result" }]);
+        let block =
+            function.ptx(is_double, &[Call { arguments: ["%a", "%b"][..function.arity()].into(), result: "%result" }]);
         let (slow_path, constants): (Vec<_>, Vec<_>) =
             function.ptx_declarations(is_double).into_iter().partition(|text| text.contains(".func"));
         let callee = slow_path.first().map(|text| Box::new(Self::parse(text, is_double)));
