@@ -7,6 +7,7 @@ Each time is a median on the host's clock, until the GPU has finished. The resul
 from __future__ import annotations
 
 import argparse
+import functools
 import math
 import os
 import statistics
@@ -14,11 +15,11 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-
 import warpline as wl
+
+Floats = NDArray[np.floating]
 
 WIDTH, HEIGHT = 3840, 2160
 # Numba still uses `row_stack`, which NumPy 2.5 has removed.
@@ -41,11 +42,22 @@ print(time.perf_counter() - start)
 """
 
 
-def spiral(x: Any, y: Any) -> Any:
+# No library can have a result sooner than this.
+DRIVER_ALONE = """
+import time
+start = time.perf_counter()
+import ctypes, numpy
+cuda = ctypes.CDLL("libcuda.so.1")
+assert cuda.cuInit(0) == 0 and cuda.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0) == 0
+print(time.perf_counter() - start)
+"""
+
+
+def spiral(x: Floats, y: Floats) -> Floats:
     return 0.5 + 0.5 * np.sin(8 * np.arctan2(y, x) + np.hypot(x, y) / 16)
 
 
-def coordinates(dtype: str) -> list[Any]:
+def coordinates(dtype: str) -> list[Floats]:
     return list(np.meshgrid(np.arange(WIDTH, dtype=dtype) - WIDTH // 2, np.arange(HEIGHT, dtype=dtype) - HEIGHT // 2))
 
 
@@ -76,22 +88,22 @@ def on_the_cpu() -> None:
     show(work, seconds(lambda: function(x, y)), seconds(lambda: spiral(x, y), rounds=7))
 
 
-def numba_spirals(dtype: str, arrays: list[Any]) -> list[Callable[[], object]]:
+def numba_spirals(dtype: str, arrays: list[Floats]) -> list[Callable[[], object]]:
     """Returns launches of Numba kernels with fastmath and typed constants, in several shapes."""
     from numba import cuda
 
     half, eight, sixteenth = (np.dtype(dtype).type(value) for value in (0.5, 8, 1 / 16))
 
-    def one_each(x: Any, y: Any, out: Any) -> None:
+    def one_each(x: Floats, y: Floats, out: Floats) -> None:
         i = cuda.grid(1)
         if i < out.size:
             out[i] = half + half * math.sin(eight * math.atan2(y[i], x[i]) + math.hypot(x[i], y[i]) * sixteenth)
 
-    def grid_stride(x: Any, y: Any, out: Any) -> None:
+    def grid_stride(x: Floats, y: Floats, out: Floats) -> None:
         for i in range(cuda.grid(1), out.size, cuda.gridsize(1)):
             out[i] = half + half * math.sin(eight * math.atan2(y[i], x[i]) + math.hypot(x[i], y[i]) * sixteenth)
 
-    def launch(kernel: Any, threads: int, per_thread: int) -> Callable[[], object]:
+    def launch(kernel: cuda.dispatcher.CUDADispatcher, threads: int, per_thread: int) -> Callable[[], object]:
         configured = kernel[math.ceil(WIDTH * HEIGHT / threads / per_thread), threads]
         return lambda: configured(*arrays)
 
@@ -113,18 +125,18 @@ def spiral_on_the_gpu(dtype: str) -> None:
     for calls, name in [(100, "100 queued"), (1, "one call")]:
         best = min(seconds(launch, calls) for launch in launches)
         show(f"The spiral, {dtype}, {name}; the best of 9 Numba kernels", seconds(lambda: function(*ours), calls), best)
-    add = wl.vectorize(lambda a, b: a + b)
-    show(f"The spiral, {dtype}; x + y, which only moves the bytes", *(seconds(lambda f=f: f(*ours), 100) for f in (function, add)))  # type: ignore[misc]
+    times = [seconds(functools.partial(each, *ours), 100) for each in (function, wl.vectorize(lambda a, b: a + b))]
+    show(f"The spiral, {dtype}; x + y, which only moves the bytes", *times)
 
 
 def small_calls() -> None:
     import numba
     from numba import cuda
 
-    def plus(a: Any, b: Any) -> Any:
+    def plus(a: float, b: float) -> float:
         return a + b
 
-    def add_into(a: Any, b: Any, out: Any) -> None:
+    def add_into(a: Floats, b: Floats, out: Floats) -> None:
         i = cuda.grid(1)
         if i < out.size:
             out[i] = a[i] + b[i]
@@ -135,16 +147,23 @@ def small_calls() -> None:
     kernel, out = cuda.jit(add_into)[4, 256], cuda.device_array_like(values)
     our_time = seconds(lambda: add(ours, ours), 1000)
     show("A call on 1024 elements; Numba's vectorize", our_time, seconds(lambda: ufunc(theirs, theirs), 100))
-    show("A call on 1024 elements; a Numba kernel, which allocates nothing", our_time, seconds(lambda: kernel(theirs, theirs, out), 1000))
+    show(
+        "A call on 1024 elements; a Numba kernel, which allocates nothing",
+        our_time,
+        seconds(lambda: kernel(theirs, theirs, out), 1000),
+    )
 
 
 def first_result() -> None:
-    def fresh_process(library: str, cache: dict[str, str]) -> float:
-        command = [sys.executable, "-W", "ignore", "-c", FIRST_RESULT.format(library=library)]
-        return statistics.median(float(subprocess.check_output(command, env={**os.environ, **cache})) for _ in range(3))
+    def fresh_process(code: str, variables: dict[str, str]) -> float:
+        return float(subprocess.check_output([sys.executable, "-Wignore", "-c", code], env={**os.environ, **variables}))
 
-    for name, cache in [("no driver cache", {"CUDA_CACHE_DISABLE": "1"}), ("run before", {})]:
-        show(f"From import to the first result, {name}; Numba", fresh_process("warpline", cache), fresh_process("numba", cache))
+    programs = [FIRST_RESULT.format(library="warpline"), FIRST_RESULT.format(library="numba"), DRIVER_ALONE]
+    for name, variables in [("no driver cache", {"CUDA_CACHE_DISABLE": "1"}), ("run before", {})]:
+        rounds = [[fresh_process(code, variables) for code in programs] for _ in range(5)]
+        ours, numba, driver = (statistics.median(times) for times in zip(*rounds, strict=True))
+        show(f"From import to the first result, {name}; Numba", ours, numba)
+    show("The same; importing NumPy and starting the driver alone", ours, driver)
 
 
 def sorting() -> None:
@@ -156,7 +175,7 @@ def sorting() -> None:
         for name in ("sort", "argsort"):
             our_sort, their_sort = getattr(wl, name), getattr(cupy, name)
             assert bool((cupy.from_dlpack(our_sort(ours)) == their_sort(theirs)).all())
-            times = [seconds(lambda f=f, a=a: f(a)) for f, a in [(our_sort, ours), (their_sort, theirs)]]  # type: ignore[misc]
+            times = [seconds(functools.partial(our_sort, ours)), seconds(functools.partial(their_sort, theirs))]
             show(f"{name} of 2^26 {values.dtype}; CuPy", *times)
 
 

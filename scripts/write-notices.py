@@ -164,7 +164,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="only fail if a file is out of date")
     check, licence = parser.parse_args().check, (REPO / "LICENSE").read_text(encoding="utf-8")
-    for name, text in {"NOTICES.txt": notices("warpline"), "python/NOTICES.txt": notices("warpline-python") + licence}.items():
+    for name, text in {
+        "NOTICES.txt": notices("warpline"),
+        "python/NOTICES.txt": notices("warpline-python") + licence,
+    }.items():
         if not check:
             (REPO / name).write_text(text, encoding="utf-8")
         elif (REPO / name).read_text(encoding="utf-8") != text:

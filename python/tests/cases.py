@@ -28,10 +28,13 @@ def edge_values(dtype):
 
 
 def exact_operations():
-    """Yields each NumPy function that has one right answer with each type that it takes, and all pairs of edge values."""
+    """Yields each NumPy function that has one right answer, with all pairs of edge values of each type it takes."""
     for name, dtype in itertools.product(EXACT_UNARY + EXACT_BINARY, TYPES):
         ufunc, values = getattr(np, name), edge_values(dtype)
-        if any(loop.startswith(values.dtype.char * ufunc.nin) and loop[-1] in "?" + values.dtype.char for loop in ufunc.types):
+        if any(
+            loop.startswith(values.dtype.char * ufunc.nin) and loop[-1] in "?" + values.dtype.char
+            for loop in ufunc.types
+        ):
             yield ufunc, [values] if ufunc.nin == 1 else [values[:, None], values]
 
 
@@ -40,7 +43,7 @@ def calling(function, arity):
 
 
 def random_view(random, shape, dtype, make=np.asarray):
-    """Returns the same random elements twice, with a random layout: from NumPy, and from the array that `make` gives."""
+    """Returns one random view of random elements twice: from NumPy, and from the array that `make` gives."""
     order, steps = random.permutation(len(shape)), random.choice([1, 1, 1, 2, -1, -3], len(shape))
     margins = random.randint(0, 3, len(shape))
     full = [shape[axis] * abs(steps[axis]) + margins[axis] for axis in range(len(shape))]

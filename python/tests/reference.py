@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+
 from warpline._compiler import compile_function
 
 COMPARISONS = ("less", "less_equal", "equal", "not_equal")

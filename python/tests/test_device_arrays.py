@@ -15,7 +15,12 @@ VALUES = np.arange(60, dtype="int32").reshape(3, 4, 5)
 
 def assert_same(ours, expected, target):
     assert isinstance(ours, wl.DeviceArray) and ours.device.startswith(target)
-    assert (ours.shape, ours.dtype, ours.size, ours.nbytes) == (expected.shape, expected.dtype, expected.size, expected.nbytes)
+    assert (ours.shape, ours.dtype, ours.size, ours.nbytes) == (
+        expected.shape,
+        expected.dtype,
+        expected.size,
+        expected.nbytes,
+    )
     np.testing.assert_array_equal(np.asarray(ours), expected)
 
 
@@ -36,7 +41,9 @@ def test_random_indices_give_numpys_views(target):
 
     def item():
         step = int(random.choice([-3, -1, 1, 2]))
-        return [None, ..., int(random.randint(-5, 5)), slice(bound(), bound(), step), slice(None, None, step)][random.randint(5)]
+        return [None, ..., int(random.randint(-5, 5)), slice(bound(), bound(), step), slice(None, None, step)][
+            random.randint(5)
+        ]
 
     for _ in range(300):
         key = tuple(item() for _ in range(random.randint(5)))
@@ -51,7 +58,11 @@ def test_random_indices_give_numpys_views(target):
 
 def test_reshaping_converting_and_assigning(target):
     array, expected = wl.to_device(VALUES, target), VALUES.copy()
-    for change in [lambda a: a.T, lambda a: a.transpose(2, 0, 1).reshape(-1, 6), lambda a: a[1].ravel().astype("float32")]:
+    for change in [
+        lambda a: a.T,
+        lambda a: a.transpose(2, 0, 1).reshape(-1, 6),
+        lambda a: a[1].ravel().astype("float32"),
+    ]:
         assert_same(change(array), change(VALUES), target)
     for each in (array, expected):
         each[0, ::2] = 7
@@ -69,7 +80,9 @@ def test_reshaping_converting_and_assigning(target):
         array._view(4, [60], None)
 
 
-@pytest.mark.parametrize("name", "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift lt le gt ge eq ne".split())
+@pytest.mark.parametrize(
+    "name", "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift lt le gt ge eq ne".split()
+)
 def test_operators(target, name):
     function, values = getattr(operator, name), np.array([1, 2, 4, 8], "int32")
     array = wl.to_device(values, target)

@@ -43,7 +43,12 @@ def address(array):
 def test_every_type_is_shared_both_ways(torch, cupy, dtype):
     values = np.arange(24).reshape(4, 6).astype(dtype)
     ours = wl.to_device(values)[1:, ::2]
-    for theirs in [torch.from_dlpack(ours), torch.as_tensor(ours, device="cuda"), cupy.from_dlpack(ours), cupy.asarray(ours)]:
+    for theirs in [
+        torch.from_dlpack(ours),
+        torch.as_tensor(ours, device="cuda"),
+        cupy.from_dlpack(ours),
+        cupy.asarray(ours),
+    ]:
         assert theirs.tolist() == values[1:, ::2].tolist()
         for back in [wl.to_device(theirs), wl.to_device(OnlyInterface(theirs))]:
             assert (address(back), back.strides, back.dtype) == (address(ours), ours.strides, dtype)
@@ -80,7 +85,11 @@ def test_we_wait_for_their_stream(torch, cupy, protocol):
         torch.cuda._sleep(BUSY_CYCLES)
         array.add_(1)
         offered = OnlyInterface(array)
-        offered.__cuda_array_interface__ = {**array.__cuda_array_interface__, "version": 3, "stream": stream.cuda_stream}
+        offered.__cuda_array_interface__ = {
+            **array.__cuda_array_interface__,
+            "version": 3,
+            "stream": stream.cuda_stream,
+        }
         assert not stream.query()
         assert np.all(np.asarray(double(array if protocol == "dlpack" else offered)) == 2)
 

@@ -13,8 +13,9 @@ from math import sqrt as root
 import numpy as np
 import pytest
 import reference
-import warpline as wl
 from random_functions import define
+
+import warpline as wl
 from warpline._compiler import compile_function, is_current
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

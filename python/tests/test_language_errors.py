@@ -6,8 +6,9 @@ import types
 
 import numpy as np
 import pytest
-import warpline as wl
 from random_functions import define
+
+import warpline as wl
 from warpline._compiler import CompileError, Signature, choose_signature, compile_function, opcodes, parse_signatures
 
 # Each is the body of `f(x)`, whose first line is line 3 of its source, then the line and the words of the error.

@@ -7,8 +7,9 @@ import random
 import numpy as np
 import pytest
 import reference
-import warpline as wl
 from random_functions import TYPES, Statements, define, edge_values, sample
+
+import warpline as wl
 from warpline._compiler import Signature, choose_signature, compile_function
 
 NUMPY = tuple(map(int, np.__version__.split(".")[:2]))

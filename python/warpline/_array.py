@@ -156,7 +156,12 @@ class DeviceArray(_native.Array):
     __xor__, __rxor__, __ixor__ = arithmetic(np.bitwise_xor)
     __lshift__, __rlshift__, __ilshift__ = arithmetic(np.left_shift)
     __rshift__, __rrshift__, __irshift__ = arithmetic(np.right_shift)
-    __lt__, __le__, __gt__, __ge__ = binary(np.less), binary(np.less_equal), binary(np.greater), binary(np.greater_equal)
+    __lt__, __le__, __gt__, __ge__ = (
+        binary(np.less),
+        binary(np.less_equal),
+        binary(np.greater),
+        binary(np.greater_equal),
+    )
     __eq__, __ne__ = binary(np.equal), binary(np.not_equal)  # type: ignore[assignment]
     __neg__, __pos__, __abs__, __invert__ = unary(np.negative), unary(np.positive), unary(np.absolute), unary(np.invert)
 
