@@ -105,9 +105,32 @@ impl<T: RasterSample> GridCells<'_, T> {
             }
             return;
         }
+        if let ([out], 1, 1) = (&mut *out, across, layout.channels()) {
+            // SAFETY: the stride is 1.
+            return unsafe { self.interpolate_grey(out) };
+        }
         for (channel, out) in (first..).zip(out) {
             // SAFETY: the channel exists, and only it is read.
             unsafe { self.interpolate::<1>(channel as isize * deep, out.as_chunks_mut().0) };
+        }
+    }
+
+    /// Interpolates a picture whose samples lie side by side. Fetching them in pairs first lets the rest vectorise.
+    ///
+    /// # Safety
+    /// The stride across must be 1.
+    #[inline(always)]
+    unsafe fn interpolate_grey(&self, out: &mut RealTile<T>) {
+        let ([_, down, _], [xs, ys]) = (self.grid.layout.strides(), &self.fractions);
+        let (mut upper, mut lower) = ([[T::zeroed(); 2]; AREA], [[T::zeroed(); 2]; AREA]);
+        for ((upper, lower), index) in upper.iter_mut().zip(&mut lower).zip(&self.indices) {
+            // SAFETY: `locate` gives cells that end inside the picture, and the caller has checked the stride across.
+            let pair = |index: isize| unsafe { self.grid.samples.as_ptr().offset(index).cast::<[T; 2]>().read() };
+            (*upper, *lower) = (pair(*index), pair(index + down));
+        }
+        for (index, out) in out.iter_mut().enumerate() {
+            let row = |[left, right]: [T; 2]| left.to_real().towards(right.to_real(), xs[index]);
+            *out = row(upper[index]).towards(row(lower[index]), ys[index]);
         }
     }
 
