@@ -213,11 +213,11 @@ def test_threads_and_forked_children_get_the_same_views():
 
 def test_ctrl_c_ends_a_long_call():
     # The timer runs only if the call has released the GIL.
-    image, timer = np.zeros((500, 500, 4)), threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT])
-    out = np.zeros((6000, 4000, 4))
+    image, timer = np.zeros((200, 200, 64), np.int8), threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT])
+    out = np.zeros((12000, 1000, 64), np.int8)
     out[-1] = 1
     with pytest.raises(KeyboardInterrupt):
         timer.start()
-        wl.dewarp(image, lens=LENS, size=(4000, 6000), sampling="bicubic", out=out)
+        wl.dewarp(image, lens=LENS, fov=5, size=(1000, 12000), sampling="bicubic", out=out)
         time.sleep(1)
     assert out[-1].all()

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::aim::DewarpView;
 use super::image::{Image, Sample};
-use super::placement::LensPlacement;
+use super::placement::FoundLens;
 use crate::backend::cpu::raster::{self, RasterPlan};
 use crate::backend::gpu::driver::Device;
 use crate::backend::gpu::raster::{GpuDewarper, RasterJob};
@@ -86,7 +86,7 @@ impl Dewarper {
         }
         let reads_pixels = self.lens.spec().reads_pixels();
         let camera =
-            if reads_pixels { LensPlacement::find(&self.lens, picture)?.camera } else { self.lens.camera(size)? };
+            if reads_pixels { FoundLens::find(&self.lens, picture)?.camera } else { self.lens.camera(size)? };
         (self.camera, self.plan) = (Some(camera), None);
         Ok(self.view.mapping(&camera))
     }

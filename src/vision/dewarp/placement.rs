@@ -20,14 +20,14 @@ const LIT: f64 = 0.1;
 
 /// Where a lens lies on the pictures of one camera.
 #[derive(Clone, Copy)]
-pub struct LensPlacement {
+pub struct FoundLens {
     pub camera: Camera,
     white: f64,
     /// The first lit probe of each line.
     outline: [usize; RAYS],
 }
 
-impl LensPlacement {
+impl FoundLens {
     pub fn find(lens: &Lens, picture: Raster) -> Result<Self> {
         let (size, channels) = (picture.layout.size(), used_channels(picture));
         let index = |index: usize| {

@@ -4,7 +4,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::aim::DewarpView;
-use super::placement::LensPlacement;
+use super::placement::FoundLens;
 use crate::backend::cpu::raster::{self, RasterPlan};
 pub use crate::backend::gpu::raster::{RasterJob, RasterKernels};
 use crate::backend::raster::Interpolation;
@@ -24,7 +24,7 @@ const KEPT_PLAN_BYTES: usize = 32 << 20;
 const LEAST_PLAN_BYTES: usize = KEPT_PLAN_BYTES / 128;
 
 // Both lists have the most recently used entry first.
-static PLACEMENTS: Mutex<Vec<(Lens, LensPlacement)>> = Mutex::new(Vec::new());
+static PLACEMENTS: Mutex<Vec<(Lens, FoundLens)>> = Mutex::new(Vec::new());
 static PLANS: Mutex<Vec<(Dewarping, Arc<RasterPlan>)>> = Mutex::new(Vec::new());
 
 /// Moves the first entry that `is_wanted` to the front, and returns a copy of it.
@@ -54,12 +54,11 @@ impl Dewarping {
         if !lens.spec().reads_pixels() {
             return Ok(Self::of(&view, &lens.camera(size)?));
         }
-        let fits =
-            |(known, at): &(Lens, LensPlacement)| known == lens && at.camera.frame_size == size && at.fits(picture);
+        let fits = |(known, at): &(Lens, FoundLens)| known == lens && at.camera.frame_size == size && at.fits(picture);
         if let Some((_, placement)) = recall(&PLACEMENTS, fits) {
             return Ok(Self::of(&view, &placement.camera));
         }
-        let placement = LensPlacement::find(lens, picture)?;
+        let placement = FoundLens::find(lens, picture)?;
         let mut placements = lock(&PLACEMENTS);
         placements.insert(0, (lens.clone(), placement));
         placements.truncate(KEPT_PLACEMENTS);

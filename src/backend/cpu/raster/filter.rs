@@ -4,8 +4,8 @@ use std::array::from_fn;
 
 use bytemuck::Zeroable;
 
-use super::grid::{AREA, GROUP, GridCells, RasterGrid, RealTile};
-use super::number::{RasterSample, Real};
+use super::grid::{AREA, GROUP, RasterCells, RasterGrid, RealTile};
+use super::number::{FilterFloat, RasterSample};
 use crate::backend::cpu::patch::{Positions, TILE};
 use crate::base::simd::Simd;
 use crate::optics::geometry::{Footprint, Point};
@@ -74,7 +74,7 @@ pub fn apply<T: RasterSample>(
 
 /// Moves each of `means` towards the tap in its cell, by its share.
 #[inline(always)]
-fn mix<T: RasterSample>(v: impl Simd, cells: &GridCells<T>, shares: &[f32; AREA], means: &mut [RealTile<T>]) {
+fn mix<T: RasterSample>(v: impl Simd, cells: &RasterCells<T>, shares: &[f32; AREA], means: &mut [RealTile<T>]) {
     let mut taps = [[T::Real::zeroed(); AREA]; GROUP];
     for (first, means) in (0..).step_by(GROUP).zip(means.chunks_mut(GROUP)) {
         bilinear(v, cells, first, &mut taps[..means.len()]);
@@ -88,7 +88,7 @@ fn mix<T: RasterSample>(v: impl Simd, cells: &GridCells<T>, shares: &[f32; AREA]
 
 /// Interpolates out of line, so that the callers share one copy.
 #[inline(always)]
-fn bilinear<T: RasterSample>(v: impl Simd, cells: &GridCells<T>, first: usize, out: &mut [RealTile<T>]) {
+fn bilinear<T: RasterSample>(v: impl Simd, cells: &RasterCells<T>, first: usize, out: &mut [RealTile<T>]) {
     v.call(
         #[inline(always)]
         || cells.bilinear(first, out),

@@ -3,7 +3,7 @@
 
 use bytemuck::{Zeroable, cast};
 
-use super::number::{RasterSample, Real};
+use super::number::{FilterFloat, RasterSample};
 use crate::backend::cpu::patch::TILE;
 use crate::backend::raster::RasterLayout;
 use crate::base::simd::{Simd, prefetch};
@@ -26,7 +26,7 @@ pub struct RasterGrid<'a, T> {
 }
 
 /// The cell of a grid in which each of some positions lies, and where in that cell. Only `locate` makes them.
-pub struct GridCells<'a, T> {
+pub struct RasterCells<'a, T> {
     grid: &'a RasterGrid<'a, T>,
     /// The index of the first channel of each cell's top left pixel.
     indices: [isize; AREA],
@@ -69,7 +69,7 @@ impl<'a, T: RasterSample> RasterGrid<'a, T> {
 
     /// Finds the cells of `at * scale + shift`, with the edge repeated. NaN counts as 0.
     #[inline(always)]
-    pub fn locate(&'a self, v: impl Simd, at: [&[f32]; 2], scale: f32, shift: [f32; 2]) -> GridCells<'a, T> {
+    pub fn locate(&'a self, v: impl Simd, at: [&[f32]; 2], scale: f32, shift: [f32; 2]) -> RasterCells<'a, T> {
         let (size, mut cells, mut fractions) = (self.layout.size(), [[0; AREA]; 2], [[0.0; AREA]; 2]);
         for (axis, side) in [size.width, size.height].into_iter().enumerate() {
             let outputs = cells[axis].as_chunks_mut::<8>().0.iter_mut().zip(fractions[axis].as_chunks_mut::<8>().0);
@@ -83,11 +83,11 @@ impl<'a, T: RasterSample> RasterGrid<'a, T> {
         for (index, (x, y)) in indices.iter_mut().zip(cells[0].iter().zip(&cells[1])) {
             *index += *x as isize * across + *y as isize * down;
         }
-        GridCells { grid: self, indices, fractions }
+        RasterCells { grid: self, indices, fractions }
     }
 }
 
-impl<T: RasterSample> GridCells<'_, T> {
+impl<T: RasterSample> RasterCells<'_, T> {
     /// Interpolates bilinearly in each cell, for up to `GROUP` channels from `first` on.
     #[inline(always)]
     pub fn bilinear(&self, first: usize, out: &mut [RealTile<T>]) {

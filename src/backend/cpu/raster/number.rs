@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use crate::backend::cpu::fixed::nearest;
 
 /// A type in which samples are filtered.
-pub trait Real: Pod + Send + From<f32> + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {
+pub trait FilterFloat: Pod + Send + From<f32> + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {
     /// Returns the value `share` of the way to `other`. Between equal values it is exact.
     #[inline(always)]
     fn towards(self, other: Self, share: f32) -> Self {
@@ -15,12 +15,12 @@ pub trait Real: Pod + Send + From<f32> + Add<Output = Self> + Sub<Output = Self>
     }
 }
 
-impl Real for f32 {}
-impl Real for f64 {}
+impl FilterFloat for f32 {}
+impl FilterFloat for f64 {}
 
 /// A type that a picture's samples can have.
 pub trait RasterSample: Pod + Send + Sync {
-    type Real: Real;
+    type Real: FilterFloat;
     /// True for unsigned bytes, which have a fast path.
     const IS_BYTE: bool;
 

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::filter::level_scale_and_shift;
 use super::grid::RasterGrid;
-use super::number::{RasterSample, Real};
+use super::number::{FilterFloat, RasterSample};
 use crate::backend::cpu::wanted::WantedLevels;
 use crate::backend::raster::RasterLayout;
 use crate::base::error::Result;
@@ -98,7 +98,7 @@ fn read_row<T: RasterSample>(grid: &RasterGrid<T>, [left, y]: [i32; 2], out: &mu
 
 /// Applies `HALVING_WEIGHTS` across eight lines. It weighs differences, so that a flat area stays exactly flat.
 #[inline(always)]
-fn weighted_sums<'a, R: Real>(line: impl Fn(usize) -> &'a [R], out: &mut [R]) {
+fn weighted_sums<'a, R: FilterFloat>(line: impl Fn(usize) -> &'a [R], out: &mut [R]) {
     let len = out.len();
     let [a, b, c, d] = [&line(0)[..len], &line(1)[..len], &line(2)[..len], &line(3)[..len]];
     let [e, f, g, h] = [&line(4)[..len], &line(5)[..len], &line(6)[..len], &line(7)[..len]];

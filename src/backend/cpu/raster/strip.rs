@@ -5,7 +5,7 @@ use bytemuck::{Zeroable, cast_slice_mut};
 use super::bytes::{ByteSampler, ByteSource, OVERRUN, WindowPlacement};
 use super::filter;
 use super::grid::{AREA, RasterGrid, RealTile};
-use super::number::{RasterSample, Real};
+use super::number::{FilterFloat, RasterSample};
 use super::plan::RasterPlan;
 use crate::backend::cpu::exact::{ExactTile, Seam};
 use crate::backend::cpu::patch::{Block, Positions, TILE, offsets};
