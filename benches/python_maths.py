@@ -15,11 +15,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 import warpline as wl
+from numpy.typing import NDArray
 
-Floats = NDArray[np.floating]
+Floats: TypeAlias = NDArray[np.floating]
 
 WIDTH, HEIGHT = 3840, 2160
 # Numba still uses `row_stack`, which NumPy 2.5 has removed.

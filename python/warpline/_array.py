@@ -19,6 +19,7 @@ MAX_SHOWN_ELEMENTS = 1 << 20
 @functools.lru_cache(maxsize=None)
 def elementwise(function: Any, arity: int) -> Vectorized:
     """Returns a NumPy function or type as a vectorized function of `arity` arguments."""
+    forms: list[Callable[..., Any]]
     forms = [lambda a: function(a), lambda a, b: function(a, b), lambda a, b, c: function(a, b, c)]
     return vectorize(forms[arity - 1])
 

@@ -90,7 +90,7 @@ class Vectorized:
     def __reduce__(self) -> str | tuple[Any, ...]:
         """Pickles by name if the decorator has replaced the function in its module, and otherwise by its parts."""
         if getattr(self.py_func, "__globals__", {}).get(self.__qualname__) is self:
-            return self.__qualname__
+            return str(self.__qualname__)
         return _restore, (self.py_func, self.signatures, self.target, self._max_iterations)
 
 
@@ -101,7 +101,7 @@ def _restore(function: Any, signatures: Any, target: str | None, max_iterations:
 
 
 @overload
-def vectorize(  # type: ignore[overload-overlap]
+def vectorize(
     function: Callable[..., Any],
     /,
     signatures: Any = ...,
