@@ -19,7 +19,7 @@ def rounded(value: mp.mpf, bits: int) -> mp.mpf:
     return mp.fadd(value, 0, prec=bits)
 
 
-def table(name: str, about: str, single: list, double: list) -> None:
+def table(name: str, about: str, single: list[mp.mpf], double: list[mp.mpf]) -> None:
     lines.extend(["", f"/// {about}", "#[rustfmt::skip]", f"pub const {name}: Table = Table {{"])
     for field, kind, values in (("single", np.float32, single), ("double", np.float64, double)):
         text = " ".join(f"{kind(float(value))!s}," for value in values)
@@ -28,19 +28,19 @@ def table(name: str, about: str, single: list, double: list) -> None:
 
 
 def constant(name: str, about: str, value: mp.mpf, count: int = 2) -> None:
-    columns: list = [[], []]
+    columns: list[list[mp.mpf]] = [[], []]
     for parts, bits in zip(columns, PRECISIONS, strict=True):
         for _ in range(count):
             parts.append(rounded(value - sum(parts), bits))
     table(name, f"{about}, as a sum of ever smaller parts.", *columns)
 
 
-def fit(name: str, about: str, curve: Curve, weight: Curve, low: float, high: float, counts: tuple) -> None:
+def fit(name: str, about: str, curve: Curve, weight: Curve, low: float, high: float, counts: tuple[int, int]) -> None:
     """Fits by least squares at Chebyshev nodes. `weight` turns the fit's error into the result's relative error."""
     nodes = [low + (high - low) * (1 + mp.cospi((k + mp.mpf(0.5)) / 120)) / 2 for k in range(120)]
     points = [(x, curve(x), weight(x)) for x in nodes]
     moments = [mp.fsum(w * w * x**k for x, _, w in points) for k in range(2 * max(counts))]
-    columns: list = [[], []]
+    columns: list[list[mp.mpf]] = [[], []]
     for terms, bits, count in zip(columns, PRECISIONS, counts, strict=True):
         rows = [moments[k : k + count] + [mp.fsum(w * w * y * x**k for x, y, w in points)] for k in range(count)]
         for k in reversed(range(count)):
@@ -53,9 +53,12 @@ def fit(name: str, about: str, curve: Curve, weight: Curve, low: float, high: fl
     table(name, about, *columns)
 
 
-def odd(name: str, function: Curve, high: float, counts: tuple) -> None:
+def odd(name: str, function: Curve, high: float, counts: tuple[int, int]) -> None:
     about = f"{name.lower()}(x) = x + x³ P(x²), for |x| up to {high}."
-    ratio = lambda s: function(mp.sqrt(s)) / mp.sqrt(s)  # noqa: E731
+
+    def ratio(s: mp.mpf) -> mp.mpf:
+        return function(mp.sqrt(s)) / mp.sqrt(s)
+
     fit(name, about, lambda s: (ratio(s) - 1) / s, lambda s: s / ratio(s), 0, high**2, counts)
 
 

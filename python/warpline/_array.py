@@ -10,7 +10,7 @@ import numpy as np
 
 from . import _native
 from ._indexing import index_view, integers, resolve_shape
-from ._vectorize import Vectorized, vectorize
+from ._vectorize import DEFAULT_MAX_ITERATIONS, Vectorized
 
 # The preview in `repr` is left out for larger arrays, since it copies them to the host.
 MAX_SHOWN_ELEMENTS = 1 << 20
@@ -21,7 +21,7 @@ def elementwise(function: Any, arity: int) -> Vectorized:
     """Returns a NumPy function or type as a vectorized function of `arity` arguments."""
     forms: list[Callable[..., Any]]
     forms = [lambda a: function(a), lambda a, b: function(a, b), lambda a, b, c: function(a, b, c)]
-    return vectorize(forms[arity - 1])
+    return Vectorized(forms[arity - 1], None, None, DEFAULT_MAX_ITERATIONS)
 
 
 def binary(ufunc: Any) -> Callable[[DeviceArray, Any], DeviceArray]:

@@ -27,7 +27,7 @@ def index_view(shape: Sequence[int], strides: Sequence[int], key: Any) -> tuple[
             taken = range(length)[item]
             offset += taken.start * stride if taken else 0
             view.append((len(taken), taken.step * stride if len(taken) > 1 else stride))
-        elif isinstance(item, bool) or getattr(item, "ndim", 0) or not hasattr(item, "__index__"):
+        elif isinstance(item, bool) or getattr(item, "ndim", 0) != 0 or not hasattr(item, "__index__"):
             raise IndexError(
                 "a device array takes integers, slices, ... and None as indices; "
                 "for a mask use np.where, and for a list of indices copy it to the host first"
