@@ -10,6 +10,7 @@ import functools
 import os
 import time
 from collections.abc import Callable
+from typing import Any
 
 import cv2
 import numpy as np
@@ -40,7 +41,7 @@ def best_times(calls: list[Callable[[], object]], seconds: float) -> list[float]
 
 
 def measure(dtype: str, channels: int, frame: Size, size: Size, fov: float, options: argparse.Namespace) -> None:
-    keys = dict(lens="equidistant,fov=190", mount="ceiling", yaw=30, fov=fov, size=size)
+    keys: dict[str, Any] = dict(lens="equidistant,fov=190", mount="ceiling", yaw=30, fov=fov, size=size)
     noise = np.random.RandomState(1).randint(0, 256, (frame[1] // 8, frame[0] // 8, channels), np.uint8)
     image = cv2.resize(noise, frame).astype(dtype)
     # A view of each pixel's own coordinates is the map. What the lens does not see becomes -2, which is outside.
@@ -50,13 +51,16 @@ def measure(dtype: str, channels: int, frame: Size, size: Size, fov: float, opti
     theirs = [functools.partial(cv2.remap, image, *pair, cv2.INTER_LINEAR) for pair in maps]
     ours, yaws = functools.partial(wl.dewarp, image, **keys), iter(np.arange(30, 90, 0.001))
     assert np.abs(ours().astype(float) - theirs[0]()).mean() < 3, "the two views differ"
-    calls = [ours, lambda: ours(yaw=next(yaws)), *theirs]
+    calls: list[Callable[[], object]] = [ours, lambda: ours(yaw=next(yaws)), *theirs]
     if options.cuda:
         there = wl.to_device(image, "cuda")
-        calls += [
-            lambda: ([wl.dewarp(there, **keys) for _ in range(20)], wl.synchronize()),
-            lambda: ours(target="cuda"),
-        ]
+
+        def twenty_on_the_gpu() -> None:
+            for _ in range(20):
+                wl.dewarp(there, **keys)
+            wl.synchronize()
+
+        calls += [twenty_on_the_gpu, lambda: ours(target="cuda")]
     still, moving, floats, fixed, *gpu = best_times(calls, options.seconds)
     peer = min(floats, fixed)
     name = f"{dtype} x {channels}, {frame[0]}x{frame[1]} to {size[0]}x{size[1]}, {fov}°"
