@@ -4,7 +4,7 @@
 use bytemuck::{Zeroable, cast};
 
 use super::number::{FilterFloat, RasterSample};
-use crate::backend::cpu::patch::TILE;
+use crate::backend::cpu::patch::{Positions, TILE};
 use crate::backend::raster::RasterLayout;
 use crate::base::simd::{Simd, prefetch};
 
@@ -17,6 +17,9 @@ const CACHE_LINE: usize = 64;
 
 /// One channel of a tile, row by row.
 pub type RealTile<T> = [<T as RasterSample>::Real; AREA];
+
+/// The upper and the lower two samples of the cell of each pixel of a tile.
+pub type Pairs<T> = [[[T; 2]; AREA]; 2];
 
 /// A picture, or one level of its pyramid.
 #[derive(Clone, Copy)]
@@ -64,6 +67,50 @@ impl<'a, T: RasterSample> RasterGrid<'a, T> {
             }
             prefetch(row.cast::<u8>().wrapping_add(len));
             row = row.wrapping_offset(down);
+        }
+    }
+
+    /// Returns whether `draw_grey` can read this grid: it has one channel, its pixels lie side by side, its rows run
+    /// forwards, and 32 bits can index it.
+    pub fn is_plain_grey(&self) -> bool {
+        let [across, down, _] = self.layout.strides();
+        self.layout.channels() == 1 && across == 1 && down > 0 && u32::try_from(self.layout.span()).is_ok()
+    }
+
+    /// Writes a tile of bilinear samples straight into the rows of a view. It gives the results of `locate` and
+    /// `bilinear` in far fewer passes. `pairs` is scratch space.
+    #[inline(always)]
+    pub fn draw_grey(
+        &self,
+        v: impl Simd,
+        at: &mut Positions<TILE>,
+        pairs: &mut Pairs<T>,
+        out: &mut [T],
+        stride: usize,
+    ) {
+        assert!(self.is_plain_grey());
+        let (size, down) = (self.layout.size(), self.layout.strides()[1] as usize);
+        let [xs, ys] = [&mut at.x, &mut at.y].map(|axis| axis.as_flattened_mut());
+        let mut indices = [[0; 8]; AREA / 8];
+        for ((indices, x), y) in indices.iter_mut().zip(xs.as_chunks_mut::<8>().0).zip(ys.as_chunks_mut::<8>().0) {
+            for (at, side, step) in [(x, size.width, 1), (y, size.height, down as u32)] {
+                let found = v.locate(cast(*at), (side - 1) as f32, side as i32 - 2, step, *indices);
+                (*indices, *at) = (found.0, cast(found.1));
+            }
+        }
+        let [upper, lower] = pairs;
+        for ((upper, lower), index) in upper.iter_mut().zip(lower.iter_mut()).zip(indices.as_flattened()) {
+            // SAFETY: both sides are at least 2, since neither stride is 0, so `locate` gives cells inside the picture.
+            let pair = |index: usize| unsafe { self.samples.as_ptr().add(index).cast::<[T; 2]>().read() };
+            (*upper, *lower) = (pair(*index as usize), pair(*index as usize + down));
+        }
+        let mut tile = [T::zeroed(); AREA];
+        for (index, out) in tile.iter_mut().enumerate() {
+            let row = |[left, right]: [T; 2]| left.to_real().towards(right.to_real(), xs[index]);
+            *out = T::from_real(row(upper[index]).towards(row(lower[index]), ys[index]));
+        }
+        for (index, row) in tile.as_chunks::<TILE>().0.iter().enumerate() {
+            out[index * stride..][..TILE].copy_from_slice(row);
         }
     }
 

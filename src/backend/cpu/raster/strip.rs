@@ -4,7 +4,7 @@ use bytemuck::{Zeroable, cast_slice_mut};
 
 use super::bytes::{ByteSampler, ByteSource, OVERRUN, WindowPlacement};
 use super::filter;
-use super::grid::{AREA, RasterGrid, RealTile};
+use super::grid::{AREA, Pairs, RasterGrid, RealTile};
 use super::number::{FilterFloat, RasterSample};
 use super::plan::RasterPlan;
 use crate::backend::cpu::exact::{ExactTile, Seam};
@@ -27,12 +27,15 @@ pub struct StripScratch<'a, T: RasterSample> {
     tile: Vec<T>,
     /// The channels of a tile, and those from the other side of a seam.
     channels: [Vec<RealTile<T>>; 2],
+    positions: Positions<TILE>,
+    pairs: Pairs<T>,
 }
 
 impl<'a, T: RasterSample> StripScratch<'a, T> {
     pub fn new(bytes: &'a mut ByteSampler, channels: usize) -> Self {
         let tile = vec![T::zeroed(); AREA * channels + OVERRUN];
-        Self { bytes, tile, channels: [(); 2].map(|()| vec![[T::Real::zeroed(); AREA]; channels]) }
+        let channels = [(); 2].map(|()| vec![[T::Real::zeroed(); AREA]; channels]);
+        Self { bytes, tile, channels, positions: Positions::NOWHERE, pairs: [[[T::zeroed(); 2]; AREA]; 2] }
     }
 }
 
@@ -53,6 +56,7 @@ impl<T: RasterSample> Task for RasterStrip<'_, '_, T> {
         let (map, channels) = (&self.plan.map, self.levels[0].0.layout().channels());
         let (stride, top) = (map.mapping().size.width as usize * channels, map.lenses().count() - 1);
         let has_gain = map.lenses().any(|lens| lens.gain != 1.0);
+        let is_plain_grey = self.levels[0].0.is_plain_grey() && self.plan.interpolation != Interpolation::Nearest;
         let rows = [0, top].map(|lens| (map.row(lens, self.row), self.plan.windows(lens, self.row)));
         for column in 0..rows[0].0.len() {
             // One lens makes most tiles alone, and those go straight to the view.
@@ -74,6 +78,14 @@ impl<T: RasterSample> Task for RasterStrip<'_, '_, T> {
                 let footprint = matches!(tiles[column], Tile::Smooth(_)).then(|| map.footprint(patch));
                 let out = (cast_slice_mut(&mut self.out[start..]), stride);
                 self.scratch.bytes.draw(v, source, window, footprint.as_ref(), out);
+            } else if is_plain_grey
+                && !T::IS_BYTE
+                && has_room
+                && let Tile::Plain(patch) = &tiles[column]
+            {
+                let (StripScratch { positions, pairs, .. }, places) = (&mut *self.scratch, offsets::<TILE>(TILE));
+                patch.fill(v, &places, &places, positions);
+                self.levels[0].0.draw_grey(v, positions, pairs, &mut self.out[start..], stride);
             } else {
                 v.call(
                     #[inline(always)]
