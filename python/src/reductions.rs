@@ -56,6 +56,8 @@ fn jobs_on(gpu: &'static Gpu) -> &'static DefaultStreamJobs {
 
 /// Runs a job where its contiguous input lies, and returns the result.
 fn run(py: Python, job: &AxisJob, input: &Tensor, dtype: DType, shape: &[usize]) -> PyResult<Tensor> {
+    // NumPy takes any byte but 0 as true, as in Pillow's masks. A copy makes each 0 or 1.
+    let input = &if input.dtype() == DType::Bool { input.copied_to(py, input.place())? } else { input.clone() };
     let mut output = Tensor::empty(py, input.place(), dtype, shape)?;
     if (input.byte_len(), output.byte_len()) != (job.input_bytes(), job.output_bytes()) {
         return Err(PyValueError::new_err("the shapes do not match the array"));

@@ -23,6 +23,11 @@ pub fn check_signals() -> PyResult<()> {
     Python::try_attach(|py| py.check_signals()).unwrap_or(Ok(()))
 }
 
+/// Runs a wait from code that may or may not hold the GIL, such as a `Drop`, and lets other threads run meanwhile.
+pub fn without_gil<T: Send>(wait: impl Fn() -> T + Sync) -> T {
+    Python::try_attach(|py| py.detach(&wait)).unwrap_or_else(&wait)
+}
+
 /// Returns this process's pool. A forked child has none of its parent's threads, so it starts a pool of its own.
 fn pool(_gil: Python) -> PyResult<Arc<ThreadPool>> {
     // This is locked only with the GIL, which a fork holds too, so a child never finds it locked.

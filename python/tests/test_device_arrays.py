@@ -99,6 +99,33 @@ def test_numpys_functions_take_one(target):
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(array)), VALUES)
 
 
+def test_those_that_we_have_stay_on_the_device(target):
+    array = wl.to_device(VALUES, target)
+    calls = [lambda a: np.where(a > 9, a, -a), lambda a: np.clip(a, 3, 9), lambda a: np.sum(a, axis=1)]
+    calls += [lambda a: np.sort(-a, 0), lambda a: a.cumsum(), lambda a: a.max(2), lambda a: a.T.flatten()]
+    for call in calls:
+        assert_same(call(array), call(VALUES), target)
+    assert np.sum(VALUES, where=array > 57) == np.add.reduce(VALUES, None, where=array > 57) == 117
+    assert np.concatenate([array, array]).shape == (6, 4, 5) and np.where(array == 7)[2].tolist() == [2]
+    with pytest.raises(TypeError):
+        np.copyto(array, 0)
+
+
+def test_one_element_is_a_number_and_a_host_array_is_a_snapshot(target):
+    array = wl.to_device(np.array([2.26, 0.5, 1]), target)
+    before = np.asarray(array)
+    assert (f"{array[0]:.1f}", round(array[0]), float(array[array.argsort()[0]])) == ("2.3", 2, 0.5)
+    array[:] = np.ones((1, 3))
+    assert (before.tolist(), array.reshape(np.array([3, 1])).tolist()) == ([2.26, 0.5, 1], [[1]] * 3)
+
+
+def test_any_nonzero_byte_is_true_in_a_reduction(target):
+    mask = np.array([255, 0, 2, 1], np.uint8).view(bool)
+    assert wl.cumsum(mask, target=target).tolist() == [1, 1, 2, 3]
+    assert wl.argsort(mask, target=target).tolist() == [1, 0, 2, 3]
+    assert wl.histogram(mask, 2, (0, 1), target=target)[0].tolist() == [1, 3]
+
+
 @pytest.mark.skipif(not hasattr(np, "from_dlpack"), reason="this NumPy has no DLPack")
 @pytest.mark.parametrize("dtype", TYPES[1:])
 def test_numpy_shares_one_on_the_cpu_by_dlpack(dtype):

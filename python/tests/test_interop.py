@@ -4,6 +4,8 @@ Each test of order keeps a stream busy for a while first, so that work which fai
 """
 
 import gc
+import threading
+import time
 import weakref
 
 import numpy as np
@@ -149,6 +151,27 @@ def test_each_side_keeps_the_others_memory_alive_and_no_longer(torch, cupy):
     assert watch() is not None and np.asarray(ours).tolist() == [1] * 4
     del ours
     assert watch() is None
+
+
+def test_a_wait_ends_although_another_thread_keeps_the_stream_busy(torch):
+    array, is_done = wl.to_device(np.ones(4)), threading.Event()
+
+    def keep_busy():
+        deadline, older = time.monotonic() + 20, torch.cuda.Event()
+        while not is_done.is_set() and time.monotonic() < deadline:
+            torch.cuda._sleep(BUSY_CYCLES // 10)
+            newer = torch.cuda.default_stream().record_event()
+            older.synchronize()
+            older = newer
+
+    assert np.asarray(double(array)).tolist() == [2] * 4
+    thread = threading.Thread(target=keep_busy)
+    thread.start()
+    time.sleep(0.2)
+    start = time.monotonic()
+    assert np.asarray(double(array)).tolist() == [2] * 4 and time.monotonic() - start < 10
+    is_done.set()
+    thread.join()
 
 
 def test_another_context_stays_current(cupy):

@@ -8,12 +8,24 @@ from typing import Any, Callable, Iterator
 
 import numpy as np
 
-from . import _native
+from . import _native, _reductions
 from ._indexing import index_view, integers, resolve_shape
 from ._vectorize import DEFAULT_MAX_ITERATIONS, Vectorized
 
 # The preview in `repr` is left out for larger arrays, since it copies them to the host.
 MAX_SHOWN_ELEMENTS = 1 << 20
+
+# Our version of each of NumPy's functions, and the keywords that it takes.
+REDUCTIONS: dict[Any, tuple[Callable[..., Any], set[str]]] = {
+    np.sum: (_reductions.sum, {"axis", "dtype", "keepdims"}),
+    **dict.fromkeys([np.min, np.amin], (_reductions.min, {"axis", "keepdims"})),
+    **dict.fromkeys([np.max, np.amax], (_reductions.max, {"axis", "keepdims"})),
+    np.cumsum: (_reductions.cumsum, {"axis", "dtype"}),
+    np.sort: (_reductions.sort, {"axis", "kind", "stable"}),
+    np.argsort: (_reductions.argsort, {"axis", "kind", "stable"}),
+}
+# These write to their first argument, so on a copy they would seem to do nothing.
+WRITING = (np.copyto, np.put, np.place, np.putmask, np.put_along_axis, np.fill_diagonal)
 
 
 @functools.lru_cache(maxsize=None)
@@ -66,7 +78,16 @@ class DeviceArray(_native.Array):
 
     @property
     def nbytes(self) -> int:
-        return self.size * int(self.dtype.itemsize)
+        return self.size * self.itemsize
+
+    @property
+    def itemsize(self) -> int:
+        return int(self.dtype.itemsize)
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        # With this, NumPy would share an array on the CPU, and a program would then behave otherwise than on a GPU.
+        raise AttributeError("a device array has no __array_interface__")
 
     @property
     def T(self) -> DeviceArray:
@@ -87,10 +108,19 @@ class DeviceArray(_native.Array):
     def ravel(self) -> DeviceArray:
         return self.reshape(self.size)
 
+    def flatten(self) -> DeviceArray:
+        return self.copy().ravel()
+
     def astype(self, dtype: Any) -> DeviceArray:
         """Returns a copy with another type."""
         converted: DeviceArray = elementwise(np.dtype(dtype).type, 1)(self)
         return converted
+
+    sum, min, max, cumsum = _reductions.sum, _reductions.min, _reductions.max, _reductions.cumsum
+    argsort = _reductions.argsort
+
+    def tolist(self) -> Any:
+        return self.copy_to_host().tolist()
 
     def item(self) -> Any:
         """Returns the only element as a Python number."""
@@ -102,7 +132,9 @@ class DeviceArray(_native.Array):
         return self._view(*index_view(self.shape, self.strides, key))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        elementwise(self.dtype.type, 1)(value, out=self[key])
+        view = self[key]
+        # As in NumPy, the value may have extra leading axes of length 1.
+        elementwise(self.dtype.type, 1)(value, out=view[(None,) * (getattr(value, "ndim", 0) - view.ndim)])
 
     def __len__(self) -> int:
         if not self.shape:
@@ -121,6 +153,17 @@ class DeviceArray(_native.Array):
     def __int__(self) -> int:
         return int(self.item())
 
+    def __index__(self) -> int:
+        if self.shape or self.dtype.kind not in "iu":
+            raise TypeError("only a device array of one integer, with no axes, can be an index")
+        return int(self.item())
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self.item(), digits)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else str(self)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         if copy is False:
             raise ValueError("a device array cannot become a NumPy array without a copy")
@@ -132,8 +175,20 @@ class DeviceArray(_native.Array):
             return elementwise(ufunc, len(inputs))(*inputs, **options)
         if method == "at" or any(isinstance(out, DeviceArray) for out in options.get("out", ())):
             return NotImplemented
-        on_host = [value.copy_to_host() if isinstance(value, DeviceArray) else value for value in inputs]
-        return getattr(ufunc, method)(*on_host, **options)
+        return getattr(ufunc, method)(*on_host(inputs), **on_host(options))
+
+    def __array_function__(self, function: Any, types: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        """Runs on the device those of NumPy's functions that we have, if they are called in a way that we support."""
+        if function in (np.where, np.clip) and len(arguments) == 3 and not options:
+            if all(argument is not None for argument in arguments):
+                return elementwise(function, 3)(*arguments)
+        elif function in REDUCTIONS and len(arguments) <= 2 and options.keys() <= REDUCTIONS[function][1]:
+            return REDUCTIONS[function][0](*arguments, **options)
+        elif function in (np.shape, np.ndim, np.size) and len(arguments) == 1 and not options:
+            return getattr(self, function.__name__)
+        if isinstance(options.get("out"), DeviceArray) or (function in WRITING and arguments[0] is self):
+            return NotImplemented
+        return function(*on_host(arguments), **on_host(options))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles the elements. They are loaded on the default device, or on the CPU if they came from there."""
@@ -165,6 +220,15 @@ class DeviceArray(_native.Array):
     )
     __eq__, __ne__ = binary(np.equal), binary(np.not_equal)  # type: ignore[assignment]
     __neg__, __pos__, __abs__, __invert__ = unary(np.negative), unary(np.positive), unary(np.absolute), unary(np.invert)
+
+
+def on_host(value: Any) -> Any:
+    """Replaces each device array among a call's arguments by a copy on the host."""
+    if isinstance(value, (list, tuple)):
+        return [on_host(item) for item in value] if isinstance(value, list) else tuple(map(on_host, value))
+    if isinstance(value, dict):
+        return {key: on_host(item) for key, item in value.items()}
+    return value.copy_to_host() if isinstance(value, DeviceArray) else value
 
 
 def _load(values: Any, target: str | None) -> DeviceArray:

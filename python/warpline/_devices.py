@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import os
 from typing import Any, NamedTuple, Sequence
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from . import _native
 from ._array import DeviceArray
+from ._indexing import integers
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_native.note_fork)
@@ -42,7 +42,7 @@ def to_device(array: Any, target: str | None = None) -> DeviceArray:
 
 def empty(shape: int | Sequence[int], dtype: Any = "float64", target: str | None = None) -> DeviceArray:
     """Allocates a device array with arbitrary contents, such as for `out=`."""
-    lengths = [operator.index(length) for length in (shape if isinstance(shape, Sequence) else [shape])]
+    lengths = integers([shape])
     if any(length < 0 for length in lengths):
         raise ValueError(f"the shape {shape} has a negative length")
     return _native.empty(lengths, np.dtype(dtype).name, target)

@@ -41,7 +41,7 @@ def index_view(shape: Sequence[int], strides: Sequence[int], key: Any) -> tuple[
 
 def integers(arguments: Sequence[Any]) -> list[int]:
     """Reads integers that are given one by one, or as one sequence."""
-    is_sequence = len(arguments) == 1 and isinstance(arguments[0], Sequence)
+    is_sequence = len(arguments) == 1 and (isinstance(arguments[0], Sequence) or getattr(arguments[0], "ndim", 0) == 1)
     return [operator.index(item) for item in (arguments[0] if is_sequence else arguments)]
 
 

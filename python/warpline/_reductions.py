@@ -14,14 +14,13 @@ from typing import Any, Sequence
 import numpy as np
 
 from . import _native
-from ._array import DeviceArray
 
 SORT_KINDS = (None, "quicksort", "mergesort", "heapsort", "stable")
 
 
 def _as_array(value: Any) -> Any:
     """Returns a NumPy array or a `DeviceArray`, which have the same attributes and methods for all that follows."""
-    return value if type(value) in (np.ndarray, DeviceArray) else _native.as_array(value)
+    return value if type(value) is np.ndarray or isinstance(value, _native.Array) else _native.as_array(value)
 
 
 def _axis_index(axis: Any, ndim: int) -> int:
@@ -55,7 +54,7 @@ def _along(operation: str, array: Any, order: list[int], axes: Sequence[int], ta
         (prod(lengths[:start]), prod(lengths[start:end]), prod(lengths[end:])),
         [shape[axis] for axis in kept],
         target,
-        isinstance(array, DeviceArray) and bool(kept),
+        isinstance(array, _native.Array) and bool(kept),
     )
     return _transposed(result, [kept.index(axis) for axis in sorted(kept)])
 
@@ -110,7 +109,7 @@ def max(a: Any, axis: int | tuple[int, ...] | None = None, *, keepdims: bool = F
 
 def _flattened(operation: str, array: Any, target: str | None) -> Any:
     size = array.size
-    return _native.along_axis(operation, array, (1, size, 1), [size], target, isinstance(array, DeviceArray))
+    return _native.along_axis(operation, array, (1, size, 1), [size], target, isinstance(array, _native.Array))
 
 
 def cumsum(a: Any, axis: int | None = None, dtype: Any = None, *, target: str | None = None) -> Any:
@@ -159,7 +158,7 @@ def histogram(
     the greatest. A bin includes its lower edge, and the last one includes both.
     """
     given = _as_array(a)
-    on_device = isinstance(given, DeviceArray)
+    on_device = isinstance(given, _native.Array)
     array = _native.contiguous(_transposed(given, _memory_order(given)), target)
     dtype = np.dtype(np.uint8) if array.dtype == bool else array.dtype
     # NumPy chooses the edges, from as much of the array as they depend on.

@@ -21,7 +21,8 @@ if command -v ffmpeg >/dev/null; then WARPLINE_TEST_REQUIRE+=,nvdec; else echo "
 
 # Together, these tests run the pipeline's kernels.
 racecheck_tests=(gpu::decode::tests::{the_habits,a_scan_that} gpu::tests::{jpegs_decode,many_jobs,levels_match,stats_count_what,small_views,views_that_share}
-    gpu::tests::{labels_replace,masks_are_painted} gpu::h264::tests::{every_shape,noise_flat,the_search})
+    gpu::tests::{labels_replace,masks_are_painted} gpu::h264::tests::{every_shape,noise_flat,the_search}
+    gpu::arrays::tests::{sorts_match,axis_folds})
 
 photo() {
     ./warpline run --backend cuda -i "samples/$1" -o "$out/${1%.*}.jpg" "${@:2}"
@@ -63,10 +64,10 @@ with_package() {
 for step; do
     echo "== $step"
     case $step in
-        tests) ./tests gpu:: --skip misuse_tests --skip prebuilt --nocapture ;;
+        tests) ./tests gpu:: vision:: --skip misuse_tests --skip prebuilt --nocapture ;;
         sanitize)
             for tool in memcheck synccheck; do
-                compute-sanitizer --tool "$tool" --error-exitcode 1 ./tests gpu:: --skip misuse_tests --skip prebuilt --skip indices_pass --skip a_real_driver_compiles --quiet --test-threads 4
+                compute-sanitizer --tool "$tool" --error-exitcode 1 ./tests gpu:: --skip misuse_tests --skip prebuilt --skip indices_pass --skip long_sorts --skip a_real_driver_compiles --quiet --test-threads 4
             done
             # racecheck is slow, so its tests run in parallel, each in its own process.
             printf '%s\n' "${racecheck_tests[@]}" | xargs -P 0 -n 1 compute-sanitizer --tool racecheck --error-exitcode 1 ./tests --quiet

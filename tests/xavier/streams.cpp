@@ -56,7 +56,7 @@ EXPORT cuCtxSynchronize() {
     return poisoned();
 }
 
-// An event remembers its stream, and a stream that waits for the event first runs all of that stream's work.
+// An event remembers its stream, and whoever waits for the event or queries it first runs all of that stream's work.
 EXPORT cuEventCreate(Stream*** event, unsigned) {
     ENTER;
     *event = new Stream*();
@@ -70,6 +70,11 @@ EXPORT cuEventRecord(Stream** event, Stream* stream) {
 }
 
 EXPORT cuStreamWaitEvent(Stream*, Stream** event, unsigned) {
+    ENTER;
+    return *event ? drain(*event) : OK;
+}
+
+EXPORT cuEventQuery(Stream** event) {
     ENTER;
     return *event ? drain(*event) : OK;
 }

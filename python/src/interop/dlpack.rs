@@ -122,7 +122,9 @@ struct Export<M> {
 
 unsafe extern "C" fn delete_export<M>(managed: *mut M) {
     // SAFETY: `capsule` made this pointer from a box, and its one owner calls this once.
-    drop(unsafe { Box::from_raw(managed.cast::<Export<M>>()) });
+    let mut export = Some(unsafe { Box::from_raw(managed.cast::<Export<M>>()) });
+    // Without the GIL, a Python object that owns the memory would be released only at our next call.
+    Python::try_attach(|_| export = None);
 }
 
 unsafe extern "C" fn delete_if_unused<M: Managed>(capsule: *mut ffi::PyObject) {

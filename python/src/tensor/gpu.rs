@@ -72,13 +72,14 @@ impl Gpu {
         Ok(())
     }
 
-    /// Waits for all queued work without the GIL. Ctrl-C ends the wait, but not the work.
+    /// Waits without the GIL for the work that is queued so far. Ctrl-C ends the wait, but not the work.
     pub fn wait(&self, py: Python) -> PyResult<()> {
         Self::check_fork()?;
         py.detach(|| {
+            let mark = self.stream.mark().map_err(exception)?;
             let start = Instant::now();
             let mut next_check = SIGNAL_PERIOD;
-            while !self.stream.is_idle().map_err(exception)? {
+            while !mark.is_reached().map_err(exception)? {
                 let waited = start.elapsed();
                 if waited > next_check {
                     check_signals()?;

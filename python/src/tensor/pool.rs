@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use warpline::arrays::internal::{DefaultStream, RawMemory, Result};
 
-use crate::threads::lock;
+use crate::threads::{lock, without_gil};
 
 const MAX_SPARE_BLOCKS: usize = 256;
 /// The spare blocks take at most this part of the GPU's memory, since other libraries cannot ask us to free them.
@@ -38,21 +38,21 @@ impl Pool {
     pub fn take(&self, stream: &DefaultStream, bytes: usize) -> Result<Block> {
         let bytes = size_class(bytes);
         let Some(block) = self.take_spare(bytes) else {
-            let memory = stream.allocate(bytes).or_else(|_| {
-                self.clear(stream)?;
-                stream.allocate(bytes)
+            let memory = without_gil(|| {
+                stream.allocate(bytes).or_else(|_| self.clear(stream).and_then(|()| stream.allocate(bytes)))
             })?;
             return Ok(Block { memory, bytes, was_exported: false });
         };
         if block.was_exported {
-            stream.wait_for_all_streams()?;
+            without_gil(|| stream.wait_for_all_streams())?;
         }
         Ok(Block { was_exported: false, ..block })
     }
 
     fn take_spare(&self, bytes: usize) -> Option<Block> {
         let (blocks, total) = &mut *lock(&self.spare);
-        let block = blocks.remove(blocks.iter().rposition(|block| block.bytes == bytes)?)?;
+        let newest = |was_exported| blocks.iter().rposition(|it| (it.bytes, it.was_exported) == (bytes, was_exported));
+        let block = blocks.remove(newest(false).or_else(|| newest(true))?)?;
         *total -= bytes as u64;
         Some(block)
     }
@@ -72,7 +72,7 @@ impl Pool {
         }
         if !evicted.is_empty() {
             // A failed wait means a lost context, which the next call reports.
-            let _ = stream.wait_for_all_streams();
+            let _ = without_gil(|| stream.wait_for_all_streams());
         }
     }
 

@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 
 use super::pool::Block;
 use super::{Gpu, Place};
+use crate::threads::without_gil;
 
 /// What keeps a tensor's memory alive.
 pub enum Owner {
@@ -43,8 +44,8 @@ impl Drop for Storage {
             owner if Gpu::is_lost_by_fork() => std::mem::forget(owner),
             Some(Owner::Pool(block)) => gpu.pool.give_back(&gpu.stream, block, is_exported),
             // A failed wait means a lost context, which the next call reports.
-            _owner if is_exported => drop(gpu.stream.wait_for_all_streams()),
-            _owner => drop(gpu.stream.wait()),
+            _owner if is_exported => drop(without_gil(|| gpu.stream.wait_for_all_streams())),
+            _owner => drop(without_gil(|| gpu.stream.wait())),
         }
     }
 }

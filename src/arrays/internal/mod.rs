@@ -2,5 +2,5 @@
 
 pub mod axis;
 
-pub use crate::backend::gpu::driver::{CallersContext, DefaultStream, RawKernel, RawMemory};
+pub use crate::backend::gpu::driver::{CallersContext, DefaultStream, RawKernel, RawMemory, StreamMark};
 pub use crate::base::error::{Error, ErrorKind, Result};

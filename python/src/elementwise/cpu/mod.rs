@@ -10,7 +10,6 @@ mod row;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use pyo3::prelude::*;
-use rayon::prelude::*;
 
 use self::evaluator::Evaluator;
 pub use self::plan::Plan;
@@ -40,6 +39,8 @@ pub unsafe fn run(py: Python, plan: &Plan, layout: &Layout, max_iterations: u32)
             if first >= len || is_cancelled.load(Ordering::Relaxed) {
                 return None;
             }
+            // Another thread's call would otherwise have to wait for the whole of this one.
+            rayon::yield_now();
             let end = len.min(first + chunk_len);
             for start in (first..end).step_by(LANES) {
                 let count = LANES.min(end - start);
@@ -63,6 +64,6 @@ pub unsafe fn run(py: Python, plan: &Plan, layout: &Layout, max_iterations: u32)
         let threads = rayon::current_num_threads();
         // A loop's time varies from one element to the next, so its chunks are small, to keep all cores busy.
         let chunk_len = if plan.has_loops { LANES } else { len.div_ceil(4 * threads).next_multiple_of(LANES) };
-        (0..threads).into_par_iter().filter_map(|_| work(chunk_len.min(MAX_CHUNK_LEN), is_cancelled)).min()
+        rayon::broadcast(|_| work(chunk_len.min(MAX_CHUNK_LEN), is_cancelled)).into_iter().flatten().min()
     })
 }

@@ -19,7 +19,7 @@ use super::program::{Program, Stop};
 use crate::dtype::DType;
 use crate::error::exception;
 use crate::tensor::{Gpu, Place, Tensor};
-use crate::threads::lock;
+use crate::threads::{lock, without_gil};
 
 /// The driver passes a kernel at most 4096 bytes.
 const MAX_ARGUMENT_WORDS: usize = 512;
@@ -42,7 +42,7 @@ impl Drop for Compiled {
             std::mem::forget(self.kernel.take());
         } else {
             // The kernel may still be queued. A failed wait means a lost context, which the next call reports.
-            let _ = self.gpu.stream.wait();
+            let _ = without_gil(|| self.gpu.stream.wait());
         }
     }
 }
@@ -102,8 +102,11 @@ impl Variants {
         // SAFETY: the status is one word, and is still allocated.
         py.detach(|| unsafe {
             // The status is set again and again, because the fill above may still be queued, and would clear it.
-            while waited.is_err() && !gpu.stream.is_idle()? {
-                gpu.stream.fill_now(status_address, u8::MAX, size_of::<u64>())?;
+            if waited.is_err() {
+                let mark = gpu.stream.mark()?;
+                while !mark.is_reached()? {
+                    gpu.stream.fill_now(status_address, u8::MAX, size_of::<u64>())?;
+                }
             }
             gpu.stream.download(status_address, &mut word)
         })

@@ -7,7 +7,7 @@ use std::ffi::{CStr, c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{CUcontext, CUevent_flags, CUpointer_attribute, CUstream};
+use cudarc::driver::sys::{CUcontext, CUevent, CUevent_flags, CUpointer_attribute, CUstream};
 
 use super::library::call;
 use super::{CudaStatus, Device, DeviceMemory, Driver, Function, LaunchShape, Module, Stream};
@@ -192,12 +192,21 @@ impl DefaultStream {
         })
     }
 
-    /// Returns whether all queued work has finished.
-    pub fn is_idle(&self) -> Result<bool> {
+    /// Marks the work that is queued so far. Other threads may keep the stream busy long after that has finished.
+    pub fn mark(&self) -> Result<StreamMark<'_>> {
         // SAFETY: the default stream always exists.
-        self.in_context(|driver| match unsafe { (driver.calls.cuStreamQuery)(DEFAULT) } {
-            CudaStatus::NOT_READY => Ok(false),
-            status => status.check("cuStreamQuery").map(|()| true),
+        unsafe { self.mark_on(DEFAULT) }
+    }
+
+    /// # Safety
+    /// `stream` must be a live stream on this GPU.
+    unsafe fn mark_on(&self, stream: CUstream) -> Result<StreamMark<'_>> {
+        let mut event = null_mut();
+        // SAFETY: the first call writes one handle, and the caller vouches for the stream.
+        self.in_context(|driver| unsafe {
+            call!(driver, cuEventCreate(&mut event, CUevent_flags::CU_EVENT_DISABLE_TIMING as u32))?;
+            let mark = StreamMark { owner: self, event };
+            call!(driver, cuEventRecord(event, stream)).map(|()| mark)
         })
     }
 
@@ -219,13 +228,39 @@ impl DefaultStream {
     /// # Safety
     /// Both must be handles of live streams on this GPU.
     pub unsafe fn order(&self, running: usize, waiting: usize) -> Result<()> {
-        let mut event = null_mut();
         // SAFETY: the caller vouches for the streams. The driver keeps a destroyed event until it has been waited for.
         self.in_context(|driver| unsafe {
-            call!(driver, cuEventCreate(&mut event, CUevent_flags::CU_EVENT_DISABLE_TIMING as u32))?;
-            let ordered = call!(driver, cuEventRecord(event, running as CUstream))
-                .and_then(|()| call!(driver, cuStreamWaitEvent(waiting as CUstream, event, 0)));
-            ordered.and(call!(driver, cuEventDestroy_v2(event)))
+            let mark = self.mark_on(running as CUstream)?;
+            call!(driver, cuStreamWaitEvent(waiting as CUstream, mark.event, 0))
         })
+    }
+}
+
+/// A point in a stream's work.
+pub struct StreamMark<'a> {
+    owner: &'a DefaultStream,
+    event: CUevent,
+}
+
+// SAFETY: an event belongs to its context and not to a thread.
+unsafe impl Send for StreamMark<'_> {}
+// SAFETY: any number of threads may query an event.
+unsafe impl Sync for StreamMark<'_> {}
+
+impl StreamMark<'_> {
+    /// Returns whether all work before the mark has finished.
+    pub fn is_reached(&self) -> Result<bool> {
+        // SAFETY: the event lives as long as `self`.
+        self.owner.in_context(|driver| match unsafe { (driver.calls.cuEventQuery)(self.event) } {
+            CudaStatus::NOT_READY => Ok(false),
+            status => status.check("cuEventQuery").map(|()| true),
+        })
+    }
+}
+
+impl Drop for StreamMark<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the event is ours. A failure means a lost context, which the next call reports.
+        let _ = self.owner.in_context(|driver| unsafe { call!(driver, cuEventDestroy_v2(self.event)) });
     }
 }

@@ -112,6 +112,7 @@ calls! {
     cuPointerGetAttribute(*mut c_void, CUpointer_attribute, CUdeviceptr);
     cuEventCreate(*mut CUevent, c_uint);
     cuEventRecord(CUevent, CUstream);
+    cuEventQuery(CUevent);
     cuEventDestroy_v2(CUevent);
     cuStreamWaitEvent(CUstream, CUevent, c_uint);
     cuStreamCreate(*mut CUstream, c_uint);

@@ -19,7 +19,7 @@ mod stream;
 mod texture;
 mod video_session;
 
-pub use default_stream::{CallersContext, DefaultStream, RawKernel, RawMemory};
+pub use default_stream::{CallersContext, DefaultStream, RawKernel, RawMemory, StreamMark};
 pub use device::{Device, Limits, Properties};
 pub use library::{CudaVersion, DRIVER_FOLDERS, Driver, DriverProblem};
 pub use memory::{DeviceMemory, HostMemory, Sharing, Span};
