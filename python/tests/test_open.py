@@ -1,10 +1,14 @@
 """Tests `open` on clips and on mock cameras on loopback."""
 
 import contextlib
+import copy
+import ctypes
 import io
 import logging
 import os
 import pathlib
+import pickle
+import shutil
 import signal
 import socket
 import subprocess
@@ -109,6 +113,44 @@ def test_a_formula_takes_its_parameters_as_a_dict(clip):
     assert (next(wl.open(clip, lens=LENS, views={"a": view}, target="cpu"))["a"] == 255).all()
 
 
+def test_a_doubtful_formula_is_logged_when_it_is_new(clip, caplog):
+    with wl.open(clip, lens=LENS, views={"a": dict(size=(8, 8), color="luma > 128")}, target="cpu") as stream:
+        stream.steer("a", yaw=10)
+        assert caplog.text.count("not to 255") == 1
+        stream.steer("a", color="(x | y)/w")
+        assert "bitor" in caplog.text
+
+
+def test_a_pickled_frame_keeps_its_pictures_and_times(clip):
+    frame = list(wl.open(clip, lens=LENS, views=VIEWS, target="cpu"))[3]
+    other = pickle.loads(pickle.dumps(frame))
+    assert (other.index, other.skipped, other.time, list(other)) == (3, 0, frame.time, ["door", "all"])
+    np.testing.assert_array_equal(other["door"], frame["door"])
+    assert copy.copy(frame).locate("door", 1, 2) == frame.locate("door", 1, 2)
+    with pytest.raises(ValueError, match="pickled"):
+        other.locate("door", 1, 2)
+
+
+def test_a_stream_leaves_the_current_cuda_context_alone(clip, gpu):
+    cuda, own, current = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
+    if not hasattr(cuda, "cuCtxCreate_v2"):
+        pytest.skip("this driver has only the primary context")
+
+    def is_current():
+        return cuda.cuCtxGetCurrent(ctypes.byref(current)) == 0 and current.value == own.value
+
+    assert cuda.cuCtxCreate_v2(ctypes.byref(own), 0, 0) == 0
+    try:
+        with wl.open(clip, lens=LENS, views=VIEWS, target="cuda") as stream:
+            frame = next(stream)
+            assert is_current()
+        assert is_current()
+        del frame
+        assert is_current()
+    finally:
+        cuda.cuCtxDestroy_v2(own)
+
+
 def test_a_camera_skips_to_its_newest_frame_reconnects_and_times_out(caplog, target):
     with camera(30, 30) as url, wl.open(url, lens=LENS, views=VIEWS, target=target) as stream:
         frames = [stream.read(60)]
@@ -181,6 +223,27 @@ threading.Thread(target=lambda: all(True for _ in stream), daemon=True).start()
 """
     child = python("import warnings; warnings.simplefilter('ignore', DeprecationWarning)" + code)
     assert (child.communicate(timeout=60), child.returncode) == (("(8, 8, 3)\n0\n", ""), 0)
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not installed")
+def test_a_file_ends_while_a_forked_process_lives(tmp_path):
+    footage = (pathlib.Path(__file__).parents[2] / "tests/seeds/annex-b/b-frames.h264").read_bytes()
+    # The decoder's input must still be open at the fork, so the file is larger than the buffers on its way.
+    (tmp_path / "a.h264").write_bytes(footage * (150_000 // len(footage) + 1))
+    code = """
+stream = wl.open(sys.argv[1], lens="equidistant,fov=180", views={"a": dict(size=(8, 8))})
+stream.read(60)
+reader, writer = os.pipe()
+if os.fork() == 0:
+    os.close(writer)
+    os.read(reader, 1)
+    os._exit(0)
+while stream.read(20) is not None:
+    pass
+print("ended")
+"""
+    output, errors = python(code, tmp_path / "a.h264").communicate(timeout=120)
+    assert output == "ended\n", errors
 
 
 def test_a_decoder_that_dies_is_an_error_even_where_sigpipe_is_fatal(tmp_path):

@@ -17,12 +17,13 @@ class Frame(Mapping[str, Any]):
 
     #: The frame's place in the input, from 0. Frames that were skipped count too.
     index: int
-    #: The frames left out just before this one: damaged ones, and a camera's that came while the caller was busy.
+    #: The frames left out just before this one: damaged or failed ones, and a camera's that came too fast.
     skipped: int
     #: The seconds since the input's start, on the source's own clock if it has one.
     time: float
     #: When the frame was captured, as `time.time` counts, for a camera or for a file that states its date.
     wall_time: float | None
+    _aim: _native.AimedViews | None
 
     def __init__(self, parts: _native._FrameParts) -> None:
         self.index, self.skipped, self.time, self.wall_time, pictures, self._aim = parts
@@ -30,7 +31,18 @@ class Frame(Mapping[str, Any]):
 
     def locate(self, name: str, x: Any, y: Any) -> Location:
         """Works like `warpline.locate`, for a view as it was aimed in this frame."""
+        if self._aim is None:
+            raise ValueError("a frame that was pickled keeps only its pictures and times; use warpline.locate")
         return locate_with(self._aim.locator(name), x, y)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_aim": None}
+
+    # Unlike a pickle, a copy keeps the views' aim.
+    def __copy__(self) -> Frame:
+        frame = object.__new__(Frame)
+        vars(frame).update(vars(self))
+        return frame
 
     def __getitem__(self, name: str) -> Any:
         return self._pictures[name]
@@ -69,7 +81,8 @@ class Stream:
     def read(self, timeout: float | None = None) -> Frame | None:
         """Returns a file's next frame or a camera's newest, or `None` once the stream has ended or is closed.
 
-        After `timeout` seconds it raises `TimeoutError`, and the stream stays open. Any other failure ends it.
+        After `timeout` seconds it raises `TimeoutError`, and the stream stays open. So it does after a view has failed,
+        which costs that frame, and which `steer` may mend. Any other failure ends the stream.
         """
         if timeout is not None and not timeout >= 0:
             raise ValueError(f"timeout must be None, or 0 seconds or more, not {timeout}")

@@ -27,7 +27,7 @@ impl LoopLimits {
 
     pub fn late_error(formula: &Formula, limit: Duration) -> Error {
         let message = format!(
-            "the loops take longer than the limit of {limit:?} for one picture of a live view; check their conditions, \
+            "the loops take longer than the limit of {limit:?} for one picture; check their conditions, \
              shorten them, or lower the size"
         );
         formula.loop_error(0, &message)

@@ -23,21 +23,31 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    is_from_loop: bool,
 }
 
 impl Error {
     /// Makes an error of the kind `Invalid`.
     pub fn invalid(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Invalid, message: message.into() }
+        Self { kind: ErrorKind::Invalid, message: message.into(), is_from_loop: false }
     }
 
     /// Makes an error of the kind `Failed`.
     pub fn failed(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Failed, message: message.into() }
+        Self { kind: ErrorKind::Failed, message: message.into(), is_from_loop: false }
     }
 
     pub(crate) fn stdout_closed(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::StdoutClosed, message: message.into() }
+        Self { kind: ErrorKind::StdoutClosed, message: message.into(), is_from_loop: false }
+    }
+
+    /// Makes an error of the kind `Failed` about a formula's loop, which is costly to try again.
+    pub(crate) fn loop_failed(message: impl Into<String>) -> Self {
+        Self { is_from_loop: true, ..Self::failed(message) }
+    }
+
+    pub(crate) fn is_from_loop(&self) -> bool {
+        self.is_from_loop
     }
 
     #[must_use]
@@ -53,7 +63,7 @@ impl Error {
     /// Prefixes the message with the thing that it is about, as in `thing: message`.
     #[must_use]
     pub fn about(self, thing: impl fmt::Display) -> Self {
-        Self { kind: self.kind, message: format!("{thing}: {}", self.message) }
+        Self { message: format!("{thing}: {}", self.message), ..self }
     }
 }
 

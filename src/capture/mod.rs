@@ -65,6 +65,8 @@ pub struct OpenOptions {
     pub wants_two_lenses: bool,
     /// A live input that fails before its first frame is an error, and is not tried again.
     pub must_start: bool,
+    /// The process is somebody else's program, which may fork while the input is open.
+    pub may_fork: bool,
 }
 
 /// The result of asking a source for its next frame.

@@ -275,6 +275,7 @@ fn likely_mistakes_get_one_warning_of_each_kind() {
         ("~x/w", &["bitnot"]),
         ("s = 0; for i in range(8) { s += i & 1 } s/8", &["bitand"]),
         ("d = hypot(x, y); D = 2000; d/D", &["`d` and `D` are two names"]),
+        ("S = 0; for i in range(3) { s += 1 } S", &["`S` and `s` are two names"]),
         ("T = 20; t/T", &["`t` and `T` are two names"]),
         ("W = 2000; x/w", &["hides the built-in `w`"]),
         ("luma > 128", &["not to 255"]),

@@ -95,7 +95,7 @@ impl Formula {
 
     /// Returns an error that quotes the formula, with a caret under the loop with this index.
     pub fn loop_error(&self, index: usize, message: &str) -> Error {
-        Error::failed(self.loops.get(index).copied().unwrap_or_default().quote(&self.text, message))
+        Error::loop_failed(self.loops.get(index).copied().unwrap_or_default().quote(&self.text, message))
     }
 
     /// Returns the error for a loop that has exceeded the limit on iterations. `element` says what it ran for.

@@ -27,6 +27,8 @@ pub struct Parser<'a> {
     pub names: DefinedNames,
     /// Each spelling that the text reads somewhere, as opposed to only assigning it.
     read_spellings: HashSet<String>,
+    /// The names of the `for` loops' counters, in lower case.
+    counters: HashSet<String>,
     pub last_assigned: Option<String>,
     pub parameters: Vec<(String, f64)>,
     suspects: Suspects,
@@ -39,6 +41,8 @@ impl<'a> Parser<'a> {
         let mut tokens = layout::with_blocks(text, tokens(text)?)?;
         let reads = tokens.windows(2).filter(|pair| pair[1].0 != FormulaToken::Symbol("="));
         let read_spellings = reads.filter_map(|pair| pair[0].0.name().map(str::to_owned)).collect();
+        let headers = tokens.windows(2).filter(|pair| pair[0].0 == FormulaToken::Header("for"));
+        let counters = headers.filter_map(|pair| pair[1].0.name().map(str::to_lowercase)).collect();
         tokens.reverse();
         let (builder, names, last_assigned, parameters, suspects) = Default::default();
         Ok(Self {
@@ -48,6 +52,7 @@ impl<'a> Parser<'a> {
             builder,
             names,
             read_spellings,
+            counters,
             last_assigned,
             parameters,
             suspects,
@@ -55,9 +60,7 @@ impl<'a> Parser<'a> {
         })
     }
 
-    pub fn finish(mut self, result: Value, has_blocks: bool) -> Formula {
-        // The warning is for formulas from a release in which case never mattered, and that had no blocks.
-        self.suspects.case.take_if(|_| has_blocks);
+    pub fn finish(self, result: Value) -> Formula {
         let warnings = self.suspects.warnings(self.text, self.context, &self.builder.nodes, &self.parameters);
         self.builder.finish(self.text, result, self.parameters, warnings)
     }
@@ -233,7 +236,8 @@ impl<'a> Parser<'a> {
                 let message = format!("this means your `{own}`, which hides the built-in `{name}`; rename `{own}`");
                 self.suspects.hidden.get_or_insert((span, message));
             }
-            (own, Some(latest)) if own != Some(latest) => {
+            // Two names are clearly meant in `for n in range(N)`.
+            (own, Some(latest)) if own != Some(latest) && !self.counters.contains(&name.to_lowercase()) => {
                 let message = format!("`{name}` and `{latest}` are two names; if you mean one, spell it in one way");
                 self.suspects.case.get_or_insert((span, message));
             }

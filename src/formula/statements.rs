@@ -23,7 +23,7 @@ impl Formula {
         let mut statements =
             StatementParser { parser: Parser::new(text, context)?, flow: ControlFlow::default(), blocks: 0 };
         let result = statements.program()?;
-        Ok(statements.parser.finish(result, statements.blocks > 0))
+        Ok(statements.parser.finish(result))
     }
 }
 

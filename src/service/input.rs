@@ -26,6 +26,7 @@ pub fn options(settings: &Settings, backend: &dyn Backend, sound: &Arc<AudioBus>
         is_quiet: false,
         wants_two_lenses: settings.lens.is_dual(),
         must_start: false,
+        may_fork: false,
     }
 }
 

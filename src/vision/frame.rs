@@ -30,8 +30,8 @@ impl Frame {
         self.index
     }
 
-    /// Returns how many frames were left out just before this one: damaged ones, and those of a camera that came while
-    /// the caller was busy.
+    /// Returns how many frames were left out just before this one: damaged ones, those for which a view failed, and
+    /// those of a camera that came while the caller was busy.
     pub fn skipped(&self) -> u64 {
         self.skipped
     }

@@ -73,7 +73,9 @@ impl OpenOptions {
         if let Some(warning) = input.ambiguity() {
             log::warn!("{warning}");
         }
+        scene.views.iter().for_each(view::View::log_warnings);
         // The stream's threads inherit this thread's signal mask, so a child program that dies cannot end the process.
+        // The caller's current CUDA context is left alone too.
         let start = || {
             block_broken_pipe_signal();
             self.start(&input, scene)
@@ -116,6 +118,7 @@ impl OpenOptions {
             gpu_decoders: backend.video_decoders(false),
             wants_two_lenses: scene.lens.is_dual(),
             must_start: true,
+            may_fork: true,
             ..capture::OpenOptions::default()
         };
         let source = input.open(&options).map_err(Error::of_input)?;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::error::{Error, Result};
 use crate::backend::PICTURES_IN_FLIGHT;
+use crate::backend::gpu::driver::CallersContext;
 use crate::base::limits::MAX_VIEWS;
 use crate::media::frame::{Buffer, Size};
 use crate::media::picture;
@@ -20,20 +21,22 @@ pub struct Picture {
     pub(super) buffer: Buffer,
     /// The stream counts the pictures in its backend's memory by the clones of this.
     _loan: Option<Arc<()>>,
+    /// A GPU has rendered it, so freeing its memory may call the driver.
+    is_from_gpu: bool,
 }
 
 impl Picture {
     /// Takes a picture from a backend. Once the caller holds many, the rest are copied out of the backend's pool, which
     /// is finite. `loans` counts those that are not, for a stream of `views` views.
-    pub(super) fn take(picture: picture::Picture, loans: &Arc<()>, views: usize) -> Result<Self> {
+    pub(super) fn take(picture: picture::Picture, loans: &Arc<()>, views: usize, is_from_gpu: bool) -> Result<Self> {
         let most = match picture.is_on_device() {
             true => MAX_HELD_ON_DEVICE,
             false => MIN_HELD_ON_HOST.max((PICTURES_IN_FLIGHT - 1) * views),
         };
         let (size, buffer) = (picture.size, picture.into_buffer());
         Ok(match Arc::strong_count(loans) <= most {
-            true => Self { size, buffer, _loan: Some(loans.clone()) },
-            false => Self { size, buffer: buffer.try_clone().map_err(Error::of)?, _loan: None },
+            true => Self { size, buffer, _loan: Some(loans.clone()), is_from_gpu },
+            false => Self { size, buffer: buffer.try_clone().map_err(Error::of)?, _loan: None, is_from_gpu },
         })
     }
 
@@ -50,6 +53,13 @@ impl Picture {
     /// Returns the pixels for drawing on.
     pub fn rgb_mut(&mut self) -> &mut [u8] {
         self.buffer.get_mut(..3 * self.size.pixels()).unwrap_or_default()
+    }
+}
+
+impl Drop for Picture {
+    fn drop(&mut self) {
+        let _context = self.is_from_gpu.then(CallersContext::save);
+        self.buffer = Buffer::default();
     }
 }
 

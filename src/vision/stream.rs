@@ -7,17 +7,23 @@ use std::time::{Duration, Instant};
 use super::error::{Error, ErrorKind, Result};
 use super::frame::{Frame, view_index};
 use super::picture::Picture;
-use super::view::View;
+use super::view::{SERVICE_KEYS, View};
+use crate::backend::gpu::driver::CallersContext;
+use crate::base::error as base;
 use crate::media::frame;
 use crate::media::picture::FrameInfo;
 use crate::optics::calibration::LensTracker;
 use crate::optics::geometry::Camera;
+use crate::optics::view;
 use crate::pipeline::{DirectRenderer, PullInput, Pulled, Scene};
 
 /// An open input, as an iterator of frames. [`OpenOptions`](super::OpenOptions) makes one.
 ///
 /// A file gives every frame and then ends. A camera gives its newest frame, and is reconnected if it is lost after
-/// its first. Any error but [`ErrorKind::TimedOut`] ends the stream. Dropping it stops its threads and child programs.
+/// its first. An error ends the stream, unless it is [`ErrorKind::TimedOut`] or a view has failed, as with an endless
+/// loop in its formula. Such a view costs that frame, and can be mended with [`Stream::steer`].
+///
+/// Dropping the stream stops its threads and child programs.
 pub struct Stream {
     /// This is `None` once the stream has ended.
     stages: Option<StreamStages>,
@@ -28,6 +34,7 @@ pub struct Stream {
     /// The input as messages name it.
     name: String,
     is_live: bool,
+    is_on_gpu: bool,
     /// The frames' wall-clock times mean something.
     is_dated: bool,
     next_index: u64,
@@ -42,6 +49,7 @@ pub(super) struct StreamStages {
 impl Stream {
     pub(super) fn new(stages: StreamStages, scene: Scene, name: String, is_live: bool, has_date: bool) -> Self {
         Self {
+            is_on_gpu: stages.renderer.is_on_gpu(),
             stages: Some(stages),
             lens: LensTracker::new(scene.lens.clone()),
             scene: Arc::new(scene),
@@ -69,15 +77,21 @@ impl Stream {
     /// its default back. After an error, the view is as it was.
     pub fn steer(&mut self, name: &str, changes: &View) -> Result<()> {
         let (index, mount) = (view_index(&self.scene, name)?, self.scene.mount);
-        let view = self.scene.views[index].patched(changes.checked_keys()?, mount, false);
+        let former = &self.scene.views[index];
+        let spec = former.patched_spec(changes.checked_keys()?, false);
+        let view = spec.and_then(|spec| view::View::from_spec(spec.without_advice_on(&SERVICE_KEYS), mount, 0));
         let view = view.and_then(|view| view.check_mount(mount).map(|()| view));
         let view = view.map_err(|error| Error::invalid(error.about(format_args!("view {name}"))))?;
+        if (&view.formulas.map, &view.formulas.color) != (&former.formulas.map, &former.formulas.color) {
+            view.log_warnings();
+        }
         Arc::make_mut(&mut self.scene).views[index] = view;
         Ok(())
     }
 
     /// Returns the lens as it lies on the frames. Before the first frame it waits for that, and leaves it to be read.
     pub(super) fn camera_within(&mut self, timeout: Duration) -> Result<Camera> {
+        let _context = self.callers_context();
         if self.camera.is_none()
             && let Some((info, frame, _)) = self.pull(Instant::now().checked_add(timeout))?
             && let Some(stages) = &mut self.stages
@@ -87,11 +101,22 @@ impl Stream {
         self.camera.ok_or_else(|| Error::new(ErrorKind::Input, format!("{} has given no frame", self.name)))
     }
 
+    /// Work on the GPU replaces this thread's current CUDA context. Dropping the result puts the caller's back.
+    fn callers_context(&self) -> Option<CallersContext> {
+        self.is_on_gpu.then(CallersContext::save)
+    }
+
     fn next_by(&mut self, deadline: Option<Instant>) -> Result<Option<Frame>> {
+        let _context = self.callers_context();
         let Some((info, mut frame, camera)) = self.pull(deadline)? else { return Ok(None) };
         let Some(StreamStages { input, renderer }) = &mut self.stages else { return Ok(None) };
-        let pictures = renderer.render(&self.scene, &camera, &mut frame, info, input.reconnects()).map_err(Error::of);
-        let take = |picture| Picture::take(picture, &self.loans, self.scene.views.len());
+        let pictures = renderer.render(&self.scene, &camera, &mut frame, info, input.reconnects());
+        let pictures = match pictures {
+            // The backend is still usable, and steering may mend the view.
+            Err(error) if error.kind() != base::ErrorKind::Fatal => return Err(Error::of(error)),
+            pictures => pictures.map_err(Error::of),
+        };
+        let take = |picture| Picture::take(picture, &self.loans, self.scene.views.len(), self.is_on_gpu);
         let pictures = pictures.and_then(|pictures| pictures.into_iter().map(take).collect());
         let pictures = pictures.inspect_err(|_| self.stages = None)?;
         let skipped = info.index.saturating_sub(std::mem::replace(&mut self.next_index, info.index + 1));
@@ -121,6 +146,13 @@ impl Stream {
             self.stages = None;
         }
         pulled
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        let _context = self.callers_context();
+        self.stages = None;
     }
 }
 

@@ -114,6 +114,33 @@ fn a_file_gives_every_frame_as_the_reference_draws_it_and_steering_applies_to_th
 }
 
 #[test]
+fn a_view_whose_loops_fail_costs_one_frame_and_can_be_mended() {
+    let (_folder, clip) = clip(4);
+    let mut stream = options(Target::Cpu, View::new()).open(&clip).unwrap();
+    assert_eq!(stream.next().unwrap().unwrap().index(), 0);
+    // The first exceeds the limit on iterations. The second stays within it, but would take hours.
+    let slow = "s = 0; for i in range(1000000) { s += sin(i*x + y) } s";
+    for (color, size, words) in [("while 1 { pass } r", [4, 4], "limit of"), (slow, [1024, 1024], "limit of 2s")] {
+        stream.steer("door", &View::new().size(size).set("color", color)).unwrap();
+        let error = stream.next().unwrap().unwrap_err().to_string();
+        assert!(error.contains("view door") && error.contains(words), "{error}");
+    }
+    stream.steer("door", &View::new().size([4, 4]).set("color", "1")).unwrap();
+    let frame = stream.next().unwrap().unwrap();
+    assert_eq!((frame.index(), frame.skipped(), frame.view("door").unwrap().rgb()), (3, 2, &[255; 48][..]));
+}
+
+#[test]
+fn an_unknown_key_is_answered_only_with_keys_that_the_library_takes() {
+    let ((_folder, clip), wrong) = (clip(1), View::new().set("bitrat", 1));
+    let steered = options(Target::Cpu, View::new()).open(&clip).unwrap().steer("door", &wrong);
+    for error in [steered.unwrap_err(), options(Target::Cpu, wrong).open(&clip).unwrap_err()] {
+        let error = error.to_string();
+        assert!(error.contains("yaw") && !error.contains("bitrate") && !error.contains("tour"), "{error}");
+    }
+}
+
+#[test]
 fn a_caller_may_keep_more_pictures_than_a_backend_has_buffers() {
     let (_folder, clip) = clip(13);
     let view = |options: OpenOptions, index| options.view(format!("v{index}"), View::new().fov(5.0).size([4, 4]));

@@ -13,7 +13,7 @@ use crate::optics::view::{self, FORMULA_KEYS};
 use crate::settings::{expand_home, read_formula};
 
 /// These keys of a view mean something only to the service, so a library that took them would ignore them.
-const SERVICE_KEYS: [&str; 6] = ["name", "sub", "bitrate", "tour", "onvif_listen", "measure"];
+pub(super) const SERVICE_KEYS: [&str; 6] = ["name", "sub", "bitrate", "tour", "onvif_listen", "measure"];
 
 /// A virtual camera in the room. It holds only the keys that were set, and the mount gives the others their defaults.
 /// The keys are checked when the view is used.
@@ -85,7 +85,7 @@ impl View {
     /// Checks the keys, and gives the rest their defaults. The result's `mapping` is what a backend renders.
     pub(crate) fn resolve(&self, mount: Mount) -> Result<view::View> {
         let spec = Spec::from_pairs("", self.checked_keys()?).map_err(Error::of)?;
-        let view = view::View::from_spec(spec, mount.0, 0).map_err(Error::of)?;
+        let view = view::View::from_spec(spec.without_advice_on(&SERVICE_KEYS), mount.0, 0).map_err(Error::of)?;
         view.check_mount(mount.0).map(|()| view).map_err(Error::of)
     }
 

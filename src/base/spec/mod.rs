@@ -43,6 +43,8 @@ pub struct Spec {
     pairs: Vec<(String, String)>,
     /// The keys that have been asked for, which the error for an unknown key lists.
     known: Vec<&'static str>,
+    /// That error leaves these out.
+    unadvised: &'static [&'static str],
 }
 
 impl Spec {
@@ -164,10 +166,18 @@ impl Spec {
         self.pairs
     }
 
+    /// Keeps keys that the caller would refuse out of the advice about an unknown key.
+    #[must_use]
+    pub fn without_advice_on(self, unadvised: &'static [&'static str]) -> Self {
+        Self { unadvised, ..self }
+    }
+
     /// Fails if a key has not been taken, and suggests the nearest known one.
     pub fn finish(self) -> Result<()> {
         match self.pairs.first() {
-            Some((key, _)) => Err(unknown("key", key, self.known.iter().copied())),
+            Some((key, _)) => {
+                Err(unknown("key", key, self.known.iter().copied().filter(|key| !self.unadvised.contains(key))))
+            }
             None => Ok(()),
         }
     }

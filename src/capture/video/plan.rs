@@ -123,6 +123,8 @@ pub struct VideoPlan {
     /// An output could hold sound, but the owner has not asked for this camera's.
     pub may_offer_sound: bool,
     pub gpu_decoders: Option<Arc<dyn GpuVideoDecoders>>,
+    /// This is `OpenOptions::may_fork`.
+    pub may_fork: bool,
     /// These two lists include programs that are not installed, so that an error can name what is missing.
     pub readers: Vec<ReaderKind>,
     pub decoders: Vec<DecoderKind>,
@@ -170,6 +172,7 @@ impl VideoPlan {
             is_live,
             is_looped: options.looped && !is_live,
             gpu_decoders: options.gpu_decoders.clone(),
+            may_fork: options.may_fork,
             readers,
             decoders,
             logger,

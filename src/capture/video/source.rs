@@ -261,7 +261,7 @@ impl VideoSource {
         let decoder = loop {
             let stream = VideoStream { format, is_low_latency, packets: stream.packets.clone() };
             let started = match (self.plan.decoders[self.decoder], &self.plan.gpu_decoders) {
-                (DecoderKind::Child(child), _) => ChildDecoder::start(child, stream, pool.clone()),
+                (DecoderKind::Child(child), _) => ChildDecoder::start(child, stream, pool.clone(), self.plan.may_fork),
                 (DecoderKind::Nvdec, Some(gpu)) => gpu.start(stream),
                 (DecoderKind::Nvdec, None) => Err(Error::failed("there is no GPU")),
             };

@@ -12,6 +12,11 @@ impl View {
     /// A change of projection resets the other keys to the new projection's defaults. It keeps the yaw, the sampling,
     /// the formulas, `levels`, `measure` and the `CAMERA_KEYS`, and also the size if `keep_size` is true.
     pub fn patched(&self, changes: Vec<(String, String)>, mount: Mount, keep_size: bool) -> Result<Self> {
+        Self::from_spec(self.patched_spec(changes, keep_size)?, mount, 0)
+    }
+
+    /// Returns the keys of the view that `patched` makes.
+    pub fn patched_spec(&self, changes: Vec<(String, String)>, keep_size: bool) -> Result<Spec> {
         let mut pairs = Spec::from_pairs("", changes)?.into_pairs();
         let given =
             |pairs: &[(String, String)], key: &str| pairs.iter().find(|pair| pair.0 == key).map(|pair| pair.1.clone());
@@ -33,7 +38,7 @@ impl View {
                 pairs.push((key, value));
             }
         }
-        Self::from_spec(Spec::from_pairs("", pairs.into_iter().filter(|(_, value)| !value.is_empty()))?, mount, 0)
+        Spec::from_pairs("", pairs.into_iter().filter(|(_, value)| !value.is_empty()))
     }
 
     /// Returns this view with the angles of another that has the same projection.

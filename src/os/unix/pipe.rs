@@ -1,10 +1,13 @@
 //! Opens, sizes and waits for pipes and the standard streams.
 
 use std::fs::File;
-use std::io::{self, PipeReader};
+use std::io::{self, PipeReader, Write};
+use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::net::UnixStream;
 use std::path::Path;
+use std::process::Stdio;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -57,4 +60,48 @@ pub fn wait_readable(file: &File, timeout: Duration) -> io::Result<bool> {
 /// Waits until a non-blocking pipe may have room again. The next write reports any fault.
 pub fn wait_writable(file: &File) {
     let _ = poll(&mut [PollFd::new(file, PollFlags::OUT)], None);
+}
+
+/// Writes to a child's standard input, and ends it when dropped, even if a fork has copied the descriptor. A pipe would
+/// end only when every copy is closed, so this is a socket.
+pub struct ForkSafeWriter(UnixStream);
+
+impl ForkSafeWriter {
+    /// Returns the writer, and the standard input to start the child with.
+    pub fn pair() -> io::Result<(Self, Stdio)> {
+        let (ours, theirs) = UnixStream::pair()?;
+        Ok((Self(ours), OwnedFd::from(theirs).into()))
+    }
+}
+
+impl Write for ForkSafeWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Drop for ForkSafeWriter {
+    fn drop(&mut self) {
+        // This fails only if the child has gone.
+        let _ = self.0.shutdown(Shutdown::Write);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_child_sees_the_end_of_its_input_while_a_copy_of_the_writer_is_open() {
+        let (mut writer, stdin) = ForkSafeWriter::pair().unwrap();
+        let _copy = writer.0.try_clone().unwrap();
+        writer.write_all(b"packet").unwrap();
+        drop(writer);
+        let output = std::process::Command::new("timeout").args(["20", "cat"]).stdin(stdin).output().unwrap();
+        assert_eq!((output.status.success(), &output.stdout[..]), (true, &b"packet"[..]));
+    }
 }

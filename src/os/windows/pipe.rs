@@ -1,9 +1,10 @@
 //! Pipes and the standard streams on Windows. They cannot be polled, so a read blocks until data comes.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, PipeReader};
+use std::io::{self, ErrorKind, PipeReader, PipeWriter, Write};
 use std::os::windows::io::AsHandle;
 use std::path::Path;
+use std::process::Stdio;
 use std::time::Duration;
 
 pub fn stdin_file() -> io::Result<File> {
@@ -39,4 +40,24 @@ pub fn wait_readable(_: &File, _timeout: Duration) -> io::Result<bool> {
 /// Sleeps briefly, so that a caller who retries a write does not spin.
 pub fn wait_writable(_: &File) {
     std::thread::sleep(Duration::from_millis(1));
+}
+
+/// Windows has no fork, so this is a plain pipe.
+pub struct ForkSafeWriter(PipeWriter);
+
+impl ForkSafeWriter {
+    pub fn pair() -> io::Result<(Self, Stdio)> {
+        let (reader, writer) = io::pipe()?;
+        Ok((Self(writer), reader.into()))
+    }
+}
+
+impl Write for ForkSafeWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }

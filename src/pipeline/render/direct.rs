@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::labels::ViewLabels;
 use super::view_stats::{MeasuredArea, ViewHistories};
 use crate::backend::label::LabelImage;
-use crate::backend::{Backend, Effects, Job};
+use crate::backend::{Backend, Effects, Job, LoopLimits};
 use crate::base::error::Result;
+use crate::base::limits::MAX_SERVICE_LOOP_TIME;
 use crate::media::frame::Frame;
 use crate::media::picture::{Encoding, FrameInfo, Picture};
 use crate::optics::geometry::Camera;
@@ -21,8 +22,14 @@ pub struct DirectRenderer {
 }
 
 impl DirectRenderer {
-    pub fn new(backend: Box<dyn Backend>, encoding: Encoding, flow: Flow) -> Self {
+    pub fn new(mut backend: Box<dyn Backend>, encoding: Encoding, flow: Flow) -> Self {
+        // Nothing can interrupt the caller's thread while it renders, so the limit applies to files too.
+        backend.limit_loops(LoopLimits { time: Some(MAX_SERVICE_LOOP_TIME), ..LoopLimits::default() });
         Self { backend, encoding, histories: ViewHistories::default(), labels: ViewLabels::new(flow) }
+    }
+
+    pub fn is_on_gpu(&self) -> bool {
+        self.backend.name() == "cuda"
     }
 
     /// Returns one picture for each of the scene's views, in order. Auto levels start afresh when `reconnects` changes.

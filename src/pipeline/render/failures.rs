@@ -68,9 +68,19 @@ impl ViewFailures {
             Some(former) => (former.backoff, former.logged_at),
             None => (Backoff::new(FIRST_RETRY_DELAY, MAX_RETRY_DELAY), None),
         };
+        // Each attempt at a loop that is too long would stall the other views for seconds.
+        if error.is_from_loop() {
+            backoff = Backoff::new(MAX_RETRY_DELAY, MAX_RETRY_DELAY);
+        }
         backoff.fail();
         if logged_at.is_none_or(|at| at.elapsed() > LOG_INTERVAL) {
-            let reach = if step == RenderStep::Mask { "No picture goes out" } else { "No other view is affected" };
+            let reach = match step {
+                RenderStep::Mask => "No picture goes out",
+                _ if error.is_from_loop() => {
+                    "Each attempt stalls the other views, so it is tried once a minute, or when its formula changes"
+                }
+                _ => "No other view is affected",
+            };
             // An error that quotes a formula ends with a line of carets.
             let separator = if error.to_string().ends_with('^') { "\n" } else { ". " };
             log::error!("{error}{separator}{reach}");
@@ -118,4 +128,27 @@ impl ViewFailures {
 
 fn describe(view: Option<&View>) -> String {
     view.map_or_else(|| "the source's preview".to_owned(), |view| format!("view {}", view.name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::LoopLimits;
+    use crate::formula::{Context, Formula};
+    use crate::optics::calibration::LensSpec;
+    use crate::optics::view::Mount;
+
+    #[test]
+    fn a_loop_that_took_too_long_is_not_tried_again_soon() {
+        let late = LoopLimits::late_error(&Formula::parse("while 1 { } 1", Context::COLOR).unwrap(), Duration::ZERO);
+        let failures = [Error::failed("no memory"), late.about("color")].map(|error| {
+            let (lens, mount) = (LensSpec::parse("equidistant").unwrap(), Mount::default());
+            let scene = Scene { lens, mount, views: Vec::new(), masks: Vec::new(), quality: 85 };
+            let mut failures = ViewFailures::new(Arc::new(SharedState::new(scene, None)));
+            failures.record(None, RenderStep::Draw, &error);
+            failures
+        });
+        std::thread::sleep(FIRST_RETRY_DELAY);
+        assert_eq!(failures.map(|failures| failures.current(None).is_some()), [false, true]);
+    }
 }

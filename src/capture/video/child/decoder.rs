@@ -1,7 +1,7 @@
 //! A video decoder in a child program. One thread writes our packets to it, and another reads its frames.
 
 use std::io::{self, Write};
-use std::process::{ChildStdin, Stdio};
+use std::process::Stdio;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -21,6 +21,7 @@ use crate::media::piped::gdp::{self, Caps, GdpPacket};
 use crate::media::piped::ivf;
 use crate::media::piped::nut::NutReader;
 use crate::os::child::ChildLog;
+use crate::os::pipe::ForkSafeWriter;
 
 /// The reading thread gets this long to end the child, so that a hardware decoder is free for the next one.
 const STOP_GRACE: Duration = Duration::from_millis(500);
@@ -33,15 +34,23 @@ pub struct ChildDecoder {
 }
 
 impl ChildDecoder {
-    pub fn start(kind: ChildKind, stream: VideoStream, pool: Pool) -> Result<Box<dyn VideoDecoder>> {
+    /// With `may_fork`, the child sees the end of the packets even while a forked copy of this process lives.
+    pub fn start(kind: ChildKind, stream: VideoStream, pool: Pool, may_fork: bool) -> Result<Box<dyn VideoDecoder>> {
         let (codec, size, stop) = (stream.format.codec, stream.format.size, Flag::default());
         let arguments = match kind {
             ChildKind::Ffmpeg => ffmpeg::decoder_arguments(codec, stream.is_low_latency),
             _ => gstreamer::decoder_arguments(&stream, kind == ChildKind::Jetson),
         };
-        let (mut child, output) =
-            ChildProcess::spawn(kind.program(), &arguments, Stdio::piped(), Secrets::default(), &stop)?;
-        let (stdin, log) = (child.take_stdin().ok_or_else(stopped)?, child.log().clone());
+        let pair = may_fork.then(ForkSafeWriter::pair).transpose();
+        let (writer, stdin) =
+            pair.map_err(|error| Error::failed(format!("cannot start {}: {error}", kind.program().name)))?.unzip();
+        let stdin = stdin.unwrap_or_else(Stdio::piped);
+        let (mut child, output) = ChildProcess::spawn(kind.program(), &arguments, stdin, Secrets::default(), &stop)?;
+        let stdin: Box<dyn Write + Send> = match writer {
+            Some(writer) => Box::new(writer),
+            None => Box::new(child.take_stdin().ok_or_else(stopped)?),
+        };
+        let log = child.log().clone();
         // A write fails only if the child has ended, which the other thread reports.
         spawn("decoder input", move || _ = write_packets(kind, &stream, stdin))?;
         let (sender, frames) = crossbeam_channel::bounded(0);
@@ -77,7 +86,7 @@ impl Drop for ChildDecoder {
     }
 }
 
-fn write_packets(kind: ChildKind, stream: &VideoStream, mut stdin: ChildStdin) -> io::Result<()> {
+fn write_packets(kind: ChildKind, stream: &VideoStream, mut stdin: impl Write) -> io::Result<()> {
     let is_ivf = kind == ChildKind::Ffmpeg;
     stdin.write_all(&if is_ivf { ivf::file_header() } else { gdp::stream_header(stream.format.codec) })?;
     stream.packets.iter().try_for_each(|packet| {
