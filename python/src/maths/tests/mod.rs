@@ -126,11 +126,11 @@ fn every_function_assembles_twice_in_one_kernel() {
     for (function, is_double) in cases() {
         let kind = if is_double { "f64" } else { "f32" };
         module += &function.ptx_declarations(is_double).concat();
+        let call = |result| Call { arguments: ["%a", "%b"][..function.arity()].into(), result };
         module += &format!(
             ".visible .entry {function:?}_{kind}(.param .u64 data)\n{{\n.reg .u64 %data;\n.reg .{kind} %a, %b;\n\
              ld.param.u64 %data, [data];\nld.global.v2.{kind} {{%a, %b}}, [%data];\n{}\
              st.global.{kind} [%data], %a;\nret;\n}}\n",
-            let call = |result| Call { arguments: ["%a", "%b"][..function.arity()].into(), result };
             function.ptx(is_double, &[call("%a"), call("%b")]).repeat(2)
         );
     }
