@@ -167,6 +167,21 @@ def test_auto_tells_cameras_of_one_size_apart(target):
             assert differences(np.asarray(wl.dewarp(array, size=(80, 60), target=target)), expected).mean() < 1
 
 
+def test_auto_follows_a_small_shift_and_ignores_a_hot_pixel():
+    y, x = np.ogrid[:1000, :1000]
+    for centre in [499.5, 503.5]:
+        image = np.where(np.hypot(x - centre, y - 499.5) < 450, 400 + x // 2, 0).astype(np.uint16)
+        image[5, 5] = 65535
+        expected = wl.dewarp(image, lens=f"equidistant,fov=180,radius=450,cx={centre},cy=499.5", size=(80, 60))
+        assert differences(wl.dewarp(image, size=(80, 60)), expected).mean() < 0.7
+
+
+def test_auto_warns_once_if_no_circle_shows(caplog):
+    for _ in range(2):
+        wl.dewarp(np.full((123, 157), 200, np.uint8), size=(8, 8))
+    assert [record.levelname for record in caplog.records if "no image circle" in record.message] == ["WARNING"]
+
+
 def test_a_calibration_file_that_changes_is_read_again(tmp_path):
     path, views = tmp_path / "lens.yaml", []
     for fov in [120, 190]:

@@ -1,5 +1,6 @@
 """Tests lenses, `locate` and calibration against OpenCV and against first principles."""
 
+import copy
 import logging
 import pickle
 
@@ -38,6 +39,29 @@ def test_a_lens_survives_a_file_and_a_pickle_and_a_changed_file_is_read_again(tm
         assert wl.Lens(path).frame_size == (1280, 960)
         assert wl.locate(9, 9, lens=path) == wl.locate(9, 9, lens=f"{path},size=1280x960") == wl.locate(9, 9, lens=spec)
     assert pickle.loads(pickle.dumps(wl.Lens(KB))) == wl.Lens(KB) != wl.Lens(path)
+
+
+@pytest.mark.parametrize("has_size", [True, False])
+def test_copies_and_pickles_of_a_lens_do_not_need_its_file(tmp_path, has_size):
+    path, size = tmp_path / "lens.json", '"image_width": 1280, "image_height": 960, ' if has_size else ""
+    matrix = '"K": [300, 0, 640.5, 0, 310, 470, 0, 0, 1], "D": [0.03, -0.004, 0.001, 0]'
+    path.write_text("{" + size + matrix + ', "distortion_model": "equidistant"}')
+    lens = wl.Lens(path)
+    path.unlink()
+    again = pickle.loads(pickle.dumps(lens))
+    assert copy.copy(lens) is lens and copy.deepcopy(lens) is lens and again == lens
+    for frame_size in [(1280, 960), (640, 480)]:
+        np.testing.assert_allclose(again.project([1, 2, 3], frame_size), lens.project([1, 2, 3], frame_size))
+
+
+def test_save_expands_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    wl.Lens(KB).save("~/lens.yaml")
+    assert wl.Lens(tmp_path / "lens.yaml").frame_size == (1280, 960)
+
+
+def test_locate_takes_the_sampling_of_a_label_map():
+    assert wl.locate(9, 9, lens=KB, sampling="nearest") == wl.locate(9, 9, lens=KB)
 
 
 def test_what_is_assumed_about_a_lens_is_logged(caplog):
@@ -113,6 +137,7 @@ def test_arrays_of_any_type_and_files_give_the_true_lens(tmp_path):
     clip = tmp_path / "last.y4m"
     clip.write_bytes(b"YUV4MPEG2 W480 H360 F1:1 Cmono XCOLORRANGE=FULL\nFRAME\n" + photos[7].tobytes())
     images = [photos[0] / 255, photos[1].astype(np.uint16) * 16, np.dstack([photos[2]] * 3), *photos[3:7], clip]
+    images[0][5, 5], images[1][5, 5] = 1e6, 65535
     lens = wl.calibrate(iter(images), board=(7, 6))
     np.testing.assert_allclose([lens.report[key] for key in ["fx", "fy", "cx", "cy"]], [FOCAL, FOCAL, *CENTRE], atol=1)
     assert lens.report["used"] == 8 and lens.rms < 0.3 and lens.frame_size == (480, 360)
@@ -120,3 +145,9 @@ def test_arrays_of_any_type_and_files_give_the_true_lens(tmp_path):
     lens.save(tmp_path / "lens.json")
     places = [wl.locate(100, 100, lens=it) for it in [lens, tmp_path / "lens.json", pickle.loads(pickle.dumps(lens))]]
     np.testing.assert_allclose([place.frame for place in places], [places[0].frame] * 3, atol=1e-6)
+
+
+def test_the_errors_of_calibrate_name_its_keywords():
+    with pytest.raises(ValueError, match=r"give board=\(7, 6\)") as error:
+        wl.calibrate([photo(number) for number in range(4)], board=(8, 7))
+    assert "--" not in str(error.value)

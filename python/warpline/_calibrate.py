@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import Any, Sequence
 
 import numpy as np
@@ -38,7 +39,9 @@ def grey_picture(image: Any) -> tuple[tuple[int, int], bytes]:
     if array.dtype != np.uint8:
         # The type does not tell the range, since a 12-bit camera gives uint16 and floats go up to 1 or to 255.
         grey = np.nan_to_num(grey.astype(np.float32), posinf=0).clip(0, None)
-        grey *= 255 / (float(grey.max()) or 1)
+        # White is a high percentile, so that a hot pixel or a glint does not make all the rest dark.
+        white = float(np.percentile(grey, 99.5)) or float(grey.max()) or 1
+        grey = grey.clip(None, white) / white * 255
     if grey.dtype != np.uint8:
         grey = grey.round().astype(np.uint8)
     return (array.shape[1], array.shape[0]), grey.tobytes()
@@ -47,6 +50,13 @@ def grey_picture(image: Any) -> tuple[tuple[int, int], bytes]:
 def is_one_image(images: Any) -> bool:
     shape = tuple(getattr(images, "shape", ()))
     return len(shape) == 2 or (len(shape) == 3 and shape[2] <= 4)
+
+
+def with_keywords(message: str) -> str:
+    """Rewrites the command's flags in a message as the keywords of `calibrate`."""
+    message = re.sub(r"--board (\d+)x(\d+)", r"board=(\1, \2)", message)
+    message = re.sub(r"--(model|mount|lens) (\w+(?:,\w+=\w+)*)", r'\1="\2"', message)
+    return message.replace("--board", "`board`").replace("warpline calibrate --fov", "fov")
 
 
 def calibrate(
@@ -72,5 +82,9 @@ def calibrate(
         else:
             pictures.append(grey_picture(image))
     corners = board if board is None or isinstance(board, str) else "{}x{}".format(*size_of(board, "board"))
-    spec, report = _native.calibrate(inputs, pictures, corners, model, fov, mount_spec(mount))
+    try:
+        spec, report = _native.calibrate(inputs, pictures, corners, model, fov, mount_spec(mount))
+    except ValueError as error:
+        error.args = (with_keywords(str(error)),)
+        raise
     return Calibration(spec, json.loads(report))

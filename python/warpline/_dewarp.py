@@ -26,6 +26,7 @@ def dewarp(
 
     The other keywords are a view's keys, such as `yaw`, `pitch`, `fov`, `size=(width, height)` and `projection`.
     `sampling="nearest"` copies pixels without mixing them, for labels and depth. What the lens does not see is 0.
+    A label map lines up with its photo only if both calls name the lens, since `auto` looks at each picture.
 
     A device array is dewarped where it lies, and gives a `DeviceArray`. Any other array is dewarped on the CPU unless
     `target` names a GPU, and gives a NumPy array. `device` chooses the kind of the result instead.

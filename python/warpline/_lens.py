@@ -15,8 +15,9 @@ from ._specs import path_spec, size_of
 class Lens:
     """A camera's lens, from a spec such as `equidistant,fov=190` or from a calibration file.
 
-    The axes are OpenCV's: x right, y down and z forward. Pixel centres lie on integers. A lens's numbers scale with the
-    frame, so its methods take a `frame_size` as (width, height). The default is the size that it was calibrated at.
+    The axes are OpenCV's: x right, y down and z forward. Pixel centres lie on integers. The methods take a `frame_size` as
+    (width, height), whose default is the size that the lens was calibrated at. The lens is scaled to the frame, unless
+    its numbers are in pixels and it states no size of its own.
     """
 
     def __init__(self, spec: str | os.PathLike[str]) -> None:
@@ -43,10 +44,11 @@ class Lens:
 
     def save(self, path: str | os.PathLike[str], frame_size: Sequence[int] | None = None) -> None:
         """Writes a calibration file: JSON or XML if the name says so, and otherwise YAML."""
+        path = os.path.expanduser(path)
         folder = os.path.dirname(os.path.abspath(path))
         if not os.path.isdir(folder):
             raise FileNotFoundError(f"{folder} does not exist; make that folder first")
-        self._native.save(os.fspath(path), self._size(frame_size))
+        self._native.save(path, self._size(frame_size))
 
     def _size(self, frame_size: Sequence[int] | None) -> tuple[int, int]:
         size = self.frame_size if frame_size is None else size_of(frame_size, "frame_size")
@@ -55,13 +57,26 @@ class Lens:
         return size
 
     def __eq__(self, other: object) -> bool:
-        return self._native == other._native if isinstance(other, Lens) else NotImplemented
+        if not isinstance(other, Lens):
+            return NotImplemented
+        spec = self._native.standalone_spec()
+        return self._native == other._native or (spec is not None and spec == other._native.standalone_spec())
 
     def __hash__(self) -> int:
         return hash(self.frame_size)
 
+    def __copy__(self) -> Lens:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Lens:
+        return self
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return Lens, (self._spec,)
+        # A pickle holds the numbers, because the file may have changed or be out of reach when it is loaded.
+        spec = self._native.standalone_spec()
+        if spec is None:
+            raise TypeError(f"cannot pickle {self!r}, which depends on the frame's size; add ,size=WIDTHxHEIGHT to it")
+        return Lens, (spec,)
 
     def __str__(self) -> str:
         return self._spec

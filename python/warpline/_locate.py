@@ -55,4 +55,7 @@ def locate(
     `projection="source"`, the pixels are those of the camera's frame.
     """
     lens = as_lens(lens)
+    # Only `dewarp` knows this way of sampling, which moves no pixel.
+    if str(view.get("sampling")).strip().lower() == "nearest":
+        del view["sampling"]
     return locate_with(_native.Locator(view_keys(view), lens._native, mount_spec(mount), lens._size(frame_size)), x, y)

@@ -17,7 +17,8 @@ use super::picture::Picture;
 use super::stream::Stream;
 use super::view::View;
 use crate::backend::gpu;
-use crate::optics::calibration::write_calibration;
+use crate::media::frame::Size;
+use crate::optics::calibration::{camera_spec, lasting_spec, write_calibration};
 use crate::optics::geometry::Camera;
 use crate::optics::view;
 use crate::pipeline::Scene;
@@ -38,6 +39,20 @@ pub fn device_address(picture: &Picture) -> Option<u64> {
 pub fn save_lens(lens: &Lens, frame_size: [u32; 2], path: &Path) -> Result<()> {
     let file = write_calibration(&lens.camera(checked_size(frame_size)?)?, path).map_err(Error::of)?;
     save(path, file.text.as_bytes()).map_err(Error::of_input)
+}
+
+/// Returns a spec that gives the lens again without any file. There is none if the lens's file states no size and its
+/// numbers depend on one.
+pub fn standalone_spec(lens: &Lens) -> Option<String> {
+    let spec = lens.spec();
+    if spec.origin().is_none() {
+        return Some(lens.to_string());
+    }
+    if let Some(size) = spec.size() {
+        return Some(lasting_spec(&spec.resolve(size).ok()?, false));
+    }
+    let on = |size| spec.resolve(size).ok().map(|camera| camera_spec(&camera));
+    on(Size::new(1280, 960)).filter(|text| on(Size::new(3840, 2160)).as_ref() == Some(text))
 }
 
 /// A lens on frames of one size, for many points.

@@ -9,10 +9,11 @@ use super::error::{Error, ErrorKind, Result};
 use crate::base::spec::{Spec, check_length};
 use crate::base::sync::lock;
 use crate::media::frame::{Frame, Size};
-use crate::optics::calibration::LensSpec;
+use crate::optics::calibration::{LensSpec, LensTracker};
 use crate::optics::geometry::Camera;
 
-/// A camera's lens. Its numbers scale with the frame, so each use names the frame's size. A clone is cheap.
+/// A camera's lens. Each use names the frame's size, and the lens is scaled to that, unless its numbers are in pixels
+/// and it states no size of its own. A clone is cheap.
 #[derive(Clone)]
 pub struct Lens(Arc<ParsedLens>);
 
@@ -87,8 +88,12 @@ impl Lens {
     }
 
     /// Places the lens on a frame in host memory. `auto` finds its image circle there, and `dual` fits its seam.
-    pub(crate) fn camera_on(&self, frame: &Frame) -> Result<Camera> {
-        let (camera, message) = self.spec().resolve_on(frame).map_err(|error| Error::of(error.about("lens")))?;
+    pub(crate) fn camera_on(&self, mut frame: Frame) -> Result<Camera> {
+        if self.spec().is_auto() {
+            // The tracker warns if it is not sure of the circle, as it does for a stream.
+            return LensTracker::new(self.spec().clone()).camera(&mut frame, true).map_err(Error::of);
+        }
+        let (camera, message) = self.spec().resolve_on(&frame).map_err(|error| Error::of(error.about("lens")))?;
         if let Some(message) = message {
             log::info!("lens: {message}");
         }

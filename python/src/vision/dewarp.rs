@@ -74,12 +74,12 @@ impl Picture {
         })
     }
 
-    /// Places the lens. A picture on a GPU is fetched only if the lens must look at one, and has seen none of its size.
+    /// Places the lens. A picture on a GPU is fetched only if the lens must look at one, and has seen none like it.
     fn dewarping(&self, py: Python, lens: &Lens, mount: &Mount, view: &View) -> PyResult<Dewarping> {
         if let Some(raster) = self.raster() {
             return briefly(py, || Dewarping::new(lens, mount, view, raster));
         }
-        match briefly(py, || Dewarping::unseen(lens, mount, view, &self.layout))? {
+        match briefly(py, || Dewarping::unseen(lens, mount, view, &self.layout, self.sample()))? {
             Some(dewarping) => Ok(dewarping),
             None => Self::on(py, &self.tensor, Place::Host)?.dewarping(py, lens, mount, view),
         }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use warpline::vision::internal::{PlacedLens, save_lens};
+use warpline::vision::internal::{PlacedLens, save_lens, standalone_spec};
 
 use super::calls::briefly;
 use super::points::map_rows;
@@ -22,6 +22,10 @@ impl Lens {
     #[getter]
     fn frame_size(&self) -> Option<(u32, u32)> {
         self.0.frame_size().map(Into::into)
+    }
+
+    fn standalone_spec(&self) -> Option<String> {
+        standalone_spec(&self.0)
     }
 
     fn project<'py>(&self, rays: &Bound<'py, PyAny>, frame_size: [u32; 2]) -> PyResult<Bound<'py, PyAny>> {

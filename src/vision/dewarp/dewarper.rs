@@ -6,7 +6,7 @@ use super::aim::DewarpView;
 use super::image::{Image, Sample};
 use super::placement::FoundLens;
 use crate::backend::cpu::raster::{self, RasterPlan};
-use crate::backend::gpu::driver::Device;
+use crate::backend::gpu::driver::{CallersContext, Device};
 use crate::backend::gpu::raster::{GpuDewarper, RasterJob};
 use crate::backend::raster::Raster;
 use crate::base::simd::Level;
@@ -47,7 +47,10 @@ impl Dewarper {
     /// Checks the view and opens the target. Copying a picture to a GPU and back usually takes longer than `Target::Cpu`.
     pub fn new(lens: &Lens, mount: &Mount, view: &View, target: Target) -> Result<Self> {
         let view = DewarpView::new(view, mount)?;
-        let gpu = target.open_with(|index| GpuDewarper::new(&Device::open(index)?))?;
+        let gpu = target.open_with(|index| {
+            let _context = CallersContext::save();
+            GpuDewarper::new(&Device::open_as_guest(index)?)
+        })?;
         Ok(Self { lens: lens.clone(), mount: *mount, view, camera: None, plan: None, gpu })
     }
 
@@ -69,6 +72,7 @@ impl Dewarper {
         let (picture, interpolation) = (image.raster(), self.view.interpolation);
         let (mapping, out) = (self.mapping(picture)?, bytemuck::cast_slice_mut(out));
         if let Some(gpu) = &mut self.gpu {
+            let _context = CallersContext::save();
             let job = RasterJob::new(&mapping, interpolation, picture.sample, picture.layout);
             return job.and_then(|job| gpu.dewarp(&job, picture.bytes, out)).map_err(Error::of);
         }
@@ -89,6 +93,16 @@ impl Dewarper {
             if reads_pixels { FoundLens::find(&self.lens, picture)?.camera } else { self.lens.camera(size)? };
         (self.camera, self.plan) = (Some(camera), None);
         Ok(self.view.mapping(&camera))
+    }
+}
+
+impl Drop for Dewarper {
+    fn drop(&mut self) {
+        // Freeing a GPU's memory makes its context current.
+        if let Some(gpu) = self.gpu.take() {
+            let _context = CallersContext::save();
+            drop(gpu);
+        }
     }
 }
 

@@ -54,23 +54,31 @@ impl Dewarping {
         if !lens.spec().reads_pixels() {
             return Ok(Self::of(&view, &lens.camera(size)?));
         }
-        let fits = |(known, at): &(Lens, FoundLens)| known == lens && at.camera.frame_size == size && at.fits(picture);
+        let fits = |(known, at): &(Lens, FoundLens)| known == lens && at.fits(picture);
         if let Some((_, placement)) = recall(&PLACEMENTS, fits) {
             return Ok(Self::of(&view, &placement.camera));
         }
         let placement = FoundLens::find(lens, picture)?;
-        let mut placements = lock(&PLACEMENTS);
-        placements.insert(0, (lens.clone(), placement));
-        placements.truncate(KEPT_PLACEMENTS);
+        if !placement.is_unlit() {
+            let mut placements = lock(&PLACEMENTS);
+            placements.insert(0, (lens.clone(), placement));
+            placements.truncate(KEPT_PLACEMENTS);
+        }
         Ok(Self::of(&view, &placement.camera))
     }
 
     /// Works like `new` for a picture that the host cannot read. A lens that looks at pixels takes its latest placement at
-    /// this size, and without one the result is `None`.
-    pub fn unseen(lens: &Lens, mount: &Mount, view: &View, layout: &RasterLayout) -> Result<Option<Self>> {
+    /// this size and type, and without one the result is `None`.
+    pub fn unseen(
+        lens: &Lens,
+        mount: &Mount,
+        view: &View,
+        layout: &RasterLayout,
+        sample: SampleType,
+    ) -> Result<Option<Self>> {
         let (view, size) = (DewarpView::new(view, mount)?, layout.size());
         let camera = if lens.spec().reads_pixels() {
-            recall(&PLACEMENTS, |(known, at)| known == lens && at.camera.frame_size == size).map(|found| found.1.camera)
+            recall(&PLACEMENTS, |(known, at)| known == lens && at.is_for(size, sample)).map(|found| found.1.camera)
         } else {
             Some(lens.camera(size)?)
         };

@@ -1,7 +1,8 @@
 //! Tests `Dewarper` as its users call it.
 
-use super::shared::Dewarping;
-use super::{Dewarper, Image};
+use super::placement::FoundLens;
+use super::shared::{Dewarping, Raster};
+use super::{Dewarper, Image, Sample};
 use crate::backend::Job;
 use crate::backend::gpu::driver::Device;
 use crate::media::frame::{Layout, PixelFormat, Size};
@@ -70,6 +71,30 @@ fn a_remembered_circle_serves_only_pictures_of_its_camera() {
     shaded[..200 * 25].fill(0);
     assert!(placed(&circle(70.0)) != first && placed(&vec![0; 200 * 160]) != first);
     assert!(placed(&shaded) == first);
+}
+
+#[test]
+fn a_hot_pixel_does_not_hide_the_circle() {
+    let mut wide: Vec<u16> = circle(60.0).into_iter().map(|byte| 4 * u16::from(byte)).collect();
+    wide[5 * 200 + 5] = u16::MAX;
+    let found = FoundLens::find(&Lens::parse("auto").unwrap(), Image::new(&wide, [200, 160], 1).unwrap().raster());
+    let (found, focal) = (found.unwrap(), 60.0 / std::f64::consts::FRAC_PI_2);
+    assert!((found.camera.lens.focal[0] / focal - 1.0).abs() < 0.03 && !found.is_unlit());
+}
+
+#[test]
+fn a_placement_fits_no_other_type_range_or_centre() {
+    fn raster<T: Sample>(samples: &[T]) -> Raster<'_> {
+        Image::new(samples, [200, 160], 1).unwrap().raster()
+    }
+    let (lens, bytes) = (Lens::parse("auto").unwrap(), circle(60.0));
+    let (mut floats, dim): (Vec<f32>, _) = (bytes.iter().map(|&byte| f32::from(byte)).collect(), [1f32; 200 * 160]);
+    let found = FoundLens::find(&lens, raster(&floats)).unwrap();
+    assert!(found.fits(raster(&floats)) && !found.fits(raster(&bytes)));
+    floats.rotate_right(4);
+    assert!(!found.fits(raster(&floats)));
+    assert!(!FoundLens::find(&lens, raster(&dim)).unwrap().fits(raster(&dim.map(|value| value * 255.0))));
+    assert!(FoundLens::find(&lens, raster(&[0u8; 200 * 160])).unwrap().is_unlit());
 }
 
 #[test]

@@ -57,7 +57,7 @@ impl Device {
     }
 
     /// Works like `open`, but leaves the flags of a discrete GPU's context alone, since other libraries will use it.
-    pub(super) fn open_as_guest(index: u32) -> Result<Arc<Self>> {
+    pub(crate) fn open_as_guest(index: u32) -> Result<Arc<Self>> {
         Self::open_with(index, true)
     }
 
