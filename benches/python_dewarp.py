@@ -23,8 +23,9 @@ HD, FULL_HD, UHD = (1280, 720), (1920, 1080), (3840, 2160)
 CASES = [
     ("uint8", channels, frame, view, 80) for channels in (3, 1) for frame in (FULL_HD, UHD) for view in (HD, FULL_HD)
 ]
-# These two views shrink the frame, so warpline anti-aliases them, which OpenCV does not.
+# These views shrink the frame, so warpline anti-aliases them, which OpenCV does not.
 CASES += [("uint8", 3, UHD, HD, 110), ("uint8", 3, (2880, 2880), HD, 90)]
+CASES += [(dtype, 3, (3264, 3264), view, 90) for dtype in ("uint8", "float32") for view in ((640, 640), (640, 360))]
 CASES += [("uint16", 1, FULL_HD, HD, 80), ("float32", 1, FULL_HD, HD, 80), ("float32", 3, FULL_HD, HD, 80)]
 
 
@@ -50,8 +51,8 @@ def measure(dtype: str, channels: int, frame: Size, size: Size, fov: float, opti
     maps = [(x, y), cv2.convertMaps(x, y, cv2.CV_16SC2)]
     theirs = [functools.partial(cv2.remap, image, *pair, cv2.INTER_LINEAR) for pair in maps]
     ours, yaws = functools.partial(wl.dewarp, image, **keys), iter(np.arange(30, 90, 0.001))
-    assert np.abs(ours().astype(float) - theirs[0]()).mean() < 3, "the two views differ"
-    calls: list[Callable[[], object]] = [ours, lambda: ours(yaw=next(yaws)), *theirs]
+    assert np.abs(ours(antialias=False).astype(float) - theirs[0]()).mean() < 3, "the two views differ"
+    calls: list[Callable[[], object]] = [ours, lambda: ours(yaw=next(yaws)), lambda: ours(antialias=False), *theirs]
     if options.cuda:
         there = wl.to_device(image, "cuda")
 
@@ -61,11 +62,12 @@ def measure(dtype: str, channels: int, frame: Size, size: Size, fov: float, opti
             wl.synchronize()
 
         calls += [twenty_on_the_gpu, lambda: ours(target="cuda")]
-    still, moving, floats, fixed, *gpu = best_times(calls, options.seconds)
+    still, moving, aliased, floats, fixed, *gpu = best_times(calls, options.seconds)
     peer = min(floats, fixed)
     name = f"{dtype} x {channels}, {frame[0]}x{frame[1]} to {size[0]}x{size[1]}, {fov}°"
     extra = f" {gpu[0] * 50:.0f} µs | {gpu[1]:.2f} ms |" if gpu else ""
-    print(f"| {name} | {still:.2f} ms | {peer:.2f} ms | {peer / still:.1f}x | {moving:.2f} ms |{extra}", flush=True)
+    times = f"{still:.2f} ms | {peer:.2f} ms | {peer / still:.1f}x | {moving:.2f} ms | {aliased:.2f} ms"
+    print(f"| {name} | {times} |{extra}", flush=True)
 
 
 def main() -> None:
@@ -76,7 +78,7 @@ def main() -> None:
     options = parser.parse_args()
     os.environ["RAYON_NUM_THREADS"] = str(options.threads)
     cv2.setNumThreads(options.threads)
-    columns = ["Work", "warpline", f"OpenCV {cv2.__version__}", "Ratio", "warpline, moving view"]
+    columns = ["Work", "warpline", f"OpenCV {cv2.__version__}", "Ratio", "warpline, moving view", "warpline, `antialias=False`"]
     columns += ["GPU, device array", "GPU, NumPy array"] if options.cuda else []
     print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
     for case in CASES:

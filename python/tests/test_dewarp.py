@@ -130,6 +130,13 @@ def test_a_shrunk_view_is_antialiased_unless_that_is_turned_off(target):
     assert wl.dewarp(squares, **view).std() < 3 and wl.dewarp(squares, antialias=False, **view).std() > 30
 
 
+@pytest.mark.parametrize("channels", [1, 3, 5])
+def test_shrunk_views_of_bytes_and_floats_agree(channels):
+    image, view = np.round(scene(channels, 600, 800) * 255), dict(lens=LENS, fov=100, size=(96, 64))
+    floats = wl.dewarp(image.astype(np.float32), **view)
+    assert np.abs(wl.dewarp(image.astype(np.uint8), **view) - floats).max() < 1.5
+
+
 def test_device_arrays_come_from_device_arrays_or_on_request(target):
     expected, there = wl.dewarp(photo(), target=target, **VIEW), wl.to_device(photo(), target)
     for found in [wl.dewarp(there, **VIEW), wl.dewarp(photo(), device=True, target=target, **VIEW)]:

@@ -46,9 +46,20 @@ pub fn try_vec<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
     Ok(vector)
 }
 
+/// Works like `try_vec` with zeros, but the pages of a large vector cost nothing until they are used.
+pub fn try_zeroed_vec<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
+    let bytes = len.saturating_mul(size_of::<T>());
+    with_margin(bytes, || bytemuck::try_zeroed_vec(len).ok())
+}
+
 #[cold]
 fn grow<T>(vector: &mut Vec<T>, capacity: usize) -> Result<()> {
     let bytes = capacity.saturating_mul(size_of::<T>());
+    with_margin(bytes, || vector.try_reserve_exact(capacity - vector.len()).ok())
+}
+
+/// Calls `allocate` if `bytes` more would leave the margin.
+fn with_margin<T>(bytes: usize, allocate: impl FnOnce() -> Option<T>) -> Result<T> {
     let mut unchecked = lock(&UNCHECKED_BYTES);
     if unchecked.saturating_add(bytes) < CHECK_INTERVAL {
         *unchecked += bytes;
@@ -57,7 +68,7 @@ fn grow<T>(vector: &mut Vec<T>, capacity: usize) -> Result<()> {
     } else {
         return Err(out_of_memory(bytes));
     }
-    vector.try_reserve_exact(capacity - vector.len()).map_err(|_| out_of_memory(bytes))
+    allocate().ok_or_else(|| out_of_memory(bytes))
 }
 
 /// Returns whether the allocator can give `bytes` now. It asks for them and gives them back untouched.

@@ -12,7 +12,7 @@ mod size;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
-pub use allocation::{ensure_capacity, is_available, out_of_memory, try_resize, try_vec};
+pub use allocation::{ensure_capacity, is_available, out_of_memory, try_resize, try_vec, try_zeroed_vec};
 pub use buffer::{Allocator, Buffer, Heap, Memory, Pool};
 pub use colour::{Colour, ColourOverride, ColourTransform, Matrix, Range};
 pub use content::ContentId;

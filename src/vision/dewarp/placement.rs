@@ -69,7 +69,7 @@ impl FoundLens {
         let growth = |ray: usize| now[ray % RAYS] - self.outline[ray % RAYS];
         // Exposure makes a soft rim grow or shrink a little on all sides. Only a shift does both at opposite ends of a
         // line, so that can be held to a tighter limit.
-        let most_growth = (size.width.min(size.height) / 200).max(2) as i32;
+        let most_growth = (size.width.min(size.height) / 100).max(2) as i32;
         let has_changed = |ray: &usize| {
             let (here, opposite) = (growth(*ray), growth(ray + RAYS / 2));
             here.abs() > most_growth || (here.max(opposite) >= LEAST_SHIFT && here.min(opposite) <= -LEAST_SHIFT)

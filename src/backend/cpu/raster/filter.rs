@@ -88,7 +88,7 @@ fn mix<T: RasterSample>(v: impl Simd, cells: &RasterCells<T>, shares: &[f32; ARE
 
 /// Interpolates out of line, so that the callers share one copy.
 #[inline(always)]
-fn bilinear<T: RasterSample>(v: impl Simd, cells: &RasterCells<T>, first: usize, out: &mut [RealTile<T>]) {
+pub fn bilinear<T: RasterSample>(v: impl Simd, cells: &RasterCells<T>, first: usize, out: &mut [RealTile<T>]) {
     v.call(
         #[inline(always)]
         || cells.bilinear(first, out),

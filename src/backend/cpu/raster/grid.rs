@@ -138,19 +138,17 @@ impl<T: RasterSample> RasterCells<'_, T> {
     /// Interpolates bilinearly in each cell, for up to `GROUP` channels from `first` on.
     #[inline(always)]
     pub fn bilinear(&self, first: usize, out: &mut [RealTile<T>]) {
-        let RasterGrid { samples, layout } = self.grid;
-        let [across, down, deep] = layout.strides();
+        let layout = &self.grid.layout;
+        let [across, _, deep] = layout.strides();
         assert!(first + out.len() <= layout.channels());
-        // Channels that lie side by side are read as one vector, which may reach a little past the pixel.
-        let room = samples.len() as isize - (across.max(0) + down.max(0) + (first + GROUP) as isize);
-        if deep == 1 && out.len() > 1 && self.indices.iter().fold(true, |fits, index| fits & (*index <= room)) {
+        if out.len() > 1 {
             let mut pixels = [[T::Real::zeroed(); GROUP]; AREA];
-            // SAFETY: the channels exist, and the test of `room` covers what is read beyond them.
-            unsafe { self.interpolate(first as isize, &mut pixels) };
-            for (channel, out) in out.iter_mut().take(GROUP).enumerate() {
-                out.iter_mut().zip(&pixels).for_each(|(out, pixel)| *out = pixel[channel]);
+            if self.bilinear_pixels(first, &mut pixels) {
+                for (channel, out) in out.iter_mut().take(GROUP).enumerate() {
+                    out.iter_mut().zip(&pixels).for_each(|(out, pixel)| *out = pixel[channel]);
+                }
+                return;
             }
-            return;
         }
         if let ([out], 1, 1) = (&mut *out, across, layout.channels()) {
             // SAFETY: the stride is 1.
@@ -160,6 +158,22 @@ impl<T: RasterSample> RasterCells<'_, T> {
             // SAFETY: the channel exists, and only it is read.
             unsafe { self.interpolate::<1>(channel as isize * deep, out.as_chunks_mut().0) };
         }
+    }
+
+    /// Interpolates the channels from `first` on as one vector, whose last lanes may be of no use. Returns false, with
+    /// nothing done, if the channels do not lie side by side or a vector would reach past the picture's end.
+    #[inline(always)]
+    pub fn bilinear_pixels(&self, first: usize, out: &mut [[T::Real; GROUP]]) -> bool {
+        let RasterGrid { samples, layout } = self.grid;
+        let [across, down, deep] = layout.strides();
+        assert!(first < layout.channels());
+        let room = samples.len() as isize - (across.max(0) + down.max(0) + (first + GROUP) as isize);
+        let fits = deep == 1 && self.indices.iter().fold(true, |fits, index| fits & (*index <= room));
+        if fits {
+            // SAFETY: the first channel exists, and the test of `room` covers what is read beyond it.
+            unsafe { self.interpolate(first as isize, out) };
+        }
+        fits
     }
 
     /// Interpolates a picture whose samples lie side by side. Fetching them in pairs first lets the rest vectorise.

@@ -1,8 +1,8 @@
 //! Dewarps a picture of any channels and type, as `backend::raster` specifies.
 //!
 //! A `plan` holds the view's tiles, and `workers` draw them `strip` by strip. Interleaved `bytes` have a fast path. All
-//! else is read from a `grid` and goes through `filter`, in the floating-point type that `number` gives it. `pyramid`
-//! builds the smaller levels.
+//! else is read from a `grid` and goes through `filter` or `tents`, in the floating-point type that `number` gives it.
+//! `pyramid` builds the smaller levels.
 
 mod bytes;
 mod filter;
@@ -11,6 +11,7 @@ mod number;
 mod plan;
 mod pyramid;
 mod strip;
+mod tents;
 mod workers;
 
 use std::cell::RefCell;

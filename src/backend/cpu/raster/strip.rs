@@ -7,6 +7,7 @@ use super::filter;
 use super::grid::{AREA, Pairs, RasterGrid, RealTile};
 use super::number::{FilterFloat, RasterSample};
 use super::plan::RasterPlan;
+use super::tents::TapLattice;
 use crate::backend::cpu::exact::{ExactTile, Seam};
 use crate::backend::cpu::patch::{Block, Positions, TILE, offsets};
 use crate::backend::cpu::tile::Tile;
@@ -29,13 +30,21 @@ pub struct StripScratch<'a, T: RasterSample> {
     channels: [Vec<RealTile<T>>; 2],
     positions: Positions<TILE>,
     pairs: Pairs<T>,
+    lattice: TapLattice<T>,
 }
 
 impl<'a, T: RasterSample> StripScratch<'a, T> {
     pub fn new(bytes: &'a mut ByteSampler, channels: usize) -> Self {
         let tile = vec![T::zeroed(); AREA * channels + OVERRUN];
         let channels = [(); 2].map(|()| vec![[T::Real::zeroed(); AREA]; channels]);
-        Self { bytes, tile, channels, positions: Positions::NOWHERE, pairs: [[[T::zeroed(); 2]; AREA]; 2] }
+        Self {
+            bytes,
+            tile,
+            channels,
+            positions: Positions::NOWHERE,
+            pairs: [[[T::zeroed(); 2]; AREA]; 2],
+            lattice: TapLattice::new(),
+        }
     }
 }
 
@@ -175,18 +184,34 @@ impl<T: RasterSample> RasterStrip<'_, '_, T> {
         } else {
             return;
         };
-        self.read(v, at, &footprint, seam);
+        self.read(v, at, &footprint, seam, window.is_some());
     }
 
-    /// Takes a tile's samples at any positions.
+    /// Takes a tile's samples at any positions. Where bytes would have a window, pixels share their taps as they
+    /// do there, so all types get the same filter.
     #[inline(always)]
-    fn read(&mut self, v: impl Simd, at: &Positions<TILE>, footprint: &Footprint, seam: Option<&Seam<TILE>>) {
-        let (grid, StripScratch { tile, channels, .. }) = (&self.levels[footprint.level].0, &mut *self.scratch);
+    fn read(
+        &mut self,
+        v: impl Simd,
+        at: &Positions<TILE>,
+        footprint: &Footprint,
+        seam: Option<&Seam<TILE>>,
+        has_window: bool,
+    ) {
+        let (grid, StripScratch { tile, channels, lattice, .. }) =
+            (&self.levels[footprint.level].0, &mut *self.scratch);
         if self.plan.interpolation == Interpolation::Nearest {
             return grid.locate(v, [at.x.as_flattened(), at.y.as_flattened()], 1.0, [0.0; 2]).nearest(tile);
         }
-        for (at, out) in [at].into_iter().chain(seam.map(|seam| &seam.at)).zip(channels.iter_mut()) {
-            filter::apply(v, grid, at, footprint, out);
+        if has_window && footprint.tents.iter().any(|tent| tent.taps > 1) {
+            v.call(
+                #[inline(always)]
+                || lattice.apply(v, grid, at, footprint, &mut channels[0]),
+            );
+        } else {
+            for (at, out) in [at].into_iter().chain(seam.map(|seam| &seam.at)).zip(channels.iter_mut()) {
+                filter::apply(v, grid, at, footprint, out);
+            }
         }
         let [channels, others] = channels;
         if let Some(seam) = seam {
