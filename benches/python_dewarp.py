@@ -78,7 +78,14 @@ def main() -> None:
     options = parser.parse_args()
     os.environ["RAYON_NUM_THREADS"] = str(options.threads)
     cv2.setNumThreads(options.threads)
-    columns = ["Work", "warpline", f"OpenCV {cv2.__version__}", "Ratio", "warpline, moving view", "warpline, `antialias=False`"]
+    columns = [
+        "Work",
+        "warpline",
+        f"OpenCV {cv2.__version__}",
+        "Ratio",
+        "warpline, moving view",
+        "warpline, `antialias=False`",
+    ]
     columns += ["GPU, device array", "GPU, NumPy array"] if options.cuda else []
     print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
     for case in CASES:

@@ -15,9 +15,9 @@ from ._specs import path_spec, size_of
 class Lens:
     """A camera's lens, from a spec such as `equidistant,fov=190` or from a calibration file.
 
-    The axes are OpenCV's: x right, y down and z forward. Pixel centres lie on integers. The methods take a `frame_size` as
-    (width, height), whose default is the size that the lens was calibrated at. The lens is scaled to the frame, unless
-    its numbers are in pixels and it states no size of its own.
+    The axes are OpenCV's: x right, y down and z forward. Pixel centres lie on integers.
+    The methods take a `frame_size` as (width, height), whose default is the size that the lens was calibrated at. The
+    lens is scaled to the frame, unless its numbers are in pixels and it states no size of its own.
     """
 
     def __init__(self, spec: str | os.PathLike[str]) -> None:
