@@ -3,6 +3,7 @@
 import copy
 import functools
 import pickle
+import types
 
 import numpy as np
 import pytest
@@ -97,7 +98,7 @@ def test_out_is_cast_as_in_numpy_and_may_lie_elsewhere(target):
         ((np.ones(2), 1), {"out": np.ones(1)}, ValueError, r"out has the shape \(1,\)"),
         ((1, 1), {"out": [0]}, TypeError, "not a list"),
         ((1, 1), {"out": np.broadcast_to(0, 2)}, ValueError, "read-only"),
-        ((np.ones(2, complex), 1), {}, TypeError, "complex128; pass its .real"),
+        ((np.ones(2, complex), 1), {}, TypeError, "returns a complex number"),
         ((np.ones(2, "float16"), 1), {}, TypeError, "float16; convert it to float32"),
         (("text", 1), {}, TypeError, "this one holds"),
         ((None, 1), {}, TypeError, "object"),
@@ -161,3 +162,86 @@ def test_a_rebound_global_or_cell_is_noticed(monkeypatch):
     assert shifted(1) == 13
     monkeypatch.setitem(globals(), "SCALE", 5)
     assert shifted(1) == 16
+
+
+@pytest.mark.parametrize(
+    "signature, function, arguments, expected",
+    [
+        ("uint32(uint8, uint8, uint8)", lambda r, g, b: (r << 16) | (g << 8) | b, (1, 2, 3), 66051),
+        ("int64(int32, int32)", lambda a, b: a * b, (100_000, 100_000), 10**10),
+        ("float32(uint8, uint8)", lambda a, b: (a + b) / 2 + (a - b), (200, 250), 175),
+        ("int64(uint32, uint64)", lambda a, b: (a << 32) | b, (1, 2), 2**32 + 2),
+        ("uint8(uint8, uint8)", lambda a, b: (a + b) // 2, (200, 250), 97),
+    ],
+)
+def test_integers_are_widened_for_a_wider_result(signature, function, arguments, expected, target):
+    vectorized = wl.vectorize([signature], target=target)(function)
+    arrays = [np.array([value], dtype) for value, dtype in zip(arguments, vectorized.signatures[0].arguments)]
+    assert vectorized(*arrays).tolist() == [expected]
+    assert wl.vectorize(lambda *each: vectorized(*each), target=target)(*arrays).tolist() == [expected]
+
+
+def test_a_jitted_function_keeps_only_a_declared_signature():
+    class Dispatcher:
+        py_func = staticmethod(lambda x: x * x)
+        nopython_signatures = (types.SimpleNamespace(args=("int64",), return_type="int64"),)
+        __call__ = None
+
+    declared, lazy = Dispatcher(), Dispatcher()
+    declared._can_compile, lazy._can_compile = False, True
+    assert wl.vectorize(lambda x: declared(x), target="cpu")(np.uint8(200)) == 40_000
+    assert wl.vectorize(lambda x: declared(x), target="cpu")(2.5) == 4
+    assert wl.vectorize(lambda x: lazy(x), target="cpu")(2.5) == 6.25
+
+
+def test_defaults_of_any_kind_and_keyword_only_arguments(target):
+    @wl.vectorize(target=target)
+    def f(x, c=(1, 2), k=None, g=abs, z=3 + 4j, shift=0, *, scale=1):
+        return (g(x) * c[1] + (0 if k is None else k) + abs(z) + shift) * scale
+
+    assert [f(-1), f(-1, k=10), f(-1, shift=10, scale=2), f(scale=2, x=-1), f(-1, z=1j), f(-1)] == [7, 17, 34, 14, 3, 7]
+    scale = wl.vectorize(["f4(f4)"], target=target)(lambda x, *, by: x * by)
+    assert scale(np.float32(2), by=[1, 2]).tolist() == [2, 4]
+    with pytest.raises(TypeError, match="'by'"):
+        scale(1)
+
+
+def test_complex_arguments(target):
+    function = wl.vectorize(lambda a, k, b: (a * k * b).imag, target=target)
+    grid = np.arange(3)[:, None] + 1j * np.arange(4)
+    assert function(grid, 2, 1 - 2j).tolist() == (grid * 2 * (1 - 2j)).imag.tolist()
+    assert function(2, grid.T, grid.T).tolist() == (2 * grid * grid).imag.T.tolist()
+    assert function(grid.astype("complex64"), 2, 1j).dtype == "float32"
+
+
+def test_slots_properties_class_attributes_and_hidden_builtins_are_noticed():
+    class Settings:
+        __slots__ = ("__dict__", "slot")
+        shared = 100
+        half = property(lambda self: self.hidden / 2)
+
+    settings = Settings()
+    settings.slot, settings.hidden = 1, 20
+    names = {"s": settings}
+    function = wl.vectorize(eval("lambda x: abs(x) + s.slot + s.half + s.shared", names), target="cpu")
+    assert function(-1) == 112
+    (compiled,) = function._cache.values()
+    assert function(-1) == 112 and [*function._cache.values()][0] is compiled
+    for owner, name, value, expected in [
+        (settings, "slot", 2, 113),
+        (settings, "hidden", 40, 123),
+        (Settings, "shared", 200, 223),
+        (settings, "shared", 300, 323),
+    ]:
+        setattr(owner, name, value)
+        assert function(-1) == expected
+    names["abs"] = lambda x: x
+    assert function(-1) == 321
+
+
+def test_errors_of_a_device_array_do_not_quote_the_package(target):
+    array = wl.to_device(np.arange(3), target)
+    for wrong in (lambda: array.astype("f2"), lambda: array**-1, lambda: array & 1.5):
+        with pytest.raises((TypeError, ValueError)) as caught:
+            wrong()
+        assert "lambda" not in str(caught.value)

@@ -443,3 +443,110 @@ def test_rebinding_a_captured_name_makes_a_program_stale():
     assert goes_stale(lambda: setattr(holder, "shift", 4))
     assert not goes_stale(lambda: function.__globals__.update(other=5))
     assert reference.call(outer, 1) == 22
+
+
+def halves(x, n):
+    total = 0
+    for k in range(70):
+        total += x / 2**k + x / (1 << k)
+    return total
+
+
+def taylor(x, n):
+    total, factorial = 1, 1
+    for k in range(1, 30):
+        factorial *= k
+        total += x**k / factorial
+    return total
+
+
+def polynomial_hash(x, n):
+    masked = reduced = unmasked = 7
+    for k in range(n + 30):
+        masked = ((masked * 6364136223846793005 + k) >> 8) & 0xFFFFFFFF
+        reduced = (reduced * 31 + k) % 1_000_000_007
+        unmasked = unmasked * 31 + k
+    return masked + reduced + unmasked % 2**32
+
+
+def grow(x, n):
+    size, steps = 1, 0
+    while size < 10**30:
+        size, steps = size * 3 + n * n, steps + 1
+    return steps
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        halves,
+        taylor,
+        polynomial_hash,
+        grow,
+        lambda x, n: x * 10**n,
+        lambda x, n: x * 10**-n,
+        lambda x, n: x * (1 - 2**-n) * (-1) ** n,
+        lambda x, n: x * abs(-(7 ** abs(n))) / max(3 ** abs(n * 3), 5) + min(2 ** abs(n * 4), 5),
+        lambda x, n: x * ((n + 2**31) * (n + 2**30) - (n + 2**31 + 1) * (n + 2**30 - 1) + 2**30),
+    ],
+)
+def test_python_integers_that_outgrow_int64(function, target):
+    vectorized = wl.vectorize(function, target=target)
+    for n in (-3, 0, 2, 20, 40):
+        assert vectorized([1.5], n)[0] == pytest.approx(function(1.5, n), rel=1e-13, abs=0)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda n: 10**n,
+        lambda n: 10**n % 7,
+        lambda n: 10**n // 7 + np.int64(1),
+        lambda n: np.where(n, 10**n, 0),
+        lambda n: math.isqrt(10 ** (n + n // 19)),
+    ],
+)
+def test_an_integer_that_has_outgrown_int64_is_not_used_as_one(function, target):
+    vectorized = wl.vectorize(function, target=target)
+    assert vectorized(18) == function(18)
+    with pytest.raises(OverflowError, match="out of bounds for int64"):
+        vectorized(19)
+    with pytest.raises(ValueError, match="negative integer powers"):
+        vectorized(-1)
+
+
+def digit_sum(x, y):
+    n, total = int(x), 0
+    while n > 0:
+        n, total = n // 10, total + n % 10
+    return total
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        digit_sum,
+        lambda x, y: int(x) % 1000,
+        lambda x, y: int(x) >> 60,
+        lambda x, y: (int(x) ^ (int(y) >> 3)) // 3,
+        lambda x, y: int(x) - int(y),
+        lambda x, y: (int(x) < int(y)) + 2 * (int(x) > 2**63),
+        lambda x, y: float(int(x)),
+    ],
+)
+def test_the_int_of_a_uint64_keeps_its_value(function, target):
+    x, y = [5, 2**63 + 1, 2**64 - 2, 2**63 - 1], [9, 2**63, 2**64 - 1, 2**63 + 4]
+    assert wl.vectorize(function, target=target)(np.uint64(x), np.uint64(y)).tolist() == list(map(function, x, y))
+
+
+def test_a_counter_has_no_estimate():
+    assert compile_function(iterate, ["float32", "int"]).variables.count("float64") == 0
+    assert not compile_function(smooth_julia, ["float32", "float32"]).failures
+
+
+def test_map(target):
+    def function(x, y):
+        a, b = map(math.radians, [x, y])
+        return a - b + sum(map(lambda p, q: p if p > q else -q, (x, y, 1), (y, 0.5)))
+
+    agree(function, FLOATS, target)

@@ -201,3 +201,8 @@ def test_a_call_that_no_signature_takes_lists_them():
     assert choose_signature(signatures, ["float"]) == signatures[0]
     with pytest.raises(TypeError, match=r"\(float64\).*float32\(float32\); int32\(int32\)"):
         choose_signature(signatures, ["float64"])
+
+
+def test_a_modulus_that_its_type_cannot_hold_suggests_a_mask():
+    with pytest.raises(OverflowError, match="`& 0xFFFFFFFF`"):
+        compile_function(lambda x: x * 3 % 2**32, ["uint32"])

@@ -7,6 +7,8 @@ import operator
 from types import FunctionType
 from typing import Any, Callable, overload
 
+import numpy as np
+
 from . import _native
 from ._compiler import choose_signature, compile_function, parse_signatures
 
@@ -14,6 +16,7 @@ DEFAULT_MAX_ITERATIONS = 1 << 22
 HIGHEST_MAX_ITERATIONS = 1 << 31
 # This is `inspect.CO_VARARGS`, whose module is slow to import.
 TAKES_STAR_ARGUMENTS = 0x04
+REAL_NUMBERS = (int, float, np.bool_, np.integer, np.floating)
 
 # Code that was written for Numba may pass these, and none of them changes a result here.
 NUMBA_OPTIONS = frozenset({"nopython", "cache", "fastmath", "identity", "nogil"})
@@ -40,42 +43,75 @@ class Vectorized:
         self.target = target
         self._max_iterations = max_iterations
         self._cache: dict[bytes, Any] = {}
+        # There is one for each pattern of named and complex arguments.
+        self._other_caches: dict[tuple[tuple[str, ...], tuple[int, ...]], dict[bytes, Any]] = {}
 
     def __call__(self, *arguments: Any, out: Any = None, **keywords: Any) -> Any:
         """Returns the result for each element, or writes it into `out` and returns that.
 
         The result is a `DeviceArray` if any argument is a device array, and otherwise a NumPy array or scalar.
         """
+        names: tuple[str, ...] = ()
         if keywords or len(arguments) != self.nin or type(out) is tuple:
-            arguments, out = self._bind(arguments, keywords, out)
-        return _native.call(self._cache, self._specialise, self.target, arguments, out)
+            arguments, names, out = self._bind(arguments, keywords, out)
+        if not names:
+            try:
+                return _native.call(self._cache, self._specialise, self.target, arguments, out)
+            except TypeError:
+                # Looking for complex arguments only now keeps the plain call fast.
+                if self.signatures or not any(map(_is_complex, arguments)):
+                    raise
+        return self._call_in_parts(arguments, names, out)
 
-    def _bind(self, arguments: tuple[Any, ...], keywords: dict[str, Any], out: Any) -> tuple[tuple[Any, ...], Any]:
-        """Fills in named and default arguments. As for a ufunc, `out` may come last, or in a tuple of one."""
+    def _call_in_parts(self, arguments: tuple[Any, ...], names: tuple[str, ...], out: Any) -> Any:
+        """Makes a call whose last arguments have these names, and passes each complex argument as two real ones."""
+        complexes = () if self.signatures else tuple(at for at, value in enumerate(arguments) if _is_complex(value))
+        parts = list(arguments)
+        for at in reversed(complexes):
+            parts[at : at + 1] = parts[at].real, parts[at].imag
+        cache = self._other_caches.setdefault((names, complexes), {})
+        specialise = functools.partial(self._specialise, names=names, complexes=complexes)
+        return _native.call(cache, specialise, self.target, tuple(parts), out)
+
+    def _bind(
+        self, arguments: tuple[Any, ...], keywords: dict[str, Any], out: Any
+    ) -> tuple[tuple[Any, ...], tuple[str, ...], Any]:
+        """Fills in named and default arguments. As for a ufunc, `out` may come last, or in a tuple of one.
+
+        It returns the arguments, the names of the last ones if those cannot go by position, and `out`.
+        """
         out = out[0] if type(out) is tuple and len(out) == 1 else out
         if self.nin is None:
-            if keywords:
-                raise TypeError(f"{self.__name__}() takes its arguments only by position")
-            return arguments, out
+            return (*arguments, *keywords.values()), tuple(keywords), out
         if len(arguments) == self.nin + 1 and out is None:
             arguments, out = arguments[:-1], arguments[-1]
-        names = self.py_func.__code__.co_varnames[: self.nin]
         if len(arguments) > self.nin:
             raise TypeError(f"{self.__name__}() takes {self.nin} arguments, and was given {len(arguments)}")
-        rest = names[len(arguments) :]
+        code = self.py_func.__code__
+        rest = code.co_varnames[len(arguments) : self.nin]
         for name in keywords:
-            if name not in rest:
+            if name not in code.co_varnames[len(arguments) : self.nin + code.co_kwonlyargcount]:
                 raise TypeError(f"{self.__name__}() was given an unknown or repeated argument {name!r}")
-        values = {**dict(zip(reversed(names), reversed(self.py_func.__defaults__ or ()))), **keywords}
+        defaults = dict(zip(reversed(rest), reversed(self.py_func.__defaults__ or ())))
         for name in rest:
-            if name not in values:
+            if name not in keywords and name not in defaults:
                 raise TypeError(f"{self.__name__}() lacks the argument {name!r}")
-        return (*arguments, *(values[name] for name in rest)), out
+        for name in rest:
+            if name not in keywords and not isinstance(defaults[name], REAL_NUMBERS):
+                # The compiler takes this default, and any later ones, as constants.
+                break
+            arguments += (keywords.pop(name) if name in keywords else defaults[name],)
+        return (*arguments, *keywords.values()), tuple(keywords), out
 
-    def _specialise(self, types: list[str], out: str | None) -> tuple[_native.Specialisation, tuple[Any, ...]]:
+    def _specialise(
+        self, types: list[str], out: str | None, names: tuple[str, ...] = (), complexes: tuple[int, ...] = ()
+    ) -> tuple[_native.Specialisation, tuple[Any, ...]]:
         """Compiles the function for these types. It also returns the globals and cells that were read for that."""
-        casts, result = choose_signature(self.signatures, types) if self.signatures else (None, None)
-        program = compile_function(self.py_func, types, casts=casts, result=result, out=out)
+        positional = types[: len(types) - len(names)]
+        casts, result = choose_signature(self.signatures, positional) if self.signatures else (None, None)
+        program = compile_function(
+            self.py_func, types, casts=casts, result=result, out=out, keywords=names, complexes=complexes
+        )
         endless = (
             f"the loops at {program.loops} went round more than {self._max_iterations:,} times; "
             "if they do end, raise max_iterations in vectorize()"
@@ -92,6 +128,10 @@ class Vectorized:
         if getattr(self.py_func, "__globals__", {}).get(self.__qualname__) is self:
             return str(self.__qualname__)
         return _restore, (self.py_func, self.signatures, self.target, self._max_iterations)
+
+
+def _is_complex(value: Any) -> bool:
+    return isinstance(value, complex) or (isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind == "c")
 
 
 def _restore(function: Any, signatures: Any, target: str | None, max_iterations: int) -> Vectorized:

@@ -4,10 +4,10 @@ It reads bytecode, so it needs no source. Each stage imports only from those bef
 
 | Stage | Files |
 |---|---|
-| Vocabulary | errors, dtypes, program, signatures, ordering |
+| Vocabulary | errors, dtypes, program, signatures, ordering, guards |
 | Reading bytecode | opcodes, flow |
 | The graph in static single assignment form | bounds, nodes, simplify, builder |
-| Python's values and operators | values, joins, arithmetic, complexes, operators, ranges, containers, attributes |
+| Values and operators | values, joins, integers, arithmetic, complexes, operators, ranges, containers, attributes |
 | Known functions | elementary, prelude, numpy_functions, python_functions |
 | Running bytecode on symbolic values | frame, paths, raising, control, calls |
 | Optimising and writing the program | schedule, branches, variables, emit, entry |

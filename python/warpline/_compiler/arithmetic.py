@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from . import integers
 from .builder import Builder
-from .dtypes import BOOLEAN, FLOAT, FLOATS, INTEGER, KIND, LIMITS, WEAK, fits, held_in, promote
+from .dtypes import BOOLEAN, FLOAT, FLOATS, INTEGER, KIND, LIMITS, UNSIGNED, WEAK, fits, held_in, promote
 from .errors import Unsupported
 from .nodes import COMPARISONS, Node
-from .values import Number, bounds, cast, convert, describe, number, type_of
+from .values import NEGATIVE_POWER, Number, bounds, cast, convert, describe, estimate_of, number, type_of
 
 SYMBOLS = {
     "add": "+",
@@ -54,6 +55,8 @@ def unary(builder: Builder, operation: str, value: Any) -> Any:
         raise refuse(operation, (value,), "NumPy has no such operation. Use `not` or ~, or convert with int().")
     if KIND[dtype] == FLOAT and operation == "invert":
         raise refuse(operation, (value,), _BITWISE_REMEDY)
+    if estimate := estimate_of(value):
+        return integers.unary(operation, value, estimate)
     node = convert(builder, value, dtype)
     return number(node if operation == "positive" else node.apply(operation), dtype in WEAK)
 
@@ -86,6 +89,14 @@ def binary(builder: Builder, operation: str, left: Any, right: Any) -> Any:
         # Hash functions mix Python integers with constants that only uint64 holds, and keep the low 64 bits.
         if LIMITS["int64"][1] < max(bounds(left)[1], bounds(right)[1]) <= LIMITS["uint64"][1]:
             return number(cast(builder, left, "uint64").apply(operation, cast(builder, right, "uint64")))
+    if dtype == "int" and integers.needs_estimate(operation, left, right):
+        if operation != "power":
+            return integers.binary(builder, operation, left, right)
+        wrapped = _integer_power(integers.low_bits(builder, left), integers.low_bits(builder, right))
+        return integers.power(builder, left, right, wrapped, _estimate_power(builder, left, right))
+    if operation == "remainder" and dtype in UNSIGNED and type(right) is int and right == LIMITS[dtype][1] + 1:
+        remedy = f"Write `& 0x{right - 1:X}` in place of the %"
+        builder.fail(OverflowError, f"Python integer {right} out of bounds for {dtype}. {remedy}")
     a, b = convert(builder, left, dtype), convert(builder, right, dtype)
     return number(power(builder, a, b) if operation == "power" else a.apply(operation, b), dtype in WEAK)
 
@@ -94,6 +105,8 @@ def _compare(builder: Builder, operation: str, left: Any, right: Any, dtype: str
     if FLOAT in (KIND[type_of(left)], KIND[type_of(right)]):
         return cast(builder, left, dtype).apply(operation, cast(builder, right, dtype))
     # Integers compare exactly, whatever their types.
+    if estimate_of(left) or estimate_of(right):
+        return integers.compare(builder, operation, left, right)
     (a, b), (c, d) = bounds(left), bounds(right)
     if b < c or a > d:
         return builder.graph.constant(operation != "equal" if b < c else operation == "not_equal", "bool")
@@ -110,17 +123,31 @@ def power(builder: Builder, base: Node, exponent: Node) -> Node:
     """`base ** exponent`, as products where they are within about two ULP of it."""
     count = exponent.value if exponent.is_constant else None
     if base.dtype not in FLOATS:
-        message = "Integers to negative integer powers are not allowed. Make the base a float"
-        builder.require(exponent >= 0, ValueError, message)
-        if count is not None and count <= 64:
-            return _product(base, count)
-    elif count == 0.5:
+        builder.require(exponent >= 0, ValueError, NEGATIVE_POWER)
+        return _integer_power(base, exponent)
+    if count == 0.5:
         return base.apply("sqrt")
-    elif count in (0, 1, 2, 3, 4):
+    if count in (0, 1, 2, 3, 4):
         return _product(base, int(count))
-    elif count in (-1, -2):
+    if count in (-1, -2):
         return _product(base.like(1) / base, -int(count))
     return base.apply("power", exponent)
+
+
+def _integer_power(base: Node, exponent: Node) -> Node:
+    if exponent.is_constant and 0 <= exponent.value <= 64:
+        return _product(base, exponent.value)
+    return base.apply("power", exponent if exponent.low >= 0 else exponent.apply("maximum", 0))
+
+
+def _estimate_power(builder: Builder, left: Any, right: Any) -> Node:
+    """The power of two Python integers in float64. The usual bases need no call of the general function."""
+    base, exponent = cast(builder, left, "float64"), cast(builder, right, "float64")
+    if base.is_constant and base.value == -1:
+        return (integers.low_bits(builder, right) & 1).equal(0).where(base.like(1), base)
+    if base.is_constant and base.value == 2:
+        return base.like(1).apply("ldexp", exponent)
+    return power(builder, base, exponent)
 
 
 def _product(base: Node, count: int) -> Node:

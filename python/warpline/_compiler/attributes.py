@@ -14,6 +14,7 @@ from .values import Symbolic, adopt, cast, describe, is_complex, is_real, number
 _METHODS = ("astype", "conjugate", "conj", "clip", "round", "item", "is_integer", "bit_count", "bit_length")
 # Nobody rebinds the names of these modules, so calls need not check them.
 _FIXED_MODULES = ("math", "cmath", "numpy", "operator", "builtins")
+_FIXED_TYPES = (np.ndarray, np.dtype, np.finfo, np.iinfo, tuple, range, str)
 
 
 class Method(Symbolic):
@@ -39,8 +40,11 @@ def attribute(builder: Builder, owner: Any, name: str) -> Any:
     except AttributeError:
         raise Unsupported(f"the attribute .{name}, which {describe(owner)} does not have", "Check its name.") from None
     namespace = getattr(owner, "__dict__", None)
-    if type(namespace) is dict and name in namespace and namespace.get("__name__") not in _FIXED_MODULES:
-        builder.capture(namespace, name, namespace[name])
+    if type(namespace) is dict and namespace.get(name, namespace) is value:
+        if namespace.get("__name__") not in _FIXED_MODULES:
+            builder.capture(namespace, name, value)
+    elif not isinstance(owner, _FIXED_TYPES):
+        builder.capture_attribute(owner, name, value)
     return adopt(builder, value)
 
 

@@ -9,11 +9,12 @@ from .dtypes import LIMITS, fits
 
 def bounds_of(operation: str, dtype: str, operands: Sequence[tuple[int, int]]) -> tuple[int, int]:
     """The least and greatest result of an operation on integers, given those of its operands."""
-    exact = _without_wrapping(operation, operands)
+    exact = exact_bounds(operation, operands)
     return exact if exact and fits(*exact, dtype) else LIMITS[dtype]
 
 
-def _without_wrapping(operation: str, operands: Sequence[tuple[int, int]]) -> tuple[int, int] | None:
+def exact_bounds(operation: str, operands: Sequence[tuple[int, int]]) -> tuple[int, int] | None:
+    """The bounds of the result if nothing wraps, or None if they are not known."""
     if len(operands) == 1:
         low, high = operands[0]
         if operation == "cast":

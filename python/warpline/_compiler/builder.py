@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NoReturn
 
 from .errors import Location, TooLarge
+from .guards import AttributeGuard, BuiltinsGuard
 from .nodes import Graph, Node
 from .simplify import simplify
 
@@ -64,6 +65,18 @@ class Builder:
     def capture(self, holder: Any, key: str | None, value: Any) -> None:
         """Records that the program is valid only while a dictionary's item or a cell holds `value`."""
         self.captures[id(holder), key] = (holder, key, value)
+
+    def capture_attribute(self, owner: Any, name: str, value: Any) -> None:
+        """Records that the program is valid only while `owner.name` is `value`, or equal to it."""
+        guard = AttributeGuard(owner, name, value)
+        # A property that never gives the same value twice would have every call compile again.
+        if guard.cell_contents:
+            self.captures[id(owner), "." + name] = (guard, None, True)
+
+    def capture_builtin(self, namespace: dict[str, Any], name: str) -> None:
+        """Records that the program is valid only while `namespace` lacks this name."""
+        guard = self.captures.setdefault((id(namespace), None), (BuiltinsGuard(namespace), None, True))[0]
+        guard.names.add(name)
 
     def parameter(self, block: BasicBlock, dtype: str, low: int, high: int) -> Node:
         node = Node(self.graph, "phi", dtype, ())

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
-from . import numpy_functions, prelude, python_functions
+from . import containers, numpy_functions, prelude, python_functions
 from .attributes import Method
 from .builder import Builder, DeadEnd
 from .control import Context, Walker
@@ -17,10 +17,11 @@ from .frame import Frame, Function, State
 from .opcodes import GENERATOR
 from .paths import merge
 from .raising import Raisable, is_exception_class
-from .signatures import Signature, choose_signature, is_numba_type
+from .signatures import choose_signature, declared_signatures, is_numba_type, working_types
 from .values import Symbolic, adopt, cast, convert, describe, is_complex, is_real, number, type_of
 
 MAX_CALL_DEPTH = 40
+_ARRAY_MODULE = "warpline._array"
 _VARIADIC, _VARIADIC_KEYWORDS, _GENERATOR_OR_COROUTINE = 0x04, 0x08, 0x2A0
 
 # Keys are identities, since a callee need not be hashable.
@@ -59,6 +60,9 @@ class Inliner:
             return self._inline(_function_of(_REPLACEMENTS[id(callee)]), name, arguments, keywords, result)
         if isinstance(callee, Function):
             return self._inline(callee, name, arguments, keywords, result)
+        if callee is map and len(arguments) > 1 and not keywords:
+            rows = zip(*(containers.items(builder, each) for each in arguments[1:]))
+            return tuple(self.call(arguments[0], list(row), {}) for row in rows)
         if is_exception_class(callee):
             return Raisable(callee, arguments)
         if is_numba_type(callee) and len(arguments) == 1:
@@ -97,8 +101,8 @@ class Inliner:
 
     def _call_wrapped(self, wrapper: Any, inner: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
         """Calls the function inside a wrapper, through the signatures that a vectorized one may have."""
-        signatures = getattr(wrapper, "signatures", None)
-        if not (isinstance(signatures, (list, tuple)) and signatures and isinstance(signatures[0], Signature)):
+        signatures = declared_signatures(wrapper)
+        if not signatures:
             return self.call(inner, arguments, keywords)
         if keywords and isinstance(inner, FunctionType):
             names = self._bind(_function_of(inner), _name_of(inner), arguments, keywords)
@@ -106,9 +110,11 @@ class Inliner:
         try:
             signature = choose_signature(signatures, [type_of(argument) for argument in arguments])
         except TypeError as error:
-            text = str(error)
-            raise Unsupported(f"this call of {_name_of(inner)}", text[0].upper() + text[1:]) from None
-        converted = [number(convert(self._builder, *pair)) for pair in zip(arguments, signature.arguments)]
+            # Unlike a ufunc, a function that Numba has jitted also takes arguments that lose precision.
+            signature, text = signatures[0], str(error)
+            if not hasattr(wrapper, "nopython_signatures") or len(signature.arguments) != len(arguments):
+                raise Unsupported(f"this call of {_name_of(inner)}", text[0].upper() + text[1:]) from None
+        converted = convert_arguments(self._builder, arguments, signature.arguments, signature.result)
         return self.call(inner, converted, keywords, signature.result)
 
     def _bind(self, function: Function, name: str, arguments: list[Any], keywords: dict[str, Any]) -> dict[str, Any]:
@@ -149,7 +155,7 @@ class Inliner:
         builder, context, code = self._builder, self._context, function.code
         names = self._bind(function, name, arguments, keywords)
         # Errors inside our own replacements name the user's line.
-        is_ours = function.namespace is vars(prelude)
+        is_ours = function.namespace is vars(prelude) or function.namespace.get("__name__") == _ARRAY_MODULE
         # One piece of code may be entered again without recursion, as a closure or with another function to call.
         objects = (value for value in names.values() if callable(value) or isinstance(value, Function))
         identity = [id(each) for each in (code, *function.cells, *objects)]
@@ -205,6 +211,17 @@ class Inliner:
         return states
 
 
+def convert_arguments(builder: Builder, values: Sequence[Any], types: Sequence[str], result: str | None) -> list[Any]:
+    """The arguments of a function with this signature."""
+    columns = zip(values, types, working_types(types, result))
+    return [number(convert(builder, value, dtype).cast(working)) for value, dtype, working in columns]
+
+
+def is_array_operator(function: Any) -> bool:
+    """Whether this is one of the lambdas behind a device array's operators, which errors must not name."""
+    return getattr(function, "__module__", "") == _ARRAY_MODULE and getattr(function, "__name__", "") == "<lambda>"
+
+
 def check_result(value: Any) -> None:
     """Refuses a result that is not one real number."""
     if not is_real(value):
@@ -236,9 +253,7 @@ def _wrapped_by(callee: Any) -> Any:
 
 def _is_opaque(callee: Any) -> bool:
     module = str(getattr(callee, "__module__", ""))
-    # The operators of a device array are lambdas of our own that are meant to be compiled.
-    is_operator = module == "warpline._array" and getattr(callee, "__name__", "") == "<lambda>"
-    is_meant = is_operator or module == prelude.__name__
+    is_meant = is_array_operator(callee) or module == prelude.__name__
     return module.partition(".")[0] in _OPAQUE_PACKAGES and not is_meant
 
 

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from .builder import BasicBlock, Builder, DeadEnd
-from .calls import Inliner, check_result
+from .calls import Inliner, check_result, convert_arguments, is_array_operator
 from .dtypes import WEAK, casts_within_kind, held_in
 from .emit import emit
 from .errors import CompileError, Location, Unsupported, compile_error
 from .nodes import Node
 from .ordering import post_order
 from .program import Program
-from .values import Number, convert, number, strengthen
+from .values import Complex, Number, strengthen
 
 
 def compile_function(
@@ -23,25 +23,33 @@ def compile_function(
     casts: Sequence[str] | None = None,
     result: str | None = None,
     out: str | None = None,
+    keywords: Sequence[str] = (),
+    complexes: Sequence[int] = (),
 ) -> Program:
     """Compiles `function`. An argument's type is NumPy's name for it, or "int" or "float" for a Python scalar.
 
     `casts` and `result` are the types of a chosen signature. `out` is the type of the array that takes the result.
+    The last arguments are passed by the names in `keywords`. Each argument whose position is in `complexes` has two
+    entries in `argument_types`, for its real and imaginary parts.
     """
     builder = Builder()
     inputs = [held_in(dtype) for dtype in argument_types]
-    arguments = [
+    arguments: list[Any] = [
         Number(Node(builder.graph, "input", inputs[index], (), index), dtype, dtype in WEAK)
         for index, dtype in enumerate(argument_types)
     ]
-    code = getattr(function, "__code__", None)
+    for position in complexes:
+        arguments[position : position + 2] = [Complex(*arguments[position : position + 2])]
+    count = len(arguments) - len(keywords)
+    arguments, named = arguments[:count], dict(zip(keywords, arguments[count:]))
+    code = None if is_array_operator(function) else getattr(function, "__code__", None)
     definition = Location(code, code.co_firstlineno, None) if code else None
     try:
         node = None
         try:
             if casts is not None:
-                arguments = [number(convert(builder, *pair)) for pair in zip(arguments, casts)]
-            value = Inliner(builder).call(function, arguments, {}, result)
+                arguments = convert_arguments(builder, arguments, casts, result)
+            value = Inliner(builder).call(function, arguments, named, result)
             check_result(value)
             node = builder.block.value = strengthen(builder, value).node
         except DeadEnd:

@@ -95,6 +95,8 @@ class Frame:
         if name in namespace:
             self.builder.capture(namespace, name, namespace[name])
             return adopt(self.builder, namespace[name])
+        if not str(namespace.get("__name__")).startswith("warpline."):
+            self.builder.capture_builtin(namespace, name)
         builtins = namespace.get("__builtins__", __builtins__)
         try:
             return (builtins if isinstance(builtins, dict) else vars(builtins))[name]

@@ -15,11 +15,14 @@ from .errors import Unsupported
 from .nodes import Node
 from .values import (
     Complex,
+    Estimate,
     Number,
     Symbolic,
     bounds,
+    cast,
     convert,
     describe,
+    estimate_of,
     is_argument,
     is_complex,
     is_real,
@@ -51,17 +54,20 @@ class Conflict(Symbolic):
 class Slot:
     """A number of a known type. For an integer, it also has bounds."""
 
-    __slots__ = ("dtype", "high", "is_argument", "low")
+    __slots__ = ("dtype", "has_estimate", "high", "is_argument", "is_from_unsigned", "low")
 
     def __init__(self, dtype: str, low: int, high: int, is_argument: bool = False) -> None:
         self.dtype = dtype
         self.low = low
         self.high = high
         self.is_argument = is_argument
+        # Whether a Python integer has an `Estimate`, which takes a second variable.
+        self.has_estimate = self.is_from_unsigned = False
 
     def stored_as(self) -> str:
         """The type of the variable. Hash functions often start from a Python integer that only uint64 holds."""
-        return "uint64" if self.dtype == "int" and self.low >= 0 and self.high > LIMITS["int64"][1] else self.dtype
+        is_large = self.dtype == "int" and self.low >= 0 and self.high > LIMITS["int64"][1]
+        return "uint64" if is_large and not self.has_estimate else self.dtype
 
 
 def loosen(value: Any, in_loop: bool) -> Any:
@@ -70,7 +76,10 @@ def loosen(value: Any, in_loop: bool) -> Any:
         dtype = type_of(value)
         # A Python integer starts a loop with its own bounds, so that `total = 0` can still take a narrow type.
         if dtype == "int" or (KIND[dtype] == INTEGER and not in_loop):
-            return Slot(dtype, *bounds(value), is_argument(value))
+            slot = Slot(dtype, *bounds(value), is_argument(value))
+            if estimate := estimate_of(value):
+                slot.has_estimate, slot.is_from_unsigned = True, estimate.is_from_unsigned
+            return slot
         return Slot(dtype, *LIMITS.get(held_in(dtype), (0, 0)))
     if is_complex(value):
         return Complex(loosen(value.real, in_loop), loosen(value.imag, in_loop))
@@ -97,7 +106,7 @@ def _same(a: Any, b: Any) -> bool:
     if a is b or type(a) is not type(b):
         return a is b
     if type(a) is Number:
-        return a.node is b.node and a.dtype == b.dtype
+        return a.node is b.node and a.dtype == b.dtype and a.estimate == b.estimate
     if type(a) in (float, complex):
         return repr(a) == repr(b)
     return type(a) in (int, str, range) and bool(a == b)
@@ -145,18 +154,27 @@ def _unite_slots(a: Slot, b: Slot, in_loop: bool) -> Slot:
     if dtype != "int":
         least, most = LIMITS[held_in(dtype)]
         low, high = max(low, least), min(high, most)
+    has_estimate = dtype == "int" and (a.has_estimate or b.has_estimate)
+    flags = has_estimate, has_estimate and (a.is_from_unsigned or b.is_from_unsigned)
     if (dtype, low, high) == (a.dtype, a.low, a.high) and (b.is_argument or not a.is_argument):
-        return a
+        if flags == (a.has_estimate, a.is_from_unsigned):
+            return a
     if in_loop:
         least, most = LIMITS[held_in(Slot(dtype, low, high).stored_as())]
         low, high = min(low, least), max(high, most)
-    return Slot(dtype, low, high)
+    slot = Slot(dtype, low, high)
+    slot.has_estimate, slot.is_from_unsigned = flags
+    return slot
 
 
 def instantiate(template: Any, make: Callable[[str, int, int], Node]) -> Any:
     """A value of the template's form. `make` gives the node for each slot, from its type and bounds."""
     if isinstance(template, Slot):
         dtype = template.stored_as()
+        if template.has_estimate:
+            node, size = make("int64", *LIMITS["int64"]), make("float64", 0, 0)
+            estimate = Estimate(size, node.graph.constant(True, "bool"), template.is_from_unsigned)
+            return Number(node, dtype, estimate=estimate)
         return number(make(held_in(dtype), template.low, template.high), dtype in WEAK)
     if isinstance(template, Complex):
         return Complex(instantiate(template.real, make), instantiate(template.imag, make))
@@ -170,7 +188,11 @@ def instantiate(template: Any, make: Callable[[str, int, int], Node]) -> Any:
 def flatten(builder: Builder, template: Any, value: Any) -> list[Node]:
     """The nodes that `value` puts in the template's slots, in the order of `instantiate`."""
     if isinstance(template, Slot):
-        return [convert(builder, False if value is UNBOUND else value, template.stored_as())]
+        value = False if value is UNBOUND else value
+        if template.has_estimate:
+            estimate = estimate_of(value)
+            return [cast(builder, value, "int64"), estimate.value if estimate else cast(builder, value, "float64")]
+        return [convert(builder, value, template.stored_as())]
     if isinstance(template, Complex):
         pairs = zip((template.real, template.imag), (value.real, value.imag) if is_complex(value) else (value, 0.0))
     elif isinstance(template, MaybeBound):

@@ -18,6 +18,7 @@ from .errors import Unsupported
 from .nodes import Node
 from .signatures import type_name
 from .values import (
+    NEAR,
     Number,
     all_weak,
     bounds,
@@ -26,9 +27,11 @@ from .values import (
     constant_of,
     convert,
     describe,
+    estimate_of,
     is_complex,
     is_real,
     number,
+    require_fit,
     strengthen,
     type_of,
 )
@@ -112,6 +115,12 @@ def integer(value: Any, role: str) -> Any:
     return value
 
 
+def _integer_in_64_bits(builder: Builder, value: Any, role: str) -> Any:
+    if estimate := estimate_of(value):
+        require_fit(builder, value, abs(estimate.value - value.node.cast("uint64").cast("float64")) < NEAR)
+    return integer(value, role)
+
+
 def _ldexp(builder: Builder, x: Any, exponent: Any) -> Any:
     dtype = promote_to_float([type_of(x)])
     return number(cast(builder, x, dtype).apply("ldexp", cast(builder, integer(exponent, "an exponent of 2"), dtype)))
@@ -126,6 +135,10 @@ def _where(builder: Builder, condition: Any, x: Any, y: Any, /) -> Any:
     if is_complex(x) or is_complex(y):
         return NotImplemented
     dtype = common_type((x, y))
+    if KIND[dtype] == INTEGER:
+        wide = "uint64" if dtype == "uint64" else "int64"
+        require_fit(builder, x, ~chosen, wide)
+        require_fit(builder, y, chosen, wide)
     return number(chosen.where(cast(builder, x, dtype), cast(builder, y, dtype)))
 
 
@@ -262,5 +275,5 @@ RULES: dict[Any, Callable[..., Any]] = {
     **{np.dtype(code).type: _constructor(np.dtype(code).type) for code in "?bBhHiIlLqQefdFD"},
     prelude.astype: astype,
     prelude.bit_count: _bit_count,
-    prelude.integer: lambda builder, value, role: integer(value, role),
+    prelude.integer: _integer_in_64_bits,
 }

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from . import arithmetic, complexes, containers, elementary, operators
+from . import arithmetic, complexes, containers, elementary, integers, operators
 from .builder import Builder
 from .dtypes import FLOAT, FLOATS, KIND, WEAK, promote
 from .errors import Unsupported
@@ -18,7 +18,19 @@ from .joins import choose, select
 from .nodes import Node
 from .numpy_functions import fold, integer, operation, round_to, with_arity
 from .ranges import Range, make_range
-from .values import Complex, Symbolic, cast, describe, is_complex, is_plain, is_real, number, type_of
+from .values import (
+    Complex,
+    Symbolic,
+    cast,
+    describe,
+    estimate_of,
+    is_complex,
+    is_plain,
+    is_real,
+    number,
+    require_whole,
+    type_of,
+)
 
 _UNARY = "sqrt sin cos tan sinh cosh tanh exp exp2 expm1 log2 log10 log1p cbrt erf erfc gamma lgamma"
 _INVERSE = "sin cos tan sinh cosh tanh"
@@ -59,7 +71,10 @@ def _ldexp(builder: Builder, x: Any, exponent: Any, /) -> Any:
 
 def _to_integer(rounding: str | None, builder: Builder, x: Any = 0, /) -> Any:
     if type_of(x) == "int":
+        require_whole(builder, x)
         return x
+    if type_of(x) == "uint64":
+        return integers.from_unsigned(x.node)
     if KIND[type_of(x)] == FLOAT and rounding:
         x = number(cast(builder, x, type_of(x)).apply(rounding))
     return number(cast(builder, x, "int64"), weak=True)
@@ -83,7 +98,8 @@ def _extreme(name: str, builder: Builder, first: Any, /, *others: Any) -> Any:
 
     def better(best: Any, value: Any) -> Any:
         beats = operators.truth(builder, operators.binary(builder, "less" if name == "min" else "greater", value, best))
-        if beats.is_constant or KIND[promote(map(type_of, (best, value)))] != KIND["int"]:
+        is_large = estimate_of(best) or estimate_of(value)
+        if beats.is_constant or is_large or KIND[promote(map(type_of, (best, value)))] != KIND["int"]:
             return choose(builder, beats, value, best)
         return select(builder, (best, value), lambda nodes: nodes[0].apply(name + "imum", nodes[1]))
 

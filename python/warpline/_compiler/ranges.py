@@ -8,7 +8,7 @@ from .builder import Builder
 from .dtypes import FLOAT, KIND, LIMITS, fits
 from .errors import Unsupported
 from .nodes import Node
-from .values import Symbolic, cast, constant_of, describe, type_of
+from .values import Symbolic, cast, constant_of, describe, require_fit, type_of
 
 _LEAST, _MOST = LIMITS["int64"]
 
@@ -52,6 +52,7 @@ def saturated(builder: Builder, value: Any) -> Node:
         value = max(_LEAST, min(_MOST, value))
     if type_of(value) == "uint64":
         return cast(builder, value, "uint64").apply("minimum", _MOST).cast("int64")
+    require_fit(builder, value)
     return cast(builder, value, "int64")
 
 

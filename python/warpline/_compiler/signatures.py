@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .dtypes import KIND, TYPES, WEAK, casts_safely, held_in
+from .dtypes import FLOATS, INTEGER, KIND, TYPES, UNSIGNED, WEAK, casts_safely, held_in
 
 
 class Signature(NamedTuple):
@@ -137,6 +137,33 @@ def choose_signature(signatures: Sequence[Signature], argument_types: Sequence[s
         f"no signature takes ({', '.join(given)}) without losing precision. "
         f"The signatures are {'; '.join(map(str, signatures))}. Cast the arguments with astype, or add a signature."
     )
+
+
+def working_types(arguments: Sequence[str], result: str | None) -> list[str]:
+    """The types in which a function gets its arguments. Integers are widened for a wider result, as Numba's are."""
+
+    def widened(dtype: str) -> str:
+        wide = "int64" if result in FLOATS else result
+        if wide is None or KIND[dtype] != INTEGER or not casts_safely(dtype, wide):
+            return dtype
+        # A signed type would meet the uint64 in float64.
+        return "uint64" if dtype in UNSIGNED and "uint64" in arguments else wide
+
+    return [widened(dtype) for dtype in arguments]
+
+
+def declared_signatures(wrapper: Any) -> list[Signature]:
+    """The signatures of a vectorized function, or those that were given to Numba's `jit`."""
+    own = getattr(wrapper, "signatures", None)
+    if isinstance(own, (list, tuple)) and own and isinstance(own[0], Signature):
+        return list(own)
+    # A function that Numba may still compile lists only the types that it has met so far.
+    if getattr(wrapper, "_can_compile", True):
+        return []
+    try:
+        return [_parse(signature) for signature in getattr(wrapper, "nopython_signatures", ())]
+    except TypeError:
+        return []
 
 
 def _accepts(parameter: str, argument: str) -> bool:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,14 +19,31 @@ from .errors import Unsupported
 from .nodes import Node
 
 _PYTHON_TYPES = {bool: "pybool", int: "int", float: "float"}
+NEGATIVE_POWER = "Integers to negative integer powers are not allowed. Make the base a float"
+# An integer that has wrapped is off by at least 2**64, and its estimate by far less than this.
+NEAR = 2.0**62
+
+
+class Estimate(NamedTuple):
+    """What is known of a Python integer beyond its low 64 bits. `integers` computes with these."""
+
+    # The value in float64.
+    value: Node
+    # This is false where a negative exponent has made the value a fraction, which only `value` holds.
+    is_whole: Node
+    # Whether it comes from a uint64, so that it pays to divide and shift it as one.
+    is_from_unsigned: bool
 
 
 class Number:
     """A NumPy scalar, or a Python number (which has a weak type) that is known only at run time."""
 
-    __slots__ = ("dtype", "is_scalar_argument", "node")
+    __slots__ = ("dtype", "estimate", "is_scalar_argument", "node")
 
-    def __init__(self, node: Node, dtype: str, is_scalar_argument: bool = False) -> None:
+    def __init__(
+        self, node: Node, dtype: str, is_scalar_argument: bool = False, estimate: Estimate | None = None
+    ) -> None:
+        self.estimate = estimate
         self.node = node
         self.dtype = dtype
         # Whether this is a Python scalar that was passed to the vectorized function, and so is known at its launch.
@@ -144,11 +161,33 @@ def is_argument(value: Any) -> bool:
     return type(value) is Number and value.is_scalar_argument
 
 
+def estimate_of(value: Any) -> Estimate | None:
+    return value.estimate if type(value) is Number else None
+
+
+def require_whole(builder: Builder, value: Any) -> None:
+    """Fails where a Python integer has become a fraction."""
+    if estimate := estimate_of(value):
+        builder.require(estimate.is_whole, ValueError, NEGATIVE_POWER)
+
+
+def require_fit(builder: Builder, value: Any, unless: Node | bool = False, dtype: str = "int64") -> None:
+    """Fails where a Python integer has outgrown `dtype`, which has 64 bits."""
+    if estimate := estimate_of(value):
+        fit = abs(estimate.value - cast(builder, value, dtype).cast("float64")) < NEAR
+        message = f"Python integer out of bounds for {dtype}. Use a float, or mask it with & to keep its low bits"
+        builder.require(fit | unless, OverflowError, message)
+
+
 def cast(builder: Builder, value: Any, dtype: str) -> Node:
     """Converts a real number as `astype` does."""
     source, dtype = type_of(value), held_in(dtype)
     if type(value) is Number:
         node = value.node
+        if value.estimate and (dtype in FLOATS or dtype == "bool"):
+            size, rounded = value.estimate.value, node.cast("float64")
+            return (value.estimate.is_whole & (abs(size - rounded) < NEAR)).where(rounded, size).cast(dtype)
+        require_whole(builder, value)
         if source == "int" and dtype in FLOATS and node.operation == "cast" and node.operands[0].dtype in FLOATS:
             # `x - math.floor(x)` need not pass through int64, which is slow and cannot hold every whole float.
             whole = node.operands[0]
@@ -165,6 +204,10 @@ def cast(builder: Builder, value: Any, dtype: str) -> Node:
 def convert(builder: Builder, value: Any, dtype: str) -> Node:
     """Converts an operand to the type of its operation. As in NumPy, a Python integer must fit that type."""
     dtype = held_in(dtype)
+    if estimate_of(value) and dtype not in FLOATS and dtype != "bool":
+        require_fit(builder, value, dtype="uint64" if dtype == "uint64" else "int64")
+        if dtype == "uint64":
+            return cast(builder, value, dtype)
     if type_of(value) == "int" and dtype not in FLOATS and dtype != "bool" and not fits(*bounds(value), dtype):
         if type(value) is int:
             shown = value if value.bit_length() < 200 else f"of {math.ceil(math.log10(abs(value)))} digits"
