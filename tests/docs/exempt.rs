@@ -26,6 +26,8 @@ pub const BLOCKS: &[(&str, &str, &str)] = &[
     ("docs/reference/video.md", "rtsp://cam/live:", "a line of the log; tests/cli/video_nvdec.rs expects it"),
     ("docs/design/architecture.md", "cli/ ", "a list of folders"),
     ("docs/reference/arrays.md", "use warpline::arrays", "a doctest compiles it, and a copy runs on the CPU"),
+    ("docs/reference/vision.md", "use warpline::vision", "a doctest runs it"),
+    ("docs/design/library.md", "warpline/*.py", "a list of folders"),
     ("docs/guide/integrations.md", "cameras:", "Frigate's settings"),
     ("docs/guide/integrations.md", "action: onvif.ptz", "an action of Home Assistant"),
     ("docs/guide/integrations.md", "sudo ip link add", "changes the machine's network"),
