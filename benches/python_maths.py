@@ -31,6 +31,7 @@ FIRST_RESULT = """
 import time
 start = time.perf_counter()
 import math, numpy as np
+with_numpy = time.perf_counter()
 vars(np).setdefault("row_stack", np.vstack)
 from {library} import vectorize
 
@@ -40,7 +41,7 @@ def spiral(x, y):
 
 x = np.linspace(-1, 1, 1 << 20, dtype=np.float32)
 assert abs(spiral(x, x)[-1] - math.sin(2 * math.pi + math.sqrt(2) / 16)) < 1e-5
-print(time.perf_counter() - start)
+print(time.perf_counter() - with_numpy, time.perf_counter() - start)
 """
 
 
@@ -49,9 +50,10 @@ DRIVER_ALONE = """
 import time
 start = time.perf_counter()
 import ctypes, numpy
+with_numpy = time.perf_counter()
 cuda = ctypes.CDLL("libcuda.so.1")
 assert cuda.cuInit(0) == 0 and cuda.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0) == 0
-print(time.perf_counter() - start)
+print(time.perf_counter() - with_numpy, time.perf_counter() - start)
 """
 
 
@@ -157,15 +159,16 @@ def small_calls() -> None:
 
 
 def first_result() -> None:
-    def fresh_process(code: str, variables: dict[str, str]) -> float:
-        return float(subprocess.check_output([sys.executable, "-Wignore", "-c", code], env={**os.environ, **variables}))
+    def fresh_process(code: str, variables: dict[str, str]) -> list[float]:
+        printed = subprocess.check_output([sys.executable, "-Wignore", "-c", code], env={**os.environ, **variables})
+        return [float(word) for word in printed.split()]
 
     programs = [FIRST_RESULT.format(library="warpline"), FIRST_RESULT.format(library="numba"), DRIVER_ALONE]
-    for name, variables in [("no driver cache", {"CUDA_CACHE_DISABLE": "1"}), ("run before", {})]:
+    for cache, variables in [("no driver cache", {"CUDA_CACHE_DISABLE": "1"}), ("run before", {})]:
         rounds = [[fresh_process(code, variables) for code in programs] for _ in range(5)]
-        ours, numba, driver = (statistics.median(times) for times in zip(*rounds, strict=True))
-        show(f"From import to the first result, {name}; Numba", ours, numba)
-    show("The same; importing NumPy and starting the driver alone", ours, driver)
+        for start, (ours, numba, driver) in zip(["its import", "NumPy's import"], np.median(rounds, 0).T, strict=True):
+            show(f"From {start} to a result, {cache}; Numba", ours, numba)
+            show("The same; only starting the driver", ours, driver)
 
 
 def sorting() -> None:
