@@ -4,6 +4,7 @@ use std::fmt;
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use warpline::arrays::internal::axis::ScalarType;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum DType {
@@ -75,6 +76,22 @@ impl DType {
 
     pub fn is_integer(self) -> bool {
         matches!(self.kind(), b'i' | b'u')
+    }
+
+    /// Returns the type that the main crate's kernels see. A bool is a byte.
+    pub fn scalar_type(self) -> ScalarType {
+        match self {
+            Self::Bool | Self::UInt8 => ScalarType::U8,
+            Self::UInt16 => ScalarType::U16,
+            Self::UInt32 => ScalarType::U32,
+            Self::UInt64 => ScalarType::U64,
+            Self::Int8 => ScalarType::I8,
+            Self::Int16 => ScalarType::I16,
+            Self::Int32 => ScalarType::I32,
+            Self::Int64 => ScalarType::I64,
+            Self::Float32 => ScalarType::F32,
+            Self::Float64 => ScalarType::F64,
+        }
     }
 
     pub fn typestr(self) -> String {

@@ -8,8 +8,8 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use warpline::arrays::internal::Error;
 use warpline::arrays::internal::axis::{
-    AxisJob, AxisOperation, AxisShape, DefaultStreamJobs, EdgeBins, Reduction, SINGLE_THREAD_LEN, ScalarType,
-    SortOutput, run_on_cpu,
+    AxisJob, AxisOperation, AxisShape, DefaultStreamJobs, EdgeBins, Reduction, SINGLE_THREAD_LEN, SortOutput,
+    run_on_cpu,
 };
 
 use crate::dtype::DType;
@@ -17,22 +17,6 @@ use crate::error::exception;
 use crate::interop::{Operand, to_device_array, to_numpy, to_python};
 use crate::tensor::{Gpu, Place, Target, Tensor};
 use crate::threads::{self, lock};
-
-/// Returns the type that the kernels see. A bool is a byte that holds 0 or 1.
-fn scalar_type(dtype: DType) -> ScalarType {
-    match dtype {
-        DType::Bool | DType::UInt8 => ScalarType::U8,
-        DType::UInt16 => ScalarType::U16,
-        DType::UInt32 => ScalarType::U32,
-        DType::UInt64 => ScalarType::U64,
-        DType::Int8 => ScalarType::I8,
-        DType::Int16 => ScalarType::I16,
-        DType::Int32 => ScalarType::I32,
-        DType::Int64 => ScalarType::I64,
-        DType::Float32 => ScalarType::F32,
-        DType::Float64 => ScalarType::F64,
-    }
-}
 
 fn sum_type(dtype: DType) -> DType {
     match dtype.kind() {
@@ -130,7 +114,7 @@ fn along_axis<'py>(
         other => return Err(PyValueError::new_err(format!("{other:?} is no operation"))),
     };
     let job =
-        AxisJob::new(operation, scalar_type(input.dtype()), AxisShape { outer, len, inner }).map_err(exception)?;
+        AxisJob::new(operation, input.dtype().scalar_type(), AxisShape { outer, len, inner }).map_err(exception)?;
     to_python(py, run(py, &job, &input, dtype, &result_shape)?, as_device_array)
 }
 
@@ -143,7 +127,7 @@ fn count_bins<'py>(
     as_device_array: bool,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (py, tensor) = (array.py(), Operand::read(array)?.tensor);
-    let (input, scalar) = (tensor.contiguous_on(py, tensor.place())?, scalar_type(tensor.dtype()));
+    let (input, scalar) = (tensor.contiguous_on(py, tensor.place())?, tensor.dtype().scalar_type());
     let edges: Vec<u64> = edges.as_chunks().0.iter().map(|bytes| u64::from_ne_bytes(*bytes)).collect();
     let bins = EdgeBins::new(scalar, &edges, are_integers).map_err(exception)?;
     let (count, shape) = (bins.count(), AxisShape { outer: 1, len: input.len(), inner: 1 });

@@ -1,10 +1,14 @@
 """The fixtures that all tests share. WARPLINE_TEST_REQUIRE=real-gpu turns a missing GPU from a skip into a failure."""
 
 import os
+import signal
 
 import pytest
 
 import warpline as wl
+
+# A shell starts a background job with Ctrl-C ignored, and the tests of Ctrl-C need it here and in their children.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

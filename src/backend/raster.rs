@@ -5,42 +5,21 @@
 //! frame's, from the lens that has the larger share in it.
 
 use crate::base::error::{Error, Result};
+use crate::base::scalar::ScalarType;
 use crate::media::frame::Size;
 use crate::optics::geometry::{Mapping, Sampling};
 
 /// The most channels of a picture. More than this usually means that its axes are in the wrong order.
 const MAX_CHANNELS: usize = 512;
 
-/// The type of a picture's samples. The variants must stay in the order of `SampleType` in kernels/library/dewarp.cu.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SampleType {
-    U8,
-    I8,
-    U16,
-    I16,
-    U32,
-    I32,
-    U64,
-    I64,
-    F32,
-    F64,
-}
-
-impl SampleType {
-    /// Returns the size of one sample.
-    pub fn bytes(self) -> usize {
-        [1, 1, 2, 2, 4, 4, 8, 8, 4, 8][self as usize]
-    }
-}
-
-/// Evaluates an expression in which a name stands for the Rust type of a `SampleType`.
+/// Evaluates an expression in which a name stands for the Rust type of a `ScalarType`.
 macro_rules! with_sample_type {
     ($sample:expr, |$name:ident| $body:expr) => {
         with_sample_type!($sample, $name, $body; U8 u8 I8 i8 U16 u16 I16 i16 U32 u32 I32 i32 U64 u64 I64 i64 F32 f32 F64 f64)
     };
     ($sample:expr, $name:ident, $body:expr; $($variant:ident $type:ident)+) => {
         match $sample {$(
-            $crate::backend::raster::SampleType::$variant => {
+            $crate::base::scalar::ScalarType::$variant => {
                 type $name = $type;
                 $body
             }
@@ -54,7 +33,7 @@ pub(crate) use with_sample_type;
 pub struct Raster<'a> {
     /// The memory from its lowest sample on.
     pub bytes: &'a [u8],
-    pub sample: SampleType,
+    pub sample: ScalarType,
     pub layout: RasterLayout,
 }
 

@@ -3,7 +3,7 @@
 use super::element::Type;
 
 /// The type of an array's elements. The variants must stay in the order of `Scalar` in
-/// kernels/library/arrays/elements.cuh.
+/// kernels/library/arrays/elements.cuh, and of `SampleType` in kernels/library/dewarp.cu.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "the names are Rust's")]
 pub enum ScalarType {

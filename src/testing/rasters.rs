@@ -7,7 +7,8 @@ use super::lenses::{dual, equirect, random_mapping, uneven_dual};
 use super::pictures::scene;
 use super::{reference, scaled_rounds};
 use crate::backend::Job;
-use crate::backend::raster::{Interpolation, Raster, RasterLayout, SampleType, with_sample_type};
+use crate::backend::raster::{Interpolation, Raster, RasterLayout, with_sample_type};
+use crate::base::scalar::ScalarType;
 use crate::media::frame::{Frame, Layout, PixelFormat, Size};
 use crate::media::picture::Encoding;
 use crate::optics::geometry::{Lens, LensModel, Mapping, Projection, Rotation, Sampling, Shape, SingleLens};
@@ -39,17 +40,17 @@ macro_rules! raster_tests {
 pub(crate) use raster_tests;
 
 /// Each type, and the factor by which bytes are stretched over much of its range.
-const TYPES: [(SampleType, f64); 10] = [
-    (SampleType::U8, 1.0),
-    (SampleType::I8, -0.5),
-    (SampleType::U16, 257.0),
-    (SampleType::I16, -128.0),
-    (SampleType::U32, 1.6e7),
-    (SampleType::I32, -8e6),
-    (SampleType::U64, 7e16),
-    (SampleType::I64, -3e16),
-    (SampleType::F32, -1e-3),
-    (SampleType::F64, 1e100),
+const TYPES: [(ScalarType, f64); 10] = [
+    (ScalarType::U8, 1.0),
+    (ScalarType::I8, -0.5),
+    (ScalarType::U16, 257.0),
+    (ScalarType::I16, -128.0),
+    (ScalarType::U32, 1.6e7),
+    (ScalarType::I32, -8e6),
+    (ScalarType::U64, 7e16),
+    (ScalarType::I64, -3e16),
+    (ScalarType::F32, -1e-3),
+    (ScalarType::F64, 1e100),
 ];
 
 /// Dewarps `value(x, y, channel)` as samples of a type, in a random layout.
@@ -57,7 +58,7 @@ const TYPES: [(SampleType, f64); 10] = [
 fn dewarped(
     (dewarp, random): (Dewarp, &mut Rng),
     (mapping, interpolation): (&Mapping, Interpolation),
-    (sample, channels): (SampleType, usize),
+    (sample, channels): (ScalarType, usize),
     value: impl Fn(u32, u32, usize) -> f64,
 ) -> Vec<f64> {
     let (size, count) = (mapping.frame_size, channels as isize);
@@ -99,7 +100,7 @@ fn assert_matches(dewarp: Dewarp, random: &mut Rng, mapping: &Mapping) {
             (found / factor).clamp(0.0, 255.0) - f64::from(expected[index / channels * 3 + index % channels % 3])
         };
         let (errors, slack): (Vec<_>, _) =
-            (found.iter().enumerate().map(error).collect(), f64::from(u8::from(sample == SampleType::I8)));
+            (found.iter().enumerate().map(error).collect(), f64::from(u8::from(sample == ScalarType::I8)));
         // The geometry is in f32, which now and then puts a pixel on the other side of an edge.
         let wrong = errors.iter().filter(|error| error.is_nan() || error.abs() > 2.0 + 2.0 * slack).count();
         let bias = errors.iter().filter(|error| error.abs() < 5.0).sum::<f64>() / (errors.len() + 50) as f64;

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use warpline::vision::internal::dewarp::{Dewarping, Raster, RasterKernels, RasterLayout, SampleType, layout};
+use warpline::vision::internal::dewarp::{Dewarping, Raster, RasterKernels, RasterLayout, layout};
 use warpline::vision::{Lens, Mount, View};
 
 use super::arguments::{self, ViewKeys};
@@ -47,21 +47,6 @@ impl Picture {
         Ok(Self { layout: layout_of(&tensor)?, tensor })
     }
 
-    fn sample(&self) -> SampleType {
-        match self.tensor.dtype() {
-            DType::Bool | DType::UInt8 => SampleType::U8,
-            DType::Int8 => SampleType::I8,
-            DType::UInt16 => SampleType::U16,
-            DType::Int16 => SampleType::I16,
-            DType::UInt32 => SampleType::U32,
-            DType::Int32 => SampleType::I32,
-            DType::UInt64 => SampleType::U64,
-            DType::Int64 => SampleType::I64,
-            DType::Float32 => SampleType::F32,
-            DType::Float64 => SampleType::F64,
-        }
-    }
-
     /// Returns the picture's memory if it lies on the host.
     fn raster(&self) -> Option<Raster<'_>> {
         let extent = self.tensor.extent();
@@ -70,7 +55,7 @@ impl Picture {
             // the user must not change the picture from another thread meanwhile.
             let bytes =
                 unsafe { std::slice::from_raw_parts(extent.start as *const u8, (extent.end - extent.start) as usize) };
-            Raster { bytes, sample: self.sample(), layout: self.layout }
+            Raster { bytes, sample: self.tensor.dtype().scalar_type(), layout: self.layout }
         })
     }
 
@@ -79,7 +64,7 @@ impl Picture {
         if let Some(raster) = self.raster() {
             return briefly(py, || Dewarping::new(lens, mount, view, raster));
         }
-        match briefly(py, || Dewarping::unseen(lens, mount, view, &self.layout, self.sample()))? {
+        match briefly(py, || Dewarping::unseen(lens, mount, view, &self.layout, self.tensor.dtype().scalar_type()))? {
             Some(dewarping) => Ok(dewarping),
             None => Self::on(py, &self.tensor, Place::Host)?.dewarping(py, lens, mount, view),
         }
@@ -158,7 +143,7 @@ fn on_cpu(py: Python, dewarping: &Dewarping, picture: Raster, out: &mut [u8]) ->
 }
 
 fn on_gpu(py: Python, gpu: &'static Gpu, dewarping: &Dewarping, picture: &Picture, out: &Tensor) -> PyResult<()> {
-    let job = dewarping.gpu_job(picture.sample(), picture.layout).map_err(calls::exception)?;
+    let job = dewarping.gpu_job(picture.tensor.dtype().scalar_type(), picture.layout).map_err(calls::exception)?;
     let (kernels, [_, scratch, _]) = (kernels(py, gpu)?, job.bytes());
     let scratch = (scratch > 0).then(|| Tensor::empty(py, Place::Gpu(gpu), DType::UInt8, &[scratch])).transpose()?;
     let addresses = [picture.tensor.extent().start as u64, scratch.as_ref().map_or(0, Tensor::address), out.address()];

@@ -8,8 +8,9 @@ use bytemuck::{Pod, Zeroable};
 use super::binaries::{LibraryModule, library_module};
 use super::driver::{CallersContext, DefaultStream, Device, DeviceMemory, Function, LaunchShape, Stream};
 use super::params::{BATCH_VIEWS, BatchParams, LensParams, SourceParams, TILE, ViewParams, tiles_in};
-use crate::backend::raster::{Interpolation, RasterLayout, SampleType};
+use crate::backend::raster::{Interpolation, RasterLayout};
 use crate::base::error::Result;
+use crate::base::scalar::ScalarType;
 use crate::optics::geometry::{MAX_LEVEL, Mapping};
 
 static MODULE: LibraryModule = library_module!("dewarp");
@@ -42,7 +43,7 @@ pub struct RasterParams {
 pub struct RasterJob {
     mapping: Mapping,
     interpolation: Interpolation,
-    sample: SampleType,
+    sample: ScalarType,
     /// The layouts of the picture and of the further levels that the view may read.
     levels: Vec<RasterLayout>,
 }
@@ -51,7 +52,7 @@ impl RasterJob {
     pub fn new(
         mapping: &Mapping,
         interpolation: Interpolation,
-        sample: SampleType,
+        sample: ScalarType,
         layout: RasterLayout,
     ) -> Result<Self> {
         let (mapping, mut levels) = (interpolation.applied_to(mapping), vec![layout]);
@@ -129,7 +130,7 @@ impl RasterKernels {
         addresses: [u64; 3],
         mut launch: impl FnMut(&'a Function, LaunchShape, &RasterParams) -> Result<()>,
     ) -> Result<()> {
-        let is_wide = job.sample.bytes() >= 4 && job.sample != SampleType::F32;
+        let is_wide = job.sample.bytes() >= 4 && job.sample != ScalarType::F32;
         let ([halve, draw], mut params) = (&self.functions[usize::from(is_wide)], job.params(addresses));
         for (level, layout) in (0..).zip(&job.levels).skip(1) {
             let across = (layout.size().width * params.channels).div_ceil(BLOCK_THREADS);

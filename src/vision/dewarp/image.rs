@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::backend::raster::{Raster, RasterLayout, SampleType};
+use crate::backend::raster::{Raster, RasterLayout};
+use crate::base::scalar::ScalarType;
 use crate::vision::error::{Error, Result};
 use crate::vision::lens::checked_size;
 
@@ -11,7 +12,7 @@ pub trait Sample: sealed::SealedSample {}
 
 mod sealed {
     pub trait SealedSample: bytemuck::Pod {
-        const TYPE: super::SampleType;
+        const TYPE: super::ScalarType;
     }
 }
 
@@ -19,7 +20,7 @@ macro_rules! samples {
     ($($sample:ty = $name:ident),+) => {$(
         impl Sample for $sample {}
         impl sealed::SealedSample for $sample {
-            const TYPE: SampleType = SampleType::$name;
+            const TYPE: ScalarType = ScalarType::$name;
         }
     )+};
 }

@@ -5,7 +5,8 @@ use std::f64::consts::TAU;
 
 use bytemuck::pod_read_unaligned;
 
-use crate::backend::raster::{Raster, SampleType, with_sample_type};
+use crate::backend::raster::{Raster, with_sample_type};
+use crate::base::scalar::ScalarType;
 use crate::media::frame::{Frame, Layout, PixelFormat, Size, try_vec};
 use crate::optics::geometry::Camera;
 use crate::vision::error::{Error, Result};
@@ -28,7 +29,7 @@ const LEAST_SHIFT: i32 = 2;
 #[derive(Clone, Copy)]
 pub struct FoundLens {
     pub camera: Camera,
-    sample: SampleType,
+    sample: ScalarType,
     white: f64,
     /// The distance in pixels from the middle to the outermost lit pixel of each line, or 0 if it has none.
     outline: [i32; RAYS],
@@ -55,7 +56,7 @@ impl FoundLens {
         self.outline.iter().filter(|distance| **distance > 0).count() <= RAYS / 4
     }
 
-    pub fn is_for(&self, size: Size, sample: SampleType) -> bool {
+    pub fn is_for(&self, size: Size, sample: ScalarType) -> bool {
         self.camera.frame_size == size && self.sample == sample
     }
 
@@ -81,7 +82,7 @@ impl FoundLens {
 /// Returns the value that counts as white, judged from a grid of `side` by `side` pixels.
 fn white(picture: Raster, side: u32) -> f64 {
     // Other types have no fixed range: a sensor may fill 12 of 16 bits, and floats may reach 1 or 255.
-    if picture.sample == SampleType::U8 {
+    if picture.sample == ScalarType::U8 {
         return 255.0;
     }
     let size = picture.layout.size();

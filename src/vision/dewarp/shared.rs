@@ -8,7 +8,8 @@ use super::placement::FoundLens;
 use crate::backend::cpu::raster::{self, RasterPlan};
 pub use crate::backend::gpu::raster::{RasterJob, RasterKernels};
 use crate::backend::raster::Interpolation;
-pub use crate::backend::raster::{Raster, RasterLayout, SampleType};
+pub use crate::backend::raster::{Raster, RasterLayout};
+use crate::base::scalar::ScalarType;
 use crate::base::simd::Level;
 use crate::base::sync::lock;
 use crate::optics::geometry::{Camera, Mapping};
@@ -74,7 +75,7 @@ impl Dewarping {
         mount: &Mount,
         view: &View,
         layout: &RasterLayout,
-        sample: SampleType,
+        sample: ScalarType,
     ) -> Result<Option<Self>> {
         let (view, size) = (DewarpView::new(view, mount)?, layout.size());
         let camera = if lens.spec().reads_pixels() {
@@ -98,7 +99,7 @@ impl Dewarping {
         raster::dewarp(Level::best(), &*self.plan()?, picture, out, keep_going).map_err(Error::of)
     }
 
-    pub fn gpu_job(&self, sample: SampleType, layout: RasterLayout) -> Result<RasterJob> {
+    pub fn gpu_job(&self, sample: ScalarType, layout: RasterLayout) -> Result<RasterJob> {
         RasterJob::new(&self.mapping, self.interpolation, sample, layout).map_err(Error::of)
     }
 

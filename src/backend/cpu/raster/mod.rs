@@ -101,7 +101,7 @@ fn grid<T: RasterSample>(samples: &[T], layout: RasterLayout) -> Result<RasterGr
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::backend::raster::SampleType;
+    use crate::base::scalar::ScalarType;
     use crate::media::frame::Size;
 
     crate::testing::rasters::raster_tests!(Level::available().into_iter().map(|simd| {
@@ -115,7 +115,7 @@ mod tests {
         let layout = RasterLayout::packed(Size::new(2, 2), 1).unwrap();
         let plan = plan(&Mapping::whole_frame(layout.size(), Size::new(64, 640)), Interpolation::Filtered).unwrap();
         let (picture, mut out, mut turns) =
-            (Raster { bytes: &[9; 4], sample: SampleType::U8, layout }, vec![0; 64 * 640], 0..1);
+            (Raster { bytes: &[9; 4], sample: ScalarType::U8, layout }, vec![0; 64 * 640], 0..1);
         assert!(!dewarp(Level::best(), &plan, picture, &mut out, &mut || turns.next().is_some()).unwrap());
         assert_eq!([out[0], out[64 * 639]], [9, 0]);
     }
