@@ -112,8 +112,10 @@ impl DefaultStream {
     }
 
     /// Compiles PTX, and returns its kernel `name`.
+    ///
+    /// The linker, which `Module::load` uses, gives a kernel far more registers, and so makes it slower.
     pub fn compile(&self, ptx: &str, name: &'static CStr) -> Result<RawKernel> {
-        self.in_context(|_| Ok(RawKernel(Some(Module::load(&self.0, ptx.as_bytes())?.function(name)?))))
+        self.in_context(|_| Ok(RawKernel(Some(Module::load_directly(&self.0, ptx.as_bytes())?.function(name)?))))
     }
 
     /// Queues a kernel.
