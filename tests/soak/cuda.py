@@ -105,6 +105,15 @@ def catches_planted_faults(trial: Trial, name: str, workload: Workload, expected
     require("status -6" in crash and "a wrong picture" in other, f"planted faults pass: {crash}, {other}")
 
 
+def calls_of_the_program() -> set[str]:
+    """Returns the driver's functions that warpline loads, without those that only the Python package calls."""
+    declarations = "".join((DRIVER_FOLDER / name).read_text() for name in ("library.rs", "nvcuvid.rs"))
+    named = {path.name: set(re.findall(r"\bcu[A-Z]\w+", path.read_text())) for path in DRIVER_FOLDER.glob("*.rs")}
+    del named["library.rs"]
+    only_python = named.pop("default_stream.rs").difference(*named.values())
+    return set(re.findall(r"^    (cu\w+)\(", declarations, re.MULTILINE)) - only_python
+
+
 def run(trial: Trial) -> None:
     trial.use_simulator()
     loads, expected, faults = workloads(trial), {}, []
@@ -115,8 +124,7 @@ def run(trial: Trial) -> None:
         for place, call in enumerate(calls):
             faults += [Fault(name, call, matches(calls[: place + 1], call), code) for code in CODES]
     reached = {fault.call for fault in faults}
-    declarations = "".join((DRIVER_FOLDER / name).read_text() for name in ("library.rs", "nvcuvid.rs"))
-    loaded = set(re.findall(r"^    (cu\w+)\(", declarations, re.MULTILINE))
+    loaded = calls_of_the_program()
     require(loaded and loaded <= reached, f"no workload calls {sorted(loaded - reached)}")
     catches_planted_faults(trial, "levels", loads["levels"], expected["levels"])
 
