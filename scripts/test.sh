@@ -1,20 +1,22 @@
 #!/usr/bin/env bash
 # The one test command. It installs what its suites need, and names any that it had to skip.
 #
-#   test.sh [--quick] [SUITE...]
+#   test.sh [--quick | --slow] [SUITE...]
 #
-# --quick runs the linters and the lightest tests. With CI set, a skip is a failure, but for those
-# that need a real GPU or the sample files (TEST_SAMPLES), which no script can install.
+# --quick runs the linters and the lightest tests, and --slow the suites that a plain run leaves out.
+# With CI set, a skip is a failure, but for those that need a real GPU or the sample files
+# (TEST_SAMPLES), which no script can install.
 set -uo pipefail
 # shellcheck source=scripts/lib/tools.sh
 source "$(dirname "$0")/lib/tools.sh"
 cd "$repo" || exit
 
 quick_suites=(lint smoke units deploy)
-# A full run takes these two lists side by side, since each leaves a core idle much of the time.
-native_suites=(lint windows licenses units deploy flash guest kernels rust borrows gpu python page onvif soak cross install)
-emulated_suites=(aarch64 wheel vm)
-all_suites=("${native_suites[@]}" "${emulated_suites[@]}")
+# A plain run takes these two lists side by side, since each leaves a core idle much of the time.
+first_suites=(lint licenses units deploy flash rust borrows gpu page onvif soak cross)
+second_suites=(windows wheel python aarch64)
+slow_suites=(kernels install aarch64-lib vm)
+all_suites=(smoke "${first_suites[@]}" "${second_suites[@]}" "${slow_suites[@]}" guest)
 
 # A suite calls this to be counted as skipped, in whole or in part.
 skip() { echo "$suite: $*" >>"$results/skipped"; }
@@ -40,10 +42,11 @@ run_suites() {
 
 case ${1:-} in
     --quick) shift; (($#)) || set -- "${quick_suites[@]}" ;;
-    -h | --help) sed -n '2,/^set/s/^# \?//p' "$0"; echo "Suites: smoke ${all_suites[*]}"; exit ;;
+    --slow) shift; (($#)) || set -- "${slow_suites[@]}" ;;
+    -h | --help) sed -n '2,/^set/s/^# \?//p' "$0"; echo "Suites: ${all_suites[*]}"; exit ;;
 esac
 for suite; do
-    declare -F "suite_$suite" >/dev/null || die "there is no suite $suite: choose from smoke ${all_suites[*]}"
+    declare -F "suite_$suite" >/dev/null || die "there is no suite $suite: choose from ${all_suites[*]}"
 done
 
 results=$(mktemp -d)
@@ -52,12 +55,13 @@ touch "$results/skipped"
 if (($#)); then
     run_suites "$@"
 else
-    set -- "${all_suites[@]}"
+    set -- "${first_suites[@]}" "${second_suites[@]}"
     # In pipelines, not in the background, so that Ctrl-C reaches both.
-    { run_suites "${emulated_suites[@]}" 2>&1 | sed -u 's/^/arm64: /' >&3; } 3>&2 | {
-        run_suites "${native_suites[@]}" </dev/null
+    { run_suites "${second_suites[@]}" 2>&1 | sed -u 's/^/2: /' >&3; } 3>&2 | {
+        run_suites "${first_suites[@]}" </dev/null
         cat
     }
+    echo "not run: ${slow_suites[*]}; $0 --slow runs them"
 fi
 
 sed 's/^/SKIPPED /' "$results/skipped"

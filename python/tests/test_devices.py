@@ -56,6 +56,7 @@ def test_threads_share_a_function(target):
         assert all(pool.map(work, range(24)))
 
 
+@pytest.mark.filterwarnings("ignore::warpline.NoGpuWarning")
 def test_a_forked_child_goes_on_working(target):
     done = python(f"""
         import os, sys

@@ -34,5 +34,5 @@ need_python() {
 # `install_for_python VERSION ARCH FOLDER PACKAGE...` installs wheels for another Python, with this machine's pip.
 install_for_python() {
     PIP_ROOT_USER_ACTION=ignore python3 -m pip install -q --disable-pip-version-check --no-compile --target "$3" \
-        --python-version "$1" --platform "manylinux2014_$2" --only-binary :all: "${@:4}" >&2
+        --no-warn-conflicts --python-version "$1" --platform "manylinux2014_$2" --only-binary :all: "${@:4}" >&2
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The suites `cross` and `aarch64`, which check the cross-compiled Jetson binary.
+# The suites `cross`, `aarch64` and `aarch64-lib`, which check the cross-compiled Jetson binary.
 # shellcheck source=scripts/lib/portable.sh
 source scripts/lib/portable.sh
 
@@ -58,22 +58,18 @@ check_the_elf_check() {
         "not under" "not embed sm_72.cubin" "not embed sm_72.ptx" "holds the build path"
 }
 
-# Builds the Jetson binary, and tests it on an emulated ARMv8.0 with glibc 2.17 and the simulated Xavier.
-suite_aarch64() {
-    local simulator name skips=() compiler=$toolchain/bin/aarch64-conda-linux-gnu
-    need_toolchain || { cannot_run "the aarch64 toolchain cannot be fetched"; return; }
-    check_the_elf_check "$compiler-gcc"
-    scripts/build-aarch64.sh --no-container
-
-    have qemu-aarch64-static || need_packages qemu-user-static || { cannot_run "qemu-aarch64-static is missing"; return; }
+# Sets up an emulated ARMv8.0 with glibc 2.17 and the simulated Xavier. It fills `skips` with the arguments that
+# leave out the tests that spend their time in this machine's ffmpeg and GStreamer, in the simulator's kernels, or
+# in plain geometry.
+prepare_emulation() {
+    local name simulator
     simulator=$(portable_target_dir)/xavier
-    CXX=$compiler-g++ scripts/build-simulator.sh "$simulator"
+    CXX=$toolchain/bin/aarch64-conda-linux-gnu-g++ scripts/build-simulator.sh "$simulator"
     need_oracles
     QEMU_LD_PREFIX=$(sysroot aarch64)
-    export QEMU_LD_PREFIX WARPLINE_TEST_RUNNER="qemu-aarch64-static -cpu cortex-a57" WARPLINE_BIN=$repo/dist/warpline-aarch64
-    export WARPLINE_TEST_SIMULATOR=$simulator WARPLINE_TEST_REQUIRE+=,gpu,simulator
-    # These tests are skipped under emulation. They spend their time in this machine's ffmpeg and
-    # GStreamer, in the simulator's kernels, or in plain geometry.
+    export QEMU_LD_PREFIX WARPLINE_TEST_RUNNER="qemu-aarch64-static -cpu cortex-a57"
+    export WARPLINE_TEST_SIMULATOR=$simulator WARPLINE_TEST_REQUIRE+=,gpu,simulator LD_LIBRARY_PATH=$simulator/11.4
+    skips=()
     for name in accept:: inputs:: video recording rtsp gpu::tests::{every_,random_,jobs_,jpegs_,views_,frames_,rays_,edges_,shrunk_,small_} \
         h264::tests::{every_qp,noise_,a_,the_,pure_} cpu::tests::{exact_tiles,positions_,only_the_,jobs_,rays_,no_ordinary_} \
         zone_plate_is_as_sharp doctor::each_fault damaged_seeds_break_no_kernel slow_for_large_frames \
@@ -81,8 +77,23 @@ suite_aarch64() {
         what_numpy_saves opencv_reads_the_files; do
         skips+=(--skip "$name")
     done
-    export LD_LIBRARY_PATH=$simulator/11.4
-    CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER=$WARPLINE_TEST_RUNNER portable_cargo aarch64 test --lib -- "${skips[@]}"
+}
+
+# Builds the Jetson binary, and runs the command-line tests on it.
+suite_aarch64() {
+    need_toolchain || { cannot_run "the aarch64 toolchain cannot be fetched"; return; }
+    check_the_elf_check "$toolchain/bin/aarch64-conda-linux-gnu-gcc"
+    scripts/build-aarch64.sh --no-container
+    have qemu-aarch64-static || need_packages qemu-user-static || { cannot_run "qemu-aarch64-static is missing"; return; }
+    prepare_emulation
     # These tests run natively, because only the binary that they drive has to be emulated.
-    cargo test --locked --test cli --test release -- "${skips[@]}"
+    WARPLINE_BIN=$repo/dist/warpline-aarch64 cargo test --locked --test cli --test release -- "${skips[@]}"
+}
+
+# Builds the library's own tests for aarch64, and runs them. They hold each NEON routine to its reference.
+suite_aarch64-lib() {
+    need_toolchain || { cannot_run "the aarch64 toolchain cannot be fetched"; return; }
+    have qemu-aarch64-static || need_packages qemu-user-static || { cannot_run "qemu-aarch64-static is missing"; return; }
+    prepare_emulation
+    CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER=$WARPLINE_TEST_RUNNER portable_cargo aarch64 test --lib -- "${skips[@]}"
 }

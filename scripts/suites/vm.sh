@@ -33,8 +33,7 @@ prepare_guest() {
     one_at_a_time guest need_guest
 }
 
-# This suite only builds the guest, so that a full run can do that while the guest's binary
-# compiles.
+# This suite only builds the guest, which can be done while its binary compiles.
 suite_guest() { prepare_guest || cannot_run "the guest cannot be built"; }
 
 # `run_cases PORT CASE...` boots a fresh guest with ssh on PORT, and runs the cases in it in order.
