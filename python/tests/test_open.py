@@ -87,6 +87,22 @@ def test_pytorch_keeps_device_frames_with_no_copy_while_later_ones_come(clip, gp
     np.testing.assert_array_equal(torch.stack(kept).cpu().numpy()[..., 1], FRAMES)
 
 
+def test_nvdec_gives_the_frames_that_opencv_decodes(gpu):
+    cv2 = pytest.importorskip("cv2")
+    try:
+        ctypes.CDLL("libnvcuvid.so.1")
+    except OSError:
+        pytest.skip("this GPU has no NVDEC")
+    path = pathlib.Path(__file__).with_name("b-frames.mp4")
+    frames = list(wl.open(f"{path},decoder=nvdec", lens=LENS, views=VIEWS, device=True, target="cuda"))
+    np.testing.assert_allclose([frame.time for frame in frames], np.arange(8) / 25)
+    theirs = cv2.VideoCapture(str(path))
+    expected = np.array([theirs.read()[1][..., ::-1] for _ in frames], float)
+    for frame in frames:
+        differences = np.abs(expected - np.asarray(frame["all"])).mean(axis=(1, 2, 3))
+        assert differences.argmin() == frame.index and differences.min() < 2.5
+
+
 def test_steering_changes_the_next_frame_and_locate_follows_it(clip, target):
     def second_frame(**keys):
         return list(wl.open(clip, lens=LENS, views={"door": dict(size=(48, 32), **keys)}, target=target))[1]["door"]
