@@ -138,11 +138,15 @@ def test_each_side_keeps_the_others_memory_alive_and_no_longer(torch, cupy):
     others = [wl.zeros(LENGTH) for _ in range(4)]
     assert [float(array.sum()) for array in held] == [LENGTH] * 2 and len(others) == 4
 
-    before = torch.cuda.memory_allocated()
+    def in_use():
+        # `memory_allocated` would count the whole of a larger block that an earlier test left in PyTorch's cache.
+        return torch.cuda.memory_stats()["requested_bytes.all.current"]
+
+    before = in_use()
     ours = wl.to_device(torch.ones(LENGTH, device="cuda"))[5:]
-    assert torch.cuda.memory_allocated() == before + 4 * LENGTH
+    assert in_use() == before + 4 * LENGTH
     del ours
-    assert torch.cuda.memory_allocated() == before
+    assert in_use() == before
 
     offered = OnlyInterface(cupy.ones(4))
     ours, watch = wl.to_device(offered), weakref.ref(offered)
