@@ -182,10 +182,17 @@ def test_a_camera_skips_to_its_newest_frame_reconnects_and_times_out(caplog, tar
 
 
 def test_another_thread_can_steer_and_close_while_one_waits():
+    def steer_and_close():
+        for yaw in range(20):
+            time.sleep(0.01)
+            stream.steer("door", yaw=yaw)
+        stream.close()
+
     with camera() as url:
         stream = wl.open(url, lens=LENS, views=VIEWS, target="cpu")
-        threading.Timer(0.2, lambda: (stream.steer("door", yaw=1), stream.close())).start()
-        assert stream.read(60) is None
+        threading.Thread(target=steer_and_close).start()
+        # Each call waits for a twentieth of a second at most, unless the reader keeps it from its turn.
+        assert stream.read(5) is None
         with pytest.raises(ValueError, match="closed"):
             stream.steer("door", yaw=2)
 

@@ -1,9 +1,9 @@
 //! The native part of Python's `Stream`, which hands each picture to Python with no copy.
 #![allow(unsafe_code)]
 
-use std::sync::Mutex;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
+use parking_lot::FairMutex;
 use pyo3::prelude::*;
 use warpline::vision::{self, ErrorKind, OpenOptions, Picture, internal};
 
@@ -16,15 +16,16 @@ use crate::error::WarplineError;
 use crate::interop::to_python;
 use crate::logging;
 use crate::tensor::{Owner, Place, Target, Tensor};
-use crate::threads::{SIGNAL_PERIOD, lock};
+use crate::threads::SIGNAL_PERIOD;
 
 /// A frame's index, the frames skipped before it, its time, its wall-clock time, its pictures by name and their aim.
 type FrameParts<'py> = (u64, u64, f64, Option<f64>, Vec<(String, Bound<'py, PyAny>)>, AimedViews);
 
 #[pyclass(frozen, module = "warpline._native")]
 pub struct Stream {
-    /// This is locked only without the GIL, and is `None` once the stream is closed.
-    stream: Mutex<Option<vision::Stream>>,
+    /// This is locked only without the GIL, and is `None` once the stream is closed. A waiting reader locks it again
+    /// at once, so with an unfair lock a thread that steers or closes might never get its turn.
+    stream: FairMutex<Option<vision::Stream>>,
     /// Where the pictures lie.
     place: Place,
     gives_device_arrays: bool,
@@ -44,7 +45,7 @@ impl Stream {
         if self.is_inherited() {
             return Err(WarplineError::new_err("the stream belongs to the parent process; open it after the fork"));
         }
-        briefly(py, || Ok(lock(&self.stream).as_mut().map(work)))
+        briefly(py, || Ok(self.stream.lock().as_mut().map(work)))
     }
 
     /// Repeats a short wait until it succeeds or `timeout` seconds have passed. In between, Python handles its signals,
@@ -101,7 +102,7 @@ impl Stream {
         }
         let stream = interruptibly(py, move || options.open(input).map_err(exception))?;
         let (is_live, process) = (stream.is_live(), std::process::id());
-        Ok(Self { stream: Mutex::new(Some(stream)), place, gives_device_arrays: device, is_live, process })
+        Ok(Self { stream: FairMutex::new(Some(stream)), place, gives_device_arrays: device, is_live, process })
     }
 
     fn read<'py>(&self, py: Python<'py>, timeout: Option<f64>) -> PyResult<Option<FrameParts<'py>>> {
@@ -128,7 +129,7 @@ impl Stream {
 
     fn close(&self, py: Python) -> PyResult<()> {
         if !self.is_inherited() {
-            py.detach(|| drop(lock(&self.stream).take()));
+            py.detach(|| drop(self.stream.lock().take()));
         }
         logging::forward(py)
     }
