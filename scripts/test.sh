@@ -3,7 +3,7 @@
 #
 #   test.sh [--quick | --slow] [SUITE...]
 #
-# --quick runs the linters and the lightest tests, and --slow the suites that a plain run leaves out.
+# --quick runs the fast linters and tests, and --slow the suites that a plain run leaves out.
 # With CI set, a skip is a failure, but for those that need a real GPU or the sample files
 # (TEST_SAMPLES), which no script can install.
 set -uo pipefail
@@ -11,9 +11,8 @@ set -uo pipefail
 source "$(dirname "$0")/lib/tools.sh"
 cd "$repo" || exit
 
-quick_suites=(lint smoke units deploy)
-# A plain run takes these two lists side by side, since each leaves a core idle much of the time.
-first_suites=(lint licenses units deploy flash rust borrows gpu page onvif soak cross)
+# A run takes these two lists side by side, since each leaves a core idle much of the time.
+first_suites=(lint clippy licenses units deploy flash rust borrows gpu page onvif soak cross)
 second_suites=(windows wheel python aarch64)
 slow_suites=(kernels install aarch64-lib vm)
 all_suites=(smoke "${first_suites[@]}" "${second_suites[@]}" "${slow_suites[@]}" guest)
@@ -41,7 +40,7 @@ run_suites() {
 }
 
 case ${1:-} in
-    --quick) shift; (($#)) || set -- "${quick_suites[@]}" ;;
+    --quick) shift; first_suites=(lint units deploy) second_suites=(smoke) ;;
     --slow) shift; (($#)) || set -- "${slow_suites[@]}" ;;
     -h | --help) sed -n '2,/^set/s/^# \?//p' "$0"; echo "Suites: ${all_suites[*]}"; exit ;;
 esac
@@ -61,7 +60,7 @@ else
         run_suites "${first_suites[@]}" </dev/null
         cat
     }
-    echo "not run: ${slow_suites[*]}; $0 --slow runs them"
+    echo "the slow suites need --slow: ${slow_suites[*]}"
 fi
 
 sed 's/^/SKIPPED /' "$results/skipped"

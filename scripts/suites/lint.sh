@@ -1,18 +1,23 @@
 # shellcheck shell=bash
-# The suite `lint`, which runs the formatters and linters for Rust, shell, JavaScript and Python.
+# The suites `lint` and `clippy`, which run the formatters and linters for Rust, shell, JavaScript and Python.
 
 # `sources PATTERN` lists the project's files that match, also outside a git checkout.
 sources() { git ls-files "$@" 2>/dev/null || find . -name "$1" -not -path './target/*'; }
 
+# These checks compile every dependency, which leaves no time for tests in a quick run.
+suite_clippy() {
+    cargo clippy --version >/dev/null || { cannot_run "clippy is missing"; return; }
+    cargo clippy --locked --workspace --all-targets -- -D warnings
+    RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --lib
+}
+
 suite_lint() {
     local files folder
-    if cargo fmt --version >/dev/null && cargo clippy --version >/dev/null; then
+    if cargo fmt --version >/dev/null; then
         cargo fmt --all --check
         rustfmt --check --edition 2024 fuzz/main.rs
-        cargo clippy --locked --workspace --all-targets -- -D warnings
-        RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --lib
     else
-        cannot_run "rustfmt or clippy is missing"
+        cannot_run "rustfmt is missing"
     fi
 
     if have shellcheck || need_packages shellcheck; then

@@ -81,7 +81,7 @@ suite_rust() {
 
 # The tests that are light enough to run unoptimised, which builds in a third of the time.
 suite_smoke() {
-    cargo test --locked --profile smoke --tests -- spec:: view:: geometry::lens_models settings:: formula::tests:: \
+    cargo test --locked --profile smoke --lib --test cli -- spec:: view:: geometry::lens_models settings:: formula::tests:: \
         gpu::binaries pipeline:: http:: access::
 }
 
