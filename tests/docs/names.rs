@@ -128,11 +128,9 @@ fn the_suites_steps_checks_and_faults_are_the_documented_ones() {
     let (program, mut problems) = (Program::new(), Problems::default());
     let troubleshooting = Page::named("guide/troubleshooting");
     let suites = between(&read_all(&["scripts/suites"]), "\nsuite_", '(');
-    problems.require_same_names(
-        "suites",
-        &Page::named("design/testing").table("Test suites").spans_in_column(0),
-        &suites,
-    );
+    let listed =
+        ["Test suites", "Slow suites"].map(|heading| Page::named("design/testing").table(heading).spans_in_column(0));
+    problems.require_same_names("suites", &listed.concat(), &suites);
 
     let only = program.flags("accept").into_iter().find(|flag| flag.names == ["--only"]).unwrap();
     let steps: Vec<_> = between(&only.help, "possible values: ", ']')[0].split(", ").map(str::to_owned).collect();
