@@ -74,6 +74,8 @@ need_conda_program() {
 # The RTSP server that the tests use.
 need_mediamtx() { need_conda_program mediamtx 1.17.1; }
 
+need_qemu() { have qemu-aarch64-static || need_packages qemu-user-static; }
+
 sysroot() { echo "$toolchain/$1-conda-linux-gnu/sysroot"; }
 
 # Apart from the everyday build, whose compiler differs.

@@ -84,7 +84,7 @@ suite_aarch64() {
     need_toolchain || { cannot_run "the aarch64 toolchain cannot be fetched"; return; }
     check_the_elf_check "$toolchain/bin/aarch64-conda-linux-gnu-gcc"
     scripts/build-aarch64.sh --no-container
-    have qemu-aarch64-static || need_packages qemu-user-static || { cannot_run "qemu-aarch64-static is missing"; return; }
+    need_qemu || { cannot_run "qemu-aarch64-static is missing"; return; }
     prepare_emulation
     # These tests run natively, because only the binary that they drive has to be emulated.
     WARPLINE_BIN=$repo/dist/warpline-aarch64 cargo test --locked --test cli --test release -- "${skips[@]}"
@@ -93,7 +93,7 @@ suite_aarch64() {
 # Builds the library's own tests for aarch64, and runs them. They hold each NEON routine to its reference.
 suite_aarch64-lib() {
     need_toolchain || { cannot_run "the aarch64 toolchain cannot be fetched"; return; }
-    have qemu-aarch64-static || need_packages qemu-user-static || { cannot_run "qemu-aarch64-static is missing"; return; }
+    need_qemu || { cannot_run "qemu-aarch64-static is missing"; return; }
     prepare_emulation
     CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER=$WARPLINE_TEST_RUNNER portable_cargo aarch64 test --lib -- "${skips[@]}"
 }

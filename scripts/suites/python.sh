@@ -36,7 +36,7 @@ suite_wheel() {
     trap 'rm -rf "$scratch"' EXIT
     need_toolchain || { cannot_run "the aarch64 toolchain cannot be fetched"; return; }
     wheel=$(scripts/build-wheel.sh aarch64)
-    have qemu-aarch64-static || need_packages qemu-user-static || { cannot_run "qemu-aarch64-static is missing"; return; }
+    need_qemu || { cannot_run "qemu-aarch64-static is missing"; return; }
     python=$(need_python 3.9 aarch64) || { cannot_run "Python for aarch64 cannot be fetched"; return; }
     install_for_python 3.9 aarch64 "$scratch/site" --no-deps "$wheel"
     PYTHONPATH=$scratch/site pytest_with qemu-aarch64-static -cpu cortex-a57 -L "$(sysroot aarch64)" \
