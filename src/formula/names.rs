@@ -37,7 +37,7 @@ impl DefinedNames {
         spellings.iter().find(|(spelling, _)| spelling == name).or_else(latest)
     }
 
-    /// Returns the spelling of a name that was defined last.
+    /// Returns the most recently defined name that equals `name` when case is ignored.
     pub fn latest_spelling(&self, name: &str) -> Option<&str> {
         Some(&self.0.get(&name.to_lowercase())?.last()?.0)
     }

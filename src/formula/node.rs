@@ -147,7 +147,7 @@ pub enum FormulaStep {
 /// Outside it, only its variables are read.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FormulaLoop {
-    /// The loop's place among all loops of the text.
+    /// The loop's index among all loops in the formula's source.
     pub index: usize,
     /// Each variable, and the node that gives its first value.
     pub starts: Vec<(Id, Id)>,

@@ -19,7 +19,7 @@ const OPERATIONS: [(&str, PlainOperation); 8] = [
     ("min($, $)", i64::min),
 ];
 
-/// An operation on two names.
+/// An index into `OPERATIONS`, and the indices into `NAMES` of its two operands.
 #[derive(Clone, Copy)]
 struct RandomTerm(usize, usize, usize);
 

@@ -18,7 +18,7 @@ impl TextSpan {
         Error::invalid(self.quote(text, message))
     }
 
-    /// Returns the text of such an error or warning.
+    /// Formats `message` with the line and the column, and with the line of `text` that has carets under this span.
     pub fn quote(self, text: &str, message: &str) -> String {
         let (before, after) = text.split_at_checked(self.start).unwrap_or((text, ""));
         let plain = |letter: char| if letter.is_control() { ' ' } else { letter };

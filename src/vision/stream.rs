@@ -112,7 +112,7 @@ impl Stream {
         let Some(StreamStages { input, renderer }) = &mut self.stages else { return Ok(None) };
         let pictures = renderer.render(&self.scene, &camera, &mut frame, info, input.reconnects());
         let pictures = match pictures {
-            // The backend is still usable, and steering may mend the view.
+            // The backend is still usable, so the stream stays open, and the caller can correct the view.
             Err(error) if error.kind() != base::ErrorKind::Fatal => return Err(Error::of(error)),
             pictures => pictures.map_err(Error::of),
         };

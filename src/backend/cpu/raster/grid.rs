@@ -179,7 +179,7 @@ impl<T: RasterSample> RasterCells<'_, T> {
     /// Interpolates a picture whose samples lie side by side. Fetching them in pairs first lets the rest vectorise.
     ///
     /// # Safety
-    /// The stride across must be 1.
+    /// The horizontal stride must be 1, so that the samples of a row are contiguous.
     #[inline(always)]
     unsafe fn interpolate_grey(&self, out: &mut RealTile<T>) {
         let ([_, down, _], [xs, ys]) = (self.grid.layout.strides(), &self.fractions);
