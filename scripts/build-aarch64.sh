@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Builds and checks dist/warpline-aarch64, for every Jetson from JetPack 4 on.
 #
-#   build-aarch64.sh [--no-container]
+#   build-aarch64.sh [--container | --no-container]
 #
-# It uses cross where Docker or Podman answers, and otherwise a toolchain from conda-forge.
+# It uses cross where Docker or Podman can run the image that cross.toml names, and otherwise a toolchain from
+# conda-forge. The options insist on one way. CROSS_CONFIG names another file than cross.toml.
 set -euo pipefail
 # shellcheck source=scripts/lib/portable.sh
 source "$(dirname "$0")/lib/portable.sh"

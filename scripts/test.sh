@@ -21,6 +21,14 @@ all_suites=(smoke "${first_suites[@]}" "${second_suites[@]}" "${slow_suites[@]}"
 skip() { echo "$suite: $*" >>"$results/skipped"; }
 cannot_run() { skip "$@" && [[ -z ${CI:-} ]]; }
 
+# `expect_words WHAT TEXT WORDS...` fails unless TEXT contains each of WORDS.
+expect_words() {
+    local words
+    for words in "${@:3}"; do
+        [[ $2 == *"$words"* ]] || die "$1 lacks \`$words\`: $2"
+    done
+}
+
 for file in scripts/suites/*.sh; do
     # shellcheck source=/dev/null
     source "$file"

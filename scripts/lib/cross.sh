@@ -14,6 +14,26 @@ find_engine() {
     return 1
 }
 
+# `cross_image CONFIG TRIPLE` prints the image that the configuration file names for that target.
+cross_image() { sed -n "/^\[target\.$2\]/,/^\[/s/^image = \"\(.*\)\"/\1/p" "$1"; }
+
+# `usable_engine CONFIG TRIPLE` prints the name of an engine in which cross can build for that target. If there is
+# none, it prints the reason and fails. An engine that answers is not enough, since it may be unable to get the image
+# or to start it.
+usable_engine() {
+    local engine image said
+    engine=$(find_engine) || { echo "neither Docker nor Podman answers"; return 1; }
+    have rustc || { echo "Rust is not installed"; return 1; }
+    [[ -d $(rustc --print target-libdir --target "$2") ]] ||
+        { echo "Rust lacks the library that \`rustup target add $2\` installs"; return 1; }
+    image=$(cross_image "$1" "$2")
+    [[ -n $image ]] || { echo "$1 names no image for $2"; return 1; }
+    say "trying the image $image, which $engine may have to download"
+    said=$("$engine" run --rm --network=none "$image" true 2>&1) ||
+        { echo "$engine cannot run $image (${said##*$'\n'})"; return 1; }
+    echo "$engine"
+}
+
 # Installs the pinned version of cross under $tools, unless it is there already.
 need_cross() {
     [[ ! -x $cross_root/bin/cross ]] || return 0

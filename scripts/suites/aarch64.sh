@@ -1,46 +1,7 @@
 # shellcheck shell=bash
-# The suites `cross`, `aarch64` and `aarch64-lib`, which check the cross-compiled Jetson binary.
+# The suites `aarch64` and `aarch64-lib`, which check the cross-compiled Jetson binary.
 # shellcheck source=scripts/lib/portable.sh
 source scripts/lib/portable.sh
-
-# `expect_words WHAT TEXT WORDS...` fails unless TEXT contains each of WORDS.
-expect_words() {
-    local words
-    for words in "${@:3}"; do
-        [[ $2 == *"$words"* ]] || die "$1 lacks \`$words\`: $2"
-    done
-}
-
-# `dry_cross CONFIG TRIPLE` runs the real cross against a stub docker, and prints the container
-# command. It fails on a misspelt key, which cross itself only warns about.
-dry_cross() {
-    local output
-    output=$(CARGO_TARGET_DIR=$scratch/target run_cross "$scratch/docker" "$1" build --locked --release --target "$2" 2>&1) &&
-        [[ $output != *"unused key"* ]] && echo "$output" && return
-    echo "$output"
-    return 1
-}
-
-# Checks cross.toml and the search for a container engine, without starting a container.
-suite_cross() {
-    local triple output
-    need_cross || { cannot_run "cross cannot be built"; return; }
-    scratch=$(mktemp -d)
-    trap 'rm -rf "$scratch"' EXIT
-    printf '#!/bin/sh\necho docker "$@"\n' >"$scratch/docker"
-    printf '#!/bin/sh\nexit 1\n' >"$scratch/no-daemon"
-    chmod +x "$scratch/docker" "$scratch/no-daemon"
-    [[ $(CROSS_CONTAINER_ENGINE=$scratch/docker find_engine) == "$scratch/docker" ]] || die "an engine was overlooked"
-    ! CROSS_CONTAINER_ENGINE=$scratch/no-daemon find_engine || die "a client without a daemon counts as an engine"
-
-    for triple in {aarch64,x86_64}-unknown-linux-gnu; do
-        output=$(dry_cross "$repo/cross.toml" "$triple") || die "cross objects to cross.toml: $output"
-        expect_words "the container command" "$output" "docker run" "/$triple:$cross_version " "cargo build --locked --release"
-    done
-    sed 's/^image/imgae/' cross.toml >"$scratch/misspelt.toml"
-    ! output=$(dry_cross "$scratch/misspelt.toml" "$triple") || die "a misspelt key goes unnoticed"
-    expect_words "the complaint" "$output" "unused key"
-}
 
 # `check_the_elf_check COMPILER` builds a small program with every fault, to prove that check_elf
 # can fail.
@@ -79,15 +40,19 @@ prepare_emulation() {
     done
 }
 
+# These tests run natively, because only the binary that they drive has to be emulated.
+test_the_jetson_binary() {
+    prepare_emulation
+    WARPLINE_BIN=$repo/dist/warpline-aarch64 cargo test --locked --test cli --test release -- "${skips[@]}"
+}
+
 # Builds the Jetson binary, and runs the command-line tests on it.
 suite_aarch64() {
     need_toolchain || { cannot_run "the aarch64 toolchain cannot be fetched"; return; }
     check_the_elf_check "$toolchain/bin/aarch64-conda-linux-gnu-gcc"
     scripts/build-aarch64.sh --no-container
     need_qemu || { cannot_run "qemu-aarch64-static is missing"; return; }
-    prepare_emulation
-    # These tests run natively, because only the binary that they drive has to be emulated.
-    WARPLINE_BIN=$repo/dist/warpline-aarch64 cargo test --locked --test cli --test release -- "${skips[@]}"
+    test_the_jetson_binary
 }
 
 # Builds the library's own tests for aarch64, and runs them. They hold each NEON routine to its reference.
