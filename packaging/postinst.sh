@@ -23,6 +23,10 @@ for name in warpline.toml recovery.conf; do
         install -m 640 -g warpline "/usr/share/warpline/$name" "/etc/warpline/$name"
 done
 
+# This undoes what a downgrade did about the privacy masks.
+/usr/lib/warpline/masks restore
+/usr/lib/warpline/masks unblock
+
 # The service is neither enabled nor started here, because only the owner knows which camera to use.
 if [ -d /run/systemd/system ] && ! ischroot; then
     systemctl daemon-reload || true

@@ -7,18 +7,20 @@
 #
 # What to install (a later run changes only what it names):
 #   --package FILE        a .deb; without it, one is built from this checkout
-#   --config FILE         a settings file, with the lens and token files that it names beside it
+#   --config FILE         a settings file, with the calibration, formula, token and input files that it names
 #   --calibration FILE    a calibration file, used as the lens
 #   --input SPEC          default: the sole camera; the demo only as --input demo
 #   --lens SPEC, --mount SPEC, --layout NAME
 #   --listen ADDRESS      default: 0.0.0.0:8080
 #   --rtsp-listen ADDRESS where RTSP is served, or off; a new device gets port 8554 on the host of --listen
 #   --token-file FILE     default: the device's token, or a new one
+#   --check-with PROGRAM  the warpline that checks all this first, or none; default: one that is installed or built
 #
 # Over ssh:
 #   --with-mediamtx FILE  let MediaMTX serve RTSP instead; FILE is its release .tar.gz, or its program
 #   --status              report, and change nothing
 #   --rollback            go back to the version and settings before the last change
+#   --force               roll back, or install an older package, even if privacy masks are lost
 #   --uninstall           remove the package and MediaMTX; settings and recordings stay
 #   --no-wait             accept a unit that has no camera yet
 #   --timeout SECONDS     how long to wait for frames, or for a silent link (default: 90)
@@ -32,11 +34,11 @@
 #   --user NAME           the first user
 #   --password-file FILE  that user's password
 #   --ssh-key FILE        a public key that may log in as that user
-#   --hostname NAME       the board's name
+#   --hostname NAME       the board's name (default: the one in the tree, or else warpline)
 #   --board NAME          the board name for NVIDIA's flash.sh
 #   --yes                 erase without asking
 #
-#   --dry-run             say what would be done, and touch nothing
+#   --dry-run             check what can be checked here, say what would be done, and touch nothing
 #   --help
 #
 # The exit status is 0 on success, 1 on a failure and 2 for wrong options.
@@ -53,6 +55,10 @@ source "$repo/scripts/deploy/package.sh"
 source "$repo/scripts/deploy/settings.sh"
 # shellcheck source=scripts/deploy/mediamtx.sh
 source "$repo/scripts/deploy/mediamtx.sh"
+# shellcheck source=scripts/deploy/files.sh
+source "$repo/scripts/deploy/files.sh"
+# shellcheck source=scripts/deploy/check.sh
+source "$repo/scripts/deploy/check.sh"
 
 parse_options "$@"
 

@@ -60,6 +60,25 @@ choose_board() {
     die "$l4t_dir has no configuration for the AGX Xavier, which needs Jetson Linux R32 or R35; name a vendor's with --board"
 }
 
+# `check_programs [as_root]` names every program that NVIDIA's scripts need and this machine lacks. They
+# would find that out only after minutes of work. sudo has a PATH of its own, so a real run asks root too.
+check_programs() {
+    local need missing='' packages='' needs=(xmllint:libxml2-utils lz4c:lz4 python:python-is-python3)
+    local applying=("$l4t_dir/apply_binaries.sh" "$l4t_dir/nv_tegra/nv-apply-debs.sh")
+    ! grep -qs '^#!.*python3' "$l4t_dir/bootloader/tegraflash.py" || needs+=(python3:python3)
+    if [[ -n $apply ]]; then
+        ! grep -qs lbzip2 "${applying[@]}" || needs+=(lbzip2:lbzip2)
+        [[ -f $l4t_dir/nv_tegra/qemu-aarch64-static || -f $l4t_dir/../qemu-aarch64-static ]] ||
+            ! grep -qs qemu-aarch64-static "${applying[@]}" || needs+=(qemu-aarch64-static:qemu-user-static)
+    fi
+    for need in "${needs[@]}"; do
+        # shellcheck disable=SC2016
+        "$@" sh -c 'command -v "$1"' sh "${need%:*}" >/dev/null || missing+=" ${need%:*}" packages+=" ${need#*:}"
+    done
+    [[ -z $missing ]] ||
+        die "NVIDIA's scripts need programs that this machine lacks${1:+ for root}:$missing. Install them with \`sudo apt-get install$packages\`"
+}
+
 check_tree() {
     [[ $(uname -s) == Linux ]] || die "a root file system can only be prepared on Linux"
     "$repo/scripts/deploy/rootfs.sh" check "$1" "$user"
@@ -91,45 +110,72 @@ check_first_user() {
     fi
 }
 
-# `gather_payload ROOT` collects the package and the settings in $work/payload. The options apply on
-# top of any settings already in ROOT, including its token.
-gather_payload() {
-    local wanted actual deb=$work/payload/warpline.deb settings=$work/payload/settings file
-    local packaged_settings=$work/unpacked/usr/share/warpline/warpline.toml
+# `stage_payload ROOT` checks the package, and stages and checks the settings in $work/payload. The
+# options apply on top of any settings already in ROOT, including its token.
+stage_payload() {
+    local settings=$work/payload/settings
     have dpkg-deb || die "dpkg-deb is missing; install dpkg"
-    wanted=$("$repo/scripts/deploy/rootfs.sh" architecture "$1")
-    file=$(package_path "$wanted")
-    cp "$file" "$deb"
-    [[ $(dpkg-deb -f "$deb" Package) == warpline ]] || die "$file is not a package of warpline"
-    dpkg-deb -x "$deb" "$work/unpacked" || die "$file is damaged; copy or build it again"
-    actual=$(dpkg-deb -f "$deb" Architecture)
-    [[ $actual == "$wanted" ]] || die "$file is for $actual, but $1 is for $wanted"
+    tree_arch=$("$repo/scripts/deploy/rootfs.sh" architecture "$1")
+    inspect_package
+    [[ -z $package || $package_arch == "$tree_arch" ]] || die "$package is for $package_arch, but $1 is for $tree_arch"
+    [[ -n $hostname ]] || hostname=$("$repo/scripts/deploy/rootfs.sh" hostname "$1")
+    hostname=${hostname:-warpline}
+    gather_files
     mkdir "$settings"
-    cp "$packaged_settings" "$settings"
-    [[ -n $dry_run ]] || run_rootfs settings "$1" | tar -x -C "$settings"
+    [[ ! -f $packaged_settings ]] || cp "$packaged_settings" "$settings"
+    if [[ -z $dry_run ]]; then
+        run_rootfs settings "$1" | tar -x -C "$settings"
+    elif [[ -e $1/etc/warpline ]]; then
+        not_checked "the settings that are in the tree already, which only root may read"
+    fi
     stage_settings "$settings"
+    check_settings "$settings"
+    # No board checks these settings before it boots with them, so a real run shows the list too.
+    [[ -n $dry_run ]] || print_unchecked >&2
+}
+
+add_package() {
+    local file
+    file=$(package_path "$tree_arch")
+    cp "$file" "$work/payload/warpline.deb"
 }
 
 # `plan ROOT` prints what a real run would do, for --dry-run.
 plan() {
-    say "would install ${package:-a newly built package} in $1, and enable it with ${input:-${config:-the sole camera}}"
-    say "would add the user $user${hostname:+, name the board $hostname}, and switch NVIDIA's first-boot wizard off"
-    [[ -z $package ]] || gather_payload "$1"
+    local source=${input:-${config_name:-the sole camera}}
+    say "would install ${package:-a newly built package} in $1, and enable it with $(hide_secrets <<<"$source")"
+    list_site_files | while IFS= read -r source; do say "would $source"; done
+    say "would add the user $user, name the board $hostname, and switch NVIDIA's first-boot wizard off"
 }
 
 inject() { run_rootfs inject "$1" "$work/payload" "$user" "$hostname"; }
 
+# `board_url SCHEME ADDRESS DEFAULT_PORT` prints the start of the URL that reaches an address over the USB cable.
+board_url() {
+    local name port
+    read -r name port <<<"$(split_address "$2" "$3")"
+    [[ $name != 0.0.0.0 && $name != '[::]' ]] || name=192.168.55.1
+    [[ -z $name ]] || echo "$1://$name:$port"
+}
+
+# `how_to_reach ROOT` ends a run with the addresses of the page, the RTSP streams and ONVIF.
 how_to_reach() {
-    local settings=$work/payload/settings rtsp web
-    rtsp=$(rtsp_port_of "$(setting "$settings" rtsp_listen)") web=$(split_address "$(setting "$settings" listen)" 8080)
+    local settings=$work/payload/settings rtsp web view views=''
+    rtsp=$(board_url rtsp "$(setting "$settings" rtsp_listen)" "$rtsp_port") web=$(board_url http "$(setting "$settings" listen)" 8080)
     say "once it has booted: ssh $user@192.168.55.1 over the USB cable, then see \`systemctl status warpline\`"
-    [[ ! -f $settings/token ]] || say "the page's token is in $1/etc/warpline/token, and at that path on the board"
-    if [[ -n $rtsp ]]; then
-        say "recorders use rtsp://HOST:$rtsp/VIEW or http://HOST:${web#* }/onvif/device_service, with any user name and the token as the password"
-        say "for one that takes at most 16 characters, make a --token-file with \`openssl rand -base64 12 | tr +/ Xx\`"
-    fi
     [[ $(toml_value "$settings/warpline.toml" input) != "$no_camera" ]] ||
         say "no input was given, so the board waits until exactly one camera is connected, and takes it"
+    [[ ! -f $settings/token ]] || say "the page's token is in $1/etc/warpline/token, and at that path on the board"
+    if [[ -n $rtsp ]]; then
+        say "a recorder logs in to RTSP and ONVIF with any user name, and the token as the password"
+        say "for one that takes at most 16 characters, make a --token-file with \`openssl rand -base64 12 | tr +/ Xx\`"
+    fi
+    say "on a network, the board's address there takes the place of 192.168.55.1"
+    echo "$web/"
+    [[ -n $rtsp ]] || return 0
+    [[ ! -f $work/checked ]] || views=$(sed -n 's/^\[views\.\([A-Za-z0-9_-]*\)\].*/\1/p' "$work/checked")
+    for view in ${views:-VIEW}; do echo "$rtsp/$view"; done
+    echo "$web/onvif/device_service"
 }
 
 confirm_erasing() {
@@ -148,8 +194,9 @@ inject_rootfs() {
     check_tree "$rootfs_dir"
     [[ -e $rootfs_dir/etc/nv_tegra_release || ! -e $rootfs_dir/../apply_binaries.sh ]] ||
         die "run apply_binaries.sh first: run later, it would switch the first-boot wizard on again"
-    [[ -z $dry_run ]] || { plan "$rootfs_dir"; return; }
-    gather_payload "$rootfs_dir"
+    stage_payload "$rootfs_dir"
+    [[ -z $dry_run ]] || { plan "$rootfs_dir"; print_unchecked; return; }
+    add_package
     inject "$rootfs_dir"
     say "$rootfs_dir is ready. Flash it without flash.sh's -r, which would reuse an older image"
     how_to_reach "$rootfs_dir"
@@ -166,23 +213,27 @@ flash_board() {
     check_first_user
     check_tree "$root"
     choose_board
-    find_board
     # apply_binaries.sh writes the release file before it ends, so a marker file records an
     # unfinished run.
     [[ -e $root/etc/nv_tegra_release && ! -e $unfinished ]] || apply=1
+    check_programs
+    [[ -n $dry_run ]] || check_programs as_root
+    stage_payload "$root"
+    find_board
     confirm_erasing
     if [[ -n $dry_run ]]; then
         [[ -z $apply ]] || say "would run ./apply_binaries.sh"
         plan "$root"
         say "would run ./flash.sh $board mmcblk0p1"
+        print_unchecked
         return
     fi
-    gather_payload "$root"
+    add_package
     if [[ -n $apply ]]; then
         as_root touch "$unfinished"
         run_rootfs clear-nodes "$root"
         (cd "$l4t_dir" && as_root ./apply_binaries.sh) ||
-            die "apply_binaries.sh failed, and the board is untouched; it needs qemu-user-static and lbzip2"
+            die "apply_binaries.sh failed, and the board is untouched; its own output says why, and the release's Quick Start guide lists what it needs"
         as_root rm "$unfinished"
     fi
     inject "$root"

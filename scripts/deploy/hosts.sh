@@ -12,14 +12,16 @@ print_plan() {
     case $action in
         status) echo "  report the version, the service's state and the URL"; return ;;
         uninstall) echo "  stop the service and remove the package and MediaMTX, but not settings or recordings"; return ;;
-        rollback) echo "  put back the version and settings from before the last change" ;;
+        rollback) echo "  put back the version and settings from before the last change, $(if [[ -n $force ]]; then echo even if; else echo unless; fi) that loses privacy masks" ;;
         install)
             echo "  check the architecture, glibc and free disk, and set the clock if it is badly wrong"
             echo "  copy, verify and install ${package:-a package built from this checkout}, unless it is there already"
-            for key in config calibration token_file input lens mount layout listen rtsp_listen; do
-                # The sed hides any password in a camera's URL or in a GStreamer pipeline.
-                [[ -z ${!key} ]] || echo "  take --${key//_/-} ${!key}" | sed -E 's,(://).*@,\1***@,; s/(gst:|\?).*/\1***/'
+            [[ -z $config ]] || echo "  take --config $config_name"
+            [[ -z $token_file ]] || echo "  take the token of --token-file"
+            for key in calibration input lens mount layout listen rtsp_listen; do
+                [[ -z ${!key} ]] || echo "  take --${key//_/-} ${!key}" | hide_secrets
             done
+            list_site_files | sed 's/^/  /'
             [[ -z $with_mediamtx ]] || echo "  install MediaMTX from $with_mediamtx, and serve each view on port 8554 behind a password"
             echo "  keep the other settings; where there is none, pick the sole camera, listen on 0.0.0.0:8080 and make a token"
             [[ -n $with_mediamtx$rtsp_listen ]] || echo "  serve RTSP on port $rtsp_port, if this is a new deployment"
@@ -38,8 +40,8 @@ pack() {
     local folder=$work/request key file
     rm -rf "$folder"
     # tar preserves this mode, which hides the tokens from the device's other users.
-    mkdir -m 700 "$folder" "$folder"/{config,calibration}
-    cp "$repo"/scripts/deploy/device/* "$repo"/scripts/deploy/{settings,rtsp-listen,mediamtx}.sh "$folder"
+    mkdir -m 700 "$folder"
+    cp "$repo"/scripts/deploy/device/* "$repo"/scripts/deploy/{settings,rtsp-listen,mediamtx}.sh "$repo"/systemd/{masks,toml-values}.sh "$folder"
     if [[ -n $with_mediamtx ]]; then
         [[ $(program_arch "$work/mediamtx") == "$1" ]] ||
             die "$with_mediamtx is for $(program_arch "$work/mediamtx"), and $host needs MediaMTX's linux_$1 release"
@@ -48,11 +50,11 @@ pack() {
     if [[ $action == install ]]; then
         file=$(package_path "$1")
         [[ $(checksum <"$file") == "$2" ]] || cp "$file" "$folder/package.deb"
+        cp -R "$site_files" "$folder/files"
     fi
-    [[ -z $config ]] || copy_config "$folder/config"
-    [[ -z $calibration ]] || cat "$calibration" >"$folder/calibration/${calibration##*/}"
-    [[ -z $token_file ]] || cp "$work/token" "$folder/token"
-    for key in action config calibration token_file input lens mount layout listen rtsp_listen with_mediamtx no_wait timeout; do
+    [[ -z $config ]] || cp "$config" "$folder/warpline.toml"
+    [[ -z $token_file ]] || cp "$token_file" "$folder/token"
+    for key in action config calibration token_file input lens mount layout listen rtsp_listen with_mediamtx no_wait timeout force; do
         printf '%s=%q\n' "$key" "${!key}"
     done >"$folder/request"
     # Without COPYFILE_DISABLE, the tar of macOS adds a file of attributes for each file.
@@ -90,6 +92,15 @@ url_host() {
     if [[ $name == *:* ]]; then echo "[$name]"; else echo "$name"; fi
 }
 
+# `explain_login TOKEN` says how a recorder logs in with the token, which is encoded for a URL.
+explain_login() {
+    # Each escape in the URL stands for one character.
+    local token=${1//\%??/x}
+    say "a recorder logs in to RTSP and ONVIF with any user name, and the token as the password"
+    ((${#token} <= 16)) ||
+        say "if it takes at most 16 characters, run \`openssl rand -base64 12 | tr +/ Xx >token\`, and then this again with --token-file token"
+}
+
 # Turns the device's report into URLs. The report is a line "ADDRESS PORT TOKEN", and then a line
 # "SERVER ADDRESS PORT PATH [LOGIN]" for each RTSP stream.
 print_url() {
@@ -99,21 +110,15 @@ print_url() {
         '') return ;;
         127.* | ::1) say "it listens on loopback only, so first: ssh -L $port:localhost:$port $host" ;;
     esac
+    [[ $1 != *$'\nwarpline '* ]] || own=1
+    [[ -z $own || -z $token ]] || explain_login "$token"
     web=http://$(url_host "$address"):$port
     echo "$web/${token:+?token=$token}"
     while read -r server address port path login; do
         [[ $server == warpline || $server == mediamtx ]] || continue
-        [[ $server != warpline ]] || own=1
         echo "rtsp://${login:+$login@}$(url_host "$address"):$port/$path"
     done <<<"$1"
-    [[ -n $own ]] || return 0
-    echo "$web/onvif/device_service"
-    [[ -n $token ]] || return 0
-    say "a recorder logs in to RTSP and ONVIF with any user name, and the token as the password"
-    # Each escape in the URL stands for one character.
-    token=${token//\%??/x}
-    ((${#token} <= 16)) ||
-        say "if it takes at most 16 characters, run \`openssl rand -base64 12 | tr +/ Xx >token\`, and then this again with --token-file token"
+    [[ -z $own ]] || echo "$web/onvif/device_service"
 }
 
 # Carries out the action on $host, over one ssh connection.
@@ -150,16 +155,31 @@ deploy_host() {
     esac
 }
 
+# Checks an install before any device is contacted, by staging it as a new device would.
+check_install() {
+    local trial=$work/trial
+    inspect_package
+    if [[ -n $with_mediamtx ]]; then
+        unpack_mediamtx "$work/mediamtx"
+        [[ -z $package || $(program_arch "$work/mediamtx") == "$package_arch" ]] ||
+            die "$with_mediamtx is for $(program_arch "$work/mediamtx"), and the package is for $package_arch; use MediaMTX's linux_$package_arch release"
+    fi
+    gather_files
+    # The device prints the same remarks itself, so only a refusal is shown here.
+    (stage_settings "$trial"; [[ -z $with_mediamtx ]] || stage_rtsp "$trial") 2>"$work/remarks" || { cat "$work/remarks" >&2; exit 1; }
+    check_settings "$trial"
+    [[ $package_arch != amd64 ]] || say "the package is for amd64, which suits a PC; a Jetson needs arm64"
+    not_checked "the login, and the board's architecture, glibc, free disk, present settings and privacy masks"
+}
+
 # Carries out the action on each host in turn. After a failure it skips the remaining hosts, except
 # for --status.
 deploy_hosts() {
     local host summary='' failed=''
-    # Local files are checked before any device is contacted.
-    [[ -z $package ]] || package_path any >/dev/null
-    [[ -z $with_mediamtx ]] || unpack_mediamtx "$work/mediamtx"
-    [[ -z $config ]] || { mkdir "$work/trial" && copy_config "$work/trial"; }
-    [[ -z $token_file ]] || cat "$token_file" >"$work/token"
-    [[ -z $token_file ]] || grep -q '[[:graph:]]' "$work/token" || die "$token_file holds no token"
+    [[ $action != install ]] || check_install
+    [[ $action != rollback ]] || not_checked "the login, whether the board has a version to go back to, and its privacy masks"
+    # The board checks all the rest in a real run.
+    [[ -n $dry_run || $action != install || -s $work/checked ]] || say "the settings are not checked here, so the board will be the first to see them"
     [[ -n $no_wait || $action == status || $action == uninstall || -w $snapshots ]] ||
         die "the snapshot cannot be saved in $snapshots; name another folder with --snapshots"
     for host in "${hosts[@]}"; do
@@ -178,6 +198,7 @@ deploy_hosts() {
             set -e
         fi
     done
+    [[ -z $dry_run ]] || print_unchecked
     if ((${#hosts[@]} > 1)) || [[ -n $failed ]]; then printf %s "$summary" >&2; fi
     [[ -z $failed ]]
 }

@@ -2,12 +2,15 @@
 # Parses the options of flash-and-run.sh into variables for its other parts. A variable is empty if
 # its option was not given and has no default.
 
-action=install hosts=() dry_run=''
+action=install hosts=() dry_run='' check_with='' force=''
 package='' config='' calibration='' input='' lens='' mount='' layout='' listen='' rtsp_listen='' token_file=''
 no_wait='' timeout=90 snapshots=. ssh_options=() password_file='' with_mediamtx=''
 l4t_dir='' rootfs_dir='' user='' hostname='' ssh_key='' board='' yes=''
 
 usage_error() { say "$*; see --help"; exit 2; }
+
+# Filters text for a dry run's plan, and hides any password in a camera's URL or in a GStreamer pipeline.
+hide_secrets() { sed -E 's,(://).*@,\1***@,; s/(gst:|\?).*/\1***/'; }
 
 set_action() {
     [[ $action == install || $action == "$1" ]] || usage_error "--$action and --$1 exclude each other"
@@ -52,7 +55,7 @@ parse_options() {
         case $option in
             --package | --config | --calibration | --input | --lens | --mount | --layout | --listen | --rtsp-listen | \
                 --token-file | --timeout | --snapshots | --port | --ssh-option | --ssh-config | --password-file | --with-mediamtx | \
-                --flash | --rootfs | --user | --hostname | --ssh-key | --board)
+                --check-with | --flash | --rootfs | --user | --hostname | --ssh-key | --board)
                 if [[ $1 == *=* ]]; then set_option "$option" "${1#*=}"; else set_option "$1" "${2:-}"; shift; fi
                 ;;
             *)
@@ -62,6 +65,7 @@ parse_options() {
                     --dry-run) dry_run=1 ;;
                     --no-wait) no_wait=1 ;;
                     --yes) yes=1 ;;
+                    --force) force=1 ;;
                     -*) usage_error "there is no option $option${1:${#option}:1}" ;;
                     '' | *[!A-Za-z0-9@._:%-]* | *@ | @* | *@-*) usage_error "\`$1\` is not USER@HOST" ;;
                     *) [[ $1 != *:* || $1 == *:*:* ]] || usage_error "$1: give the port with --port"; hosts+=("$1") ;;
@@ -76,18 +80,19 @@ parse_options() {
 # `check_options GIVEN` rejects options that conflict, and options that the action would ignore,
 # because the user expects them to have an effect.
 check_options() {
-    local option unused settings='package config calibration input lens mount layout listen rtsp-listen token-file'
+    local option unused settings='package config calibration input lens mount layout listen rtsp-listen token-file check-with'
     local flashing='user hostname ssh-key board yes'
     case $action in
         flash | rootfs)
             ((${#hosts[@]} == 0)) || usage_error "--$action takes no host"
             [[ -z $with_mediamtx ]] || usage_error "--with-mediamtx works over ssh only, so run it once the board has booted"
-            unused='no-wait timeout snapshots port ssh-option ssh-config'
+            unused='no-wait timeout snapshots port ssh-option ssh-config force'
             ;;
         *)
             ((${#hosts[@]})) || usage_error "name a device as USER@HOST; over its USB cable, a Jetson is 192.168.55.1"
             unused=$flashing
             [[ $action == install ]] || unused+=" $settings with-mediamtx"
+            [[ $action == install || $action == rollback ]] || unused+=" force"
             ;;
     esac
     for option in $unused; do
@@ -104,6 +109,6 @@ check_options() {
     [[ -z $calibration || -z $lens || ${lens%%,*} == "./${calibration##*/}" ]] ||
         usage_error "--lens and --calibration each give the lens, so leave one out"
     case ${calibration##*/} in
-        *,* | token | rtsp-password | warpline.toml | warpline.env) usage_error "a calibration cannot be named ${calibration##*/}, so rename it" ;;
+        *,* | token | rtsp-password | warpline.toml | warpline.env | recovery.conf) usage_error "a calibration cannot be named ${calibration##*/}, so rename it" ;;
     esac
 }

@@ -3,6 +3,7 @@
 #
 #   rootfs.sh check ROOT USER
 #   rootfs.sh architecture ROOT
+#   rootfs.sh hostname ROOT                     prints the board's name, if it has a real one
 #   rootfs.sh settings ROOT                     prints /etc/warpline as a tar file; needs root
 #   rootfs.sh clear-nodes ROOT                  needs root
 #   rootfs.sh inject ROOT PAYLOAD USER HOSTNAME needs root
@@ -86,6 +87,13 @@ architecture() {
         END { print found ? found : "arm64" }' "$(host_path /var/lib/dpkg/status)"
 }
 
+# A name such as localhost.localdomain is only a placeholder.
+host_name() {
+    local file
+    file=$(host_path /etc/hostname)
+    [[ ! -f $file ]] || awk 'NF && !/^#/ { if ($1 !~ /^localhost(\.|$)/) print $1; exit }' "$file"
+}
+
 settings() {
     local folder
     folder=$(host_path /etc/warpline)
@@ -152,7 +160,6 @@ add_logins() {
 }
 
 name_board() {
-    [[ -n $1 ]] || return 0
     put /etc/hostname 644 <<<"$1"
     edit /etc/hosts '!/^127\.0\.1\.1[ \t]/'
     append /etc/hosts "127.0.1.1 $1"
@@ -221,6 +228,7 @@ install_now() {
 case $1 in
     check) check "$3" ;;
     architecture | settings) "$1" ;;
+    hostname) host_name ;;
     clear-nodes) clear_nodes ;;
     inject)
         payload=$3 user=$4

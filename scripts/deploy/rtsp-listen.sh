@@ -31,12 +31,16 @@ rtsp_port_of() { local parts; parts=$(split_address "$1" $rtsp_port); echo "${pa
 # packaged settings, $packaged_settings, then describe only `listen`.
 predates_rtsp() { grep -qs '^#listen' "${packaged_settings:-}" && ! grep -q rtsp_listen "$packaged_settings"; }
 
-# `port_holder DIR PORT` prints what else on this device is set up to serve RTSP on PORT, if
+# `port_holder DIR PORT HOST` prints what else on this device is set up to serve on PORT, if
 # anything.
 port_holder() {
     local file name
     if [[ $2 == "$rtsp_port" && (-n $with_mediamtx || -d ${mediamtx:-}) ]]; then
         echo MediaMTX
+        return
+    fi
+    if [[ $(split_address "$(setting "$1" listen)" 8080) == "$3 $2" ]]; then
+        echo "the web page"
         return
     fi
     for file in "$1"/*.toml; do
@@ -71,7 +75,7 @@ stage_rtsp_listen() {
         [[ -z $port || -z $variable$named ]] || die "this package has no RTSP server; leave rtsp_listen out, or use --with-mediamtx"
         value=''
     elif [[ -n $port ]]; then
-        holder=$(port_holder "$1" "$port")
+        holder=$(port_holder "$1" "$port" "$(host_of "$value")")
         if [[ -n $holder && -n $variable$named ]]; then
             die "rtsp_listen cannot have port $port, which is for $holder; give it another, such as $host:$((port + 1)), or off"
         elif [[ $holder == MediaMTX || (-n $holder && $2 == new) ]]; then

@@ -8,10 +8,22 @@ source "$(dirname "${BASH_SOURCE[0]}")/rtsp-listen.sh"
 # editors add.
 plain_text() { LC_ALL=C sed $'1s/^\xef\xbb\xbf//; s/\r$//' "$1"; }
 
-# `toml_value FILE KEY` prints the value of a top-level string, number or boolean.
-toml_value() {
+# `edited_text FILE` prints a text file as warpline reads it: in UTF-8, with plain line ends, and
+# without a pasted Markdown fence. The file may be a pipe.
+edited_text() (
+    copy=$(mktemp) && trap 'rm -f "$copy"' EXIT && cat "$1" >"$copy" || exit
+    case $(od -An -N2 -tx1 "$copy" | tr -d ' \n') in
+        fffe | feff) iconv -f UTF-16 -t UTF-8 "$copy" ;;
+        *) cat "$copy" ;;
+    esac | plain_text /dev/stdin | LC_ALL=C tr '\r' '\n' | LC_ALL=C sed 's/^ *```.*//'
+)
+
+# `toml_value FILE KEY` prints the value of a top-level string, number or boolean. As in warpline, a
+# key may be written in any letter case, and with hyphens.
+toml_value() (
+    shopt -s nocasematch
     local line gap='[[:space:]]*' mark=$'\xef\xbb\xbf'
-    local key="^${gap}[\"']?$2[\"']?$gap=$gap" table="^$gap\\["
+    local key="^${gap}[\"']?${2//_/[-_]}[\"']?$gap=$gap" table="^$gap\\["
     local basic=$key'"(([^"\]|\\.)*)"' literal="$key'([^']*)'" bare="$key([^#[:space:]]*)"
     [[ -f $1 ]] || return 0
     while IFS= read -r line || [[ -n $line ]]; do
@@ -27,7 +39,7 @@ toml_value() {
             printf '%s\n' "${BASH_REMATCH[1]}"
         fi
     done <"$1"
-}
+)
 
 # `set_key FILE KEY VALUE` sets a top-level string, or removes the key if VALUE is empty. All other
 # lines stay as they are.
@@ -35,9 +47,9 @@ set_key() {
     local line='' text
     [[ $(toml_value "$1" "$2") != "$3" ]] || return 0
     [[ -z $3 ]] || line="$2 = \"$(printf '%s\n' "$3" | sed 's/[\\"]/\\&/g')\""
-    text=$(plain_text "$1" | LINE=$line LC_ALL=C awk -v key="$2" -v q="'" '
+    text=$(plain_text "$1" | LINE=$line LC_ALL=C awk -v key="${2//_/[-_]}" -v q="'" '
         /^[ \t]*\[/ { tables = 1 }
-        !tables && $0 ~ "^[ \t]*[\"" q "]?" key "[\"" q "]?[ \t]*=" {
+        !tables && tolower($0) ~ "^[ \t]*[\"" q "]?" key "[\"" q "]?[ \t]*=" {
             found = 1
             if (ENVIRON["LINE"] == "") next
             $0 = ENVIRON["LINE"]
@@ -72,20 +84,13 @@ setting() {
 # Prints the input to use when none is given. device/service.sh and flash.sh override this default.
 pick_input() { echo /dev/video0; }
 
-# `copy_config DIR` copies the --config file into DIR, with the files that it names by a relative
-# path.
-copy_config() {
-    local key name from
-    from=$(dirname "$config")
-    plain_text "$config" >"$1/warpline.toml"
-    for key in lens token_file watch_token_file; do
-        name=$(toml_value "$1/warpline.toml" "$key")
-        [[ $key != lens ]] || name=${name%%,*}
-        [[ $name != /* && -f $from/$name ]] || continue
-        [[ /$name != */../* ]] || die "$config: $key names $name, outside its folder; put that file beside it"
-        mkdir -p "$(dirname "$1/$name")"
-        cat "$from/$name" >"$1/$name"
-    done
+# `refuse_override DIR KEY` fails if something in DIR would silently win over the option for KEY.
+refuse_override() {
+    local in_setup='^[[:space:]]*\[ *[Ss]etup *\]/,/^[[:space:]]*\['
+    [[ -z $(env_value "$1" "$2") ]] || die "warpline.env sets $2, which would override --$2; remove it there"
+    [[ $2 != layout ]] || ! grep -aqi '^ *\[ *setup\.views' "$1/warpline.toml" || die "the [setup] table has views, which would override --layout; remove them there"
+    [[ -z $(LC_ALL=C sed -n "/$in_setup/{/^ *$2 *=/p;}" "$1/warpline.toml") ]] ||
+        die "the [setup] table sets $2, which would override the option; remove it there"
 }
 
 # `stage_token DIR` installs the --token-file. Without one, it keeps the existing authentication
@@ -103,8 +108,8 @@ stage_token() {
     set_key "$file" token_file token
 }
 
-# `stage_settings DIR` applies the options on top of the settings in DIR, which may be empty. Every
-# file gets mode 0640, and the caller must make root:warpline their owner.
+# `stage_settings DIR` puts the options and $site_files on top of the settings in DIR, which may be
+# empty. Every file gets mode 0640, and the caller must make root:warpline their owner.
 stage_settings() {
     local file=$1/warpline.toml key value former_input former_listen kept_rtsp
     mkdir -p "$1"
@@ -114,18 +119,21 @@ stage_settings() {
     # Settings that name neither a camera nor an address have never been in use. Only they gain a
     # port.
     [[ -n $former_listen$(setting "$1" input) || (-n $kept_rtsp && $kept_rtsp != "127.0.0.1:$rtsp_port") ]] || kept_rtsp=new
-    [[ -z $config ]] || copy_config "$1"
+    cp -Rf "$site_files/." "$1"
+    [[ -z $config ]] || cat "$config" >"$file"
     if [[ -n $calibration ]]; then
-        cat "$calibration" >"$1/${calibration##*/}"
         # A lens setting that already names this file is kept, because it may also choose a camera
         # or a model in it.
         value=$(toml_value "$file" lens)
         value=${value%%,*}
-        [[ ${value#./} == "${calibration##*/}" ]] || set_key "$file" lens "./${calibration##*/}"
+        if [[ ${value#./} != "${calibration##*/}" ]]; then
+            refuse_override "$1" lens
+            set_key "$file" lens "./${calibration##*/}"
+        fi
     fi
     for key in input lens mount layout listen; do
         [[ -n ${!key} ]] || continue
-        [[ -z $(env_value "$1" "$key") ]] || die "warpline.env sets $key, which would override --$key; remove it there"
+        refuse_override "$1" "$key"
         set_key "$file" "$key" "${!key}"
     done
     if [[ -z $(setting "$1" input) ]]; then

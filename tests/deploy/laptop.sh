@@ -2,30 +2,12 @@
 # Tests the parts of scripts/flash-and-run.sh that need no device: the options, the dry run and the
 # staging of settings.
 set -euo pipefail
-scripts=$(cd "$(dirname "$0")/../../scripts" && pwd)
-work=$(mktemp -d)
-cd "$work"
-trap 'rm -rf "$work"' EXIT
-touch log
+# shellcheck source=tests/deploy/helpers.sh
+source "$(dirname "$0")/helpers.sh"
 
-die() { echo "deploy: $*" >&2; cat log >&2; exit 1; }
-says() { grep -qF -- "$1" log || die "nothing says \`$1\`"; }
-
-# This stub ssh records its arguments and fails, so no test reaches a host.
-mkdir bin
-printf '#!/bin/sh\necho "$*" >>"%s/dialled"\nexit 255\n' "$PWD" >bin/ssh
-chmod +x bin/ssh
-
-# `gives STATUS TEXT ARGUMENTS...` runs the script, and expects that exit status and TEXT in its
-# output.
-gives() {
-    local code=0
-    PATH=$PWD/bin:$PATH "$scripts/flash-and-run.sh" "${@:3}" >log 2>&1 </dev/null || code=$?
-    ((code == $1)) || die "${*:3} gave status $code, not $1"
-    says "$2"
-}
-
-printf '!<arch>\ndebian-binary   ' >some.deb
+# The script must not find a warpline that happens to be built here.
+export CARGO_TARGET_DIR=$PWD/target
+make_package some.deb warpline arm64
 printf '\xef\xbb\xbfhush-token\r\n' >secret
 echo 'hush-password' >password
 echo 'calibration' >'my lens.yaml'
@@ -63,15 +45,60 @@ gives 0 'c@d: would' --dry-run --package=some.deb --token-file secret --password
     --input rtsp://me:hush@camera/live a@b c@d
 says 'rtsp://***@camera/live'
 ! grep -q hush log || die "the dry run shows a secret"
-[[ ! -e dialled ]] || die "a refusal or the dry run called ssh"
-gives 1 'not tried  c@d' --package some.deb --port 2200 --ssh-option User=x a@b c@d
-grep -q -- '-p 2200 -o User=x .* a@b$' dialled || die "ssh did not get its options"
+gives 2 'no meaning' --status --force a@b
+gives 2 'no meaning' --rollback --check-with none a@b
+gives 0 'unless that loses privacy masks' --dry-run --rollback a@b
+gives 1 'below 1024' --dry-run --listen :80 a@b
+{ head -c 18 /bin/true; printf '\x28\0'; } >arm32
+gives 1 'linux_arm64' --dry-run --package some.deb --with-mediamtx arm32 a@b
+echo 'output = "clips/{time}.mp4"' >relative.toml
+gives 0 'cannot write' --dry-run --config relative.toml a@b
+printf '%s\n' '[setup]' 'mount = "wall"' >pasted.toml
+gives 1 '[setup] table sets mount' --dry-run --config pasted.toml --mount floor a@b
 
-# `stage OPTIONS...` applies the options to the settings in ./etc.
-stage() {
-    bash -euc 'source "$0/lib/tools.sh"; source "$0/deploy/options.sh"; source "$0/deploy/settings.sh"
-        parse_options "$@" a@b; stage_settings etc' "$scripts" "$@" 2>log
+# A wrong package is refused, also on a laptop that has no dpkg.
+make_package other.deb ffmpeg arm64
+make_package armhf.deb warpline armhf
+head -c -20 some.deb >cut.deb
+mkdir no-dpkg
+ln -s /usr/bin/* no-dpkg && rm no-dpkg/dpkg*
+for only_path in "$PATH" "$PWD/no-dpkg"; do
+    gives 1 'not a package of warpline, but of ffmpeg' --dry-run --package other.deb a@b
+    gives 1 'is for armhf' --package armhf.deb a@b
+    gives 1 'is damaged' --package cut.deb a@b
+    gives 0 'install some.deb' --dry-run --package some.deb a@b
+done
+gives 1 'cannot build a package' --dry-run a@b
+unset only_path
+
+# `refusing FILE VERSION` writes a stand-in for warpline, which refuses all settings in its own name.
+refusing() {
+    mkdir -p "${1%/*}"
+    # shellcheck disable=SC2016
+    printf '#!/bin/sh\n[ "$1" != --version ] || exec echo warpline %s\necho "error: says %s" >&2; exit 2\n' "$2" "$1" >"$1"
+    chmod +x "$1"
 }
+version=$(sed -n 's/^version = "\(.*\)"/\1/p' "$scripts/../Cargo.toml" | sed -n 1p)
+# This copy of the scripts has no dist/ beside it.
+mkdir checkout && cp -r "$scripts"/../{scripts,systemd,packaging,Cargo.toml} checkout
+ln -sf /bin/false bin/warpline
+scripts=$PWD/checkout/scripts gives 0 'no warpline that runs here is installed or built' --dry-run --mount celing a@b
+rm bin/warpline
+refusing bin/warpline 0.0.1
+scripts=$PWD/checkout/scripts gives 1 'says bin/warpline' --dry-run a@b
+refusing target/debug/warpline "$version"
+gives 1 'says target/debug/warpline' --package some.deb a@b
+refusing packed/warpline 1
+make_package packed.deb warpline arm64 packed/warpline
+gives 1 'says packed/warpline' --package packed.deb a@b
+gives 1 'says bin/warpline' --package packed.deb --check-with bin/warpline a@b
+gives 1 'not a warpline that runs here' --check-with /bin/true a@b
+called_nothing
+rm -r target bin/warpline
+
+gives 1 'not tried  c@d' --package some.deb --port 2200 --ssh-option User=x a@b c@d
+grep -q -- '-p 2200 -o User=x .* a@b$' called || die "ssh did not get its options"
+
 holds() { printf '%s\n' "$@" | diff - etc/warpline.toml >log || die "wrong settings"; }
 
 mkdir site
@@ -125,6 +152,7 @@ anew && serves off --config site/off.toml
 echo 'WARPLINE_RTSP_LISTEN=:8554' >etc/warpline.env
 refuses 'would override' --rtsp-listen off
 refuses 'is for MediaMTX' --with-mediamtx mediamtx
+anew && serves '' --listen :8554
 
 # An upgrade adds no port.
 anew 'input = "demo"' && serves ''

@@ -9,7 +9,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 unset USER
 root=l4t/rootfs first_boot=var/lib/warpline-first-boot
-common=(--package "$scratch/arm64.deb" --user ada --ssh-key "$scratch/key.pub")
+common=(--package "$scratch/arm64.deb" --user ada --ssh-key "$scratch/key.pub" --check-with "$scratch/warpline")
 
 fail() { echo "line ${BASH_LINENO[-3]}: $*" >&2; exit 1; }
 deploy() { FLASH_USB_DEVICES=$PWD/usb "$here/../../scripts/flash-and-run.sh" "${common[@]}" "$@" >output 2>&1 </dev/null; }
@@ -48,7 +48,7 @@ case_r32_with_a_key() {
     same "$(stat -c %a board/etc/{shadow,warpline/token} | xargs)" '640 640'
     has board/etc/warpline/warpline.toml '^input = ".*no-camera-chosen"'
     has board/etc/warpline/warpline.toml '^rtsp_listen = "0.0.0.0:8554"'
-    has output 'rtsp://HOST:8554/VIEW or http://HOST:8080/onvif/device_service'
+    same "$(tail -n 3 output | xargs)" 'http://192.168.55.1:8080/ rtsp://192.168.55.1:8554/door http://192.168.55.1:8080/onvif/device_service'
     same "$(cat board/etc/machine-id; readlink board/var/lib/dbus/machine-id)" /etc/machine-id
 }
 
@@ -99,6 +99,41 @@ case_wrong_options() {
     refused 'without root' flash
     chown 0 $root/etc/passwd && rm l4t/*xavier*.conf
     refused 'R32 or R35' flash
+}
+
+case_host_name() {
+    echo localhost.localdomain >$root/etc/hostname
+    flash --dry-run
+    has output 'name the board warpline,'
+    flash
+    same "$(cat board/etc/hostname)" warpline
+    has board/etc/hosts '^127.0.1.1 warpline$'
+    flash --hostname gate-1
+    flash
+    same "$(cat board/etc/hostname; grep -c 127.0.1.1 board/etc/hosts)" $'gate-1\n1'
+}
+
+case_missing_programs() {
+    local PATH=$PWD/programs:$scratch/system
+    refused 'lacks: xmllint lz4c python lbzip2\..*install libxml2-utils lz4 python-is-python3 lbzip2' flash
+    cp -r "$scratch/programs" . && rm programs/{lz4c,lbzip2}
+    touch $root/etc/nv_tegra_release
+    refused 'lacks: lz4c\.' flash --dry-run
+    deploy --rootfs $root
+}
+
+case_settings_are_checked_and_files_travel() {
+    mkdir site && printf '%s\n' '[views.floor]' 'map = "@maps/floor.txt"' >site/site.toml
+    refused 'maps/floor.txt, which is not here' flash --config site/site.toml
+    refused celing flash --mount celing
+    refused celing flash --mount celing --dry-run
+    mkdir site/maps && echo 'source(y, x)' >site/maps/floor.txt
+    flash --config site/site.toml
+    cmp site/maps/floor.txt board/etc/warpline/maps/floor.txt
+    has output 'not checked'
+    # The tree has the file by now.
+    rm -r site/maps
+    flash --config site/site.toml
 }
 
 answer() {
@@ -194,7 +229,16 @@ case_first_boot_installs_and_picks() {
     same "$(find board -name '*first-boot*')" ''
 }
 
-cd "$scratch" && umask 022 && make_package arm64.deb arm64 && ssh-keygen -q -t ed25519 -N '' -f key || exit
+cd "$scratch" && umask 022 && make_package arm64.deb arm64 && ssh-keygen -q -t ed25519 -N '' -f key && make_programs || exit
+PATH=$scratch/programs:$PATH
+# This stands in for `warpline check`, which tests/deploy/check.sh tries for real.
+put_script ./warpline <<'END'
+case $* in
+    --version) echo warpline 1 ;;
+    *--help) echo --rtsp-listen ;;
+    *) if grep celing warpline.toml >&2; then exit 2; else echo '[views.door]'; fi ;;
+esac
+END
 # shellcheck disable=SC2046
 (($#)) || set -- $(compgen -A function case_ | cut -c6-)
 status=0

@@ -26,6 +26,7 @@ make_l4t() {
     put_script l4t/apply_binaries.sh <<END
 echo apply_binaries.sh "\$@" >>../calls
 echo '# $1 (release)' >rootfs/etc/nv_tegra_release
+# The real script unpacks with lbzip2.
 [ ! -e rootfs/dev/random ]
 touch rootfs/dev/random
 [ ! -e ../apply-fails ]
@@ -37,6 +38,17 @@ echo flash.sh "$@" >>../calls
 [ "$USER" = root ] && [ -f "$1.conf" ] && [ ! -e ../flash-fails ] || exit 1
 rm -rf ../board && cp -a rootfs ../board
 END
+}
+
+# `make_programs` puts stubs of the programs that NVIDIA's scripts need into ./programs, and links to all
+# of this machine's other programs into ./system.
+make_programs() {
+    local name
+    mkdir system && ln -s /usr/bin/* system && ln -sf /usr/sbin/* system
+    for name in xmllint lz4c python lbzip2; do
+        rm -f system/$name
+        put_script programs/$name </dev/null
+    done
 }
 
 # `plug PORT VENDOR:PRODUCT` adds a USB device to the fake sysfs in ./usb.

@@ -7,6 +7,7 @@
 #   etc/                       the settings
 #   mediamtx/                  MediaMTX, if it was there
 #   package.deb                only if the change replaces the package
+#   blocked                    only if a camera was kept from starting, for the sake of its masks
 #   restarted                  only if the former process was stopped
 
 boot_unit=/etc/systemd/system/warpline-undo.service
@@ -38,6 +39,7 @@ back_up() {
     installed_version >"$copy/version"
     property warpline UnitFileState >"$copy/enabled"
     property warpline ActiveState >"$copy/active"
+    ! masks is-blocked || touch "$copy/blocked"
     [[ ! -d $etc ]] || cp -a "$etc" "$copy/etc"
     [[ ! -d $mediamtx ]] || cp -a "$mediamtx" "$copy/mediamtx"
     [[ -z ${1:-} || ! -s $copy/version ]] || repack "$copy/package.deb"
@@ -83,7 +85,8 @@ put_settings() {
 # pending backup.
 # shellcheck disable=SC2120
 undo() {
-    local old=$store/pending
+    local old=$store/pending before
+    before=$(masks_in_effect) || before=''
     [[ $(<"$old/enabled") == enabled ]] || systemctl --quiet disable warpline 2>/dev/null || true
     if [[ -e $old/package.deb ]]; then
         install_package "$old/package.deb"
@@ -91,6 +94,7 @@ undo() {
         run_dpkg --force-remove-reinstreq --remove warpline
     fi
     if [[ -d $old/etc ]]; then put_settings "$old/etc"; else rm -rf "$etc"; fi
+    [[ ! -e $old/blocked ]] || masks block
     put_mediamtx "$old/mediamtx" "$@"
     systemctl daemon-reload
     if [[ $(<"$old/active") != activ* ]]; then
@@ -99,6 +103,7 @@ undo() {
         systemctl "$@" restart warpline || say "the former version does not start either"
     fi
     close_backup spent
+    warn_of_lost_masks "$before"
     if [[ -n $(installed_version) ]]; then
         say "undone: $(installed_version) and its settings are back"
     else

@@ -18,13 +18,11 @@ cd /
 say() { echo "  $*" >&2; }
 die() { say "$@"; exit 1; }
 
-for part in request settings.sh mediamtx.sh target.sh service.sh rtsp.sh backup.sh transaction.sh; do
+for part in request settings.sh mediamtx.sh target.sh service.sh rtsp.sh privacy.sh backup.sh transaction.sh; do
     # shellcheck source=/dev/null
     source "$here/$part"
 done
-config=${config:+$here/config/warpline.toml}
-calibration=${calibration:+$here/calibration/${calibration##*/}}
-token_file=${token_file:+$here/token}
+config=${config:+$here/warpline.toml} token_file=${token_file:+$here/token} site_files=$here/files
 
 busy() { [[ $(property warpline-deploy ActiveState) =~ ^(active|activating|deactivating)$ ]]; }
 
@@ -49,6 +47,7 @@ start() {
     fi
     lock_and_recover
     [[ $action != rollback || -d $store/previous ]] || die "there is no earlier version or settings to go back to"
+    guard_masks
     set_clock "$1"
     cp -r "$here" "$job"
     [[ $action != install ]] || install -D -m 644 "$job/package.deb" "$cached_package"

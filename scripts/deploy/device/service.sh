@@ -4,15 +4,20 @@
 # `property UNIT NAME` prints one of a systemd unit's properties.
 property() { systemctl show --value -p "$2" "$1"; }
 
-# `as_service ARGUMENT...` runs warpline through systemd, with the service's user, groups and
-# environment variables.
+# `as_service CAMERA ARGUMENT...` runs warpline through systemd, with the user, groups and environment
+# variables of a camera's unit. The plain service's camera is `warpline`.
 as_service() {
-    local variables=$etc/warpline.env copy=/usr/lib/warpline/copy-variables
+    local variables=$etc/$1.env copy=/usr/lib/warpline/copy-variables
     # An older package has no copy-variables script, and its units read the file directly.
-    [[ ! -x $copy ]] || { $copy "$variables" "$here/variables" 2>&1 && variables=$here/variables/warpline.env; } || return
+    [[ ! -x $copy ]] || { $copy "$variables" "$here/variables" 2>&1 && variables=$here/variables/$1.env; } || return
     systemd-run --quiet --collect --wait --pipe -p User=warpline -p "EnvironmentFile=-$variables" \
         -p WorkingDirectory=/var/lib/warpline -p RuntimeMaxSec=600 \
-        -E "WARPLINE_CONFIG=$etc/warpline.toml" -E CUDA_CACHE_DISABLE=1 /usr/bin/warpline "$@" </dev/null 2>&1
+        -E "WARPLINE_CONFIG=$etc/$1.toml" -E CUDA_CACHE_DISABLE=1 /usr/bin/warpline "${@:2}" </dev/null 2>&1
+}
+
+# Prints the names of the further cameras whose units run.
+running_instances() {
+    systemctl list-units --plain --no-legend --full --state=active 'warpline@*.service' | sed -n 's/^ *warpline@\([^ ]*\)\.service .*/\1/p'
 }
 
 # Prints the input for the only connected camera, and fails if the choice is not clear. It overrides
@@ -38,10 +43,15 @@ pick_input() {
 
 # Runs `warpline check` and `warpline doctor`, and fails if the service could not work.
 run_checks() {
-    local output
-    output=$(as_service check) || die "warpline check failed: $output"
+    local output camera
+    output=$(as_service warpline check) || die "warpline check failed: $output"
+    # A new package restarts the further cameras too, so it must accept their settings as well.
+    for camera in $([[ $changed != package ]] || running_instances); do
+        output=$(as_service "$camera" check) ||
+            die "warpline@$camera would not start again; mend its settings, or stop that unit first: $output"
+    done
     say "check: the settings are valid"
-    if output=$(as_service doctor); then
+    if output=$(as_service warpline doctor); then
         say "doctor: no failure"
         grep -i -A1 '^ *warn' <<<"$output" | sed '/^--$/d; /^ *ok /d; s/^/    /' >&2 || true
     else

@@ -22,7 +22,7 @@ check_target() {
     # The install needs room for the new files, the backup of the old ones, and dpkg's temporary
     # copies.
     size=$((4 * ${size:-0} + 20480))
-    for folder in "$here/mediamtx" "$mediamtx"; do
+    for folder in "$here/mediamtx" "$mediamtx" "$site_files" "$etc"; do
         [[ ! -e $folder ]] || size=$((size + 3 * $(du -sk "$folder" | cut -f 1)))
     done
     for folder in /usr /var/lib; do
@@ -55,9 +55,12 @@ run_dpkg() {
         fi
         sleep 1
     done
+    # These lines come from the package's own scripts.
+    sed -n 's/^warpline: /  /p' <<<"$output" >&2
 }
 
-install_package() { run_dpkg --force-confold --force-confmiss --install "$1"; }
+# The package would block a camera whose masks an older version drops. guard_masks has weighed that already.
+install_package() { WARPLINE_DROP_MASKS=1 run_dpkg --force-confold --force-confmiss --install "$1"; }
 
 # `is_installed PACKAGE` compares contents as well as versions, because two builds may share a
 # version.

@@ -30,7 +30,7 @@ change_settings() {
 roll_back() {
     change_package "$store/previous/package.deb"
     back_up
-    say "putting the former settings back"
+    say "putting the former settings back; a second --rollback returns to the present ones"
     put_settings "$store/previous/etc"
     changed=${changed:-settings}
 }
@@ -56,12 +56,6 @@ change_mediamtx() {
     fi
 }
 
-# A version from before the RTSP server has no privacy masks either, and ignores their files.
-warn_of_lost_masks() {
-    predates_rtsp && grep -qs '"current": *\[' /var/lib/warpline/*.state.json.masks || return 0
-    say "warning: this version has no privacy masks, so its pictures show what they covered; an upgrade brings them back"
-}
-
 # Signals that the change is ready, and fails unless the laptop confirms it in time.
 await_confirmation() {
     local polls=$((timeout * 2))
@@ -76,8 +70,9 @@ end_transaction() {
 }
 
 transact() {
-    local changed='' wanted=$here/staged-mediamtx
+    local changed='' wanted=$here/staged-mediamtx former_masks
     trap 'end_transaction >>"$store/log" 2>&1' EXIT
+    former_masks=$(masks_in_effect)
     if [[ $action == rollback ]]; then
         roll_back
         wanted=$store/previous/mediamtx
@@ -86,6 +81,7 @@ transact() {
         change_settings
         stage_mediamtx "$wanted"
     fi
+    lift_block
     # MediaMTX leaves first, because the service may be about to take its port.
     [[ -d $wanted ]] || change_mediamtx "$wanted"
     if [[ -n $changed || $(property warpline ActiveState) != active || $(property warpline UnitFileState) != enabled ]]; then
@@ -96,7 +92,7 @@ transact() {
     change_mediamtx "$wanted"
     await_service
     await_rtsp
-    warn_of_lost_masks
+    warn_of_lost_masks "$former_masks"
     await_confirmation
     if [[ -n $changed && -s $store/pending/version ]]; then
         close_backup previous
