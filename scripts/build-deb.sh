@@ -14,7 +14,7 @@ export LC_ALL=C
 
 refuse() { say "$*"; exit 2; }
 
-arch='' binary='' out='' version=$(sed -n '/^version = /{s/.*"\(.*\)"/\1/;s/-/~/;p;q}' "$repo/Cargo.toml")
+arch='' binary='' out='' version=$(crate_version "$repo/Cargo.toml" | sed 's/-/~/')
 while (($#)); do
     case $1 in
         arm64) arch=$1 cpu=aarch64 ;;
@@ -43,7 +43,7 @@ fi
 machine=$(readelf --file-header "$binary" 2>/dev/null | sed -n 's/ *Machine:.* //p' | tr A-Z- a-z_) || true
 [[ ${machine:-$cpu} == "$cpu" ]] || refuse "$binary is for $machine, not for $arch"
 
-SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git -C "$repo" log -1 --format=%ct 2>/dev/null || stat -c %Y "$repo/Cargo.toml")}
+SOURCE_DATE_EPOCH=$(source_date)
 export SOURCE_DATE_EPOCH
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT

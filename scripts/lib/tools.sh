@@ -12,6 +12,13 @@ say() { echo "${0##*/}: $*" >&2; }
 die() { say "$@"; exit 1; }
 have() { command -v "$1" >/dev/null; }
 
+crate_version() { sed -n '/^version = /{s/.*"\(.*\)"/\1/;p;q}' "$1"; }
+
+# Prints the time that packed files get, so that the same commit gives the same bytes.
+source_date() {
+    echo "${SOURCE_DATE_EPOCH:-$(git -C "$repo" log -1 --format=%ct 2>/dev/null || stat -c %Y "$repo/Cargo.toml")}"
+}
+
 as_root() {
     if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
