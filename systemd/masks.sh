@@ -73,10 +73,12 @@ block() {
 }
 
 unblock() {
-    local file
+    local file unit
     for file in "$units"/warpline*.service.d/"$drop_in"; do
         rm "$file"
         rmdir --ignore-fail-on-non-empty "${file%/*}"
+        unit=${file%.d/*} unit=${unit##*/}
+        echo "warpline: $unit is no longer blocked, and \`systemctl start $unit\` starts it" >&2
     done
 }
 

@@ -130,7 +130,10 @@ run_checker() {
         $error != *'did you mean'* ]]; then
         not_checked "the settings, because $checker_name may be too old for them: $error"
     else
-        die "the board would refuse these settings, according to $checker_name:"$'\n'"  ${error:-$(<"$work/said")}"
+        error=${error:-$(<"$work/said")}
+        [[ ${checker_version:-$package_version} == "$package_version" ]] ||
+            error+=$'\n'"  if the package's version, $package_version, does accept them, add --check-with none"
+        die "the board would refuse these settings, according to $checker_name:"$'\n'"  $error"
     fi
 }
 

@@ -113,11 +113,13 @@ check_first_user() {
 # `stage_payload ROOT` checks the package, and stages and checks the settings in $work/payload. The
 # options apply on top of any settings already in ROOT, including its token.
 stage_payload() {
-    local settings=$work/payload/settings
+    local settings=$work/payload/settings glibc
     have dpkg-deb || die "dpkg-deb is missing; install dpkg"
     tree_arch=$("$repo/scripts/deploy/rootfs.sh" architecture "$1")
     inspect_package
     [[ -z $package || $package_arch == "$tree_arch" ]] || die "$package is for $package_arch, but $1 is for $tree_arch"
+    glibc=$("$repo/scripts/deploy/rootfs.sh" glibc "$1")
+    ! needs_newer_glibc "$glibc" || die "$package needs glibc $package_glibc, and $1 has $glibc; build it with scripts/build-deb.sh"
     [[ -n $hostname ]] || hostname=$("$repo/scripts/deploy/rootfs.sh" hostname "$1")
     hostname=${hostname:-warpline}
     gather_files

@@ -169,6 +169,8 @@ check_install() {
     (stage_settings "$trial"; [[ -z $with_mediamtx ]] || stage_rtsp "$trial") 2>"$work/remarks" || { cat "$work/remarks" >&2; exit 1; }
     check_settings "$trial"
     [[ $package_arch != amd64 ]] || say "the package is for amd64, which suits a PC; a Jetson needs arm64"
+    [[ $package_arch != arm64 ]] || ! needs_newer_glibc 2.27 ||
+        say "warning: the package needs glibc $package_glibc, and JetPack 4 has 2.27 and JetPack 5 has 2.31; scripts/build-deb.sh builds one for both"
     not_checked "the login, and the board's architecture, glibc, free disk, present settings and privacy masks"
 }
 

@@ -25,10 +25,11 @@ unpack_part() {
 control_field() { sed -n "s/^$1: *//p" "$work/control/control"; }
 
 # Refuses a --package that no board would install, and unpacks it into $work/package. It sets
-# $package_arch, $package_version and $packaged_settings, which without that option describe this checkout.
+# $package_arch, $package_version, $package_glibc and $packaged_settings, as far as they are known
+# before a package is built.
 inspect_package() {
     checkout_version=$(sed -n '/^version = /{s/.*"\(.*\)"/\1/p;q;}' "$repo/Cargo.toml")
-    package_arch='' package_version=$checkout_version packaged_settings=$repo/packaging/warpline.toml
+    package_arch='' package_glibc='' package_version=$checkout_version packaged_settings=$repo/packaging/warpline.toml
     if [[ -z $package ]]; then
         have dpkg-deb || die "this machine cannot build a package; give one with --package"
         return
@@ -39,9 +40,13 @@ inspect_package() {
         die "$package is not a package of warpline, but of $(control_field Package); scripts/build-deb.sh builds warpline's"
     package_arch=$(control_field Architecture) package_version=$(control_field Version)
     [[ $package_arch == arm64 || $package_arch == amd64 ]] || die "$package is for $package_arch, and warpline runs on arm64 and amd64"
+    package_glibc=$(control_field Depends | sed -n 's/.*libc6 (>= \(2\.[0-9]*\).*/\1/p')
     unpack_part data "$work/package" || die "$package is damaged; copy or build it again"
     packaged_settings=$work/package/usr/share/warpline/warpline.toml
 }
+
+# `needs_newer_glibc VERSION` succeeds if the package needs more than a glibc 2.N.
+needs_newer_glibc() { [[ -n $package_glibc && -n $1 ]] && ((${package_glibc#2.} > ${1#2.})); }
 
 # `package_path ARCH` prints the path of the --package file. Without that option it builds a
 # package, once for each architecture.

@@ -3,6 +3,7 @@
 #
 #   rootfs.sh check ROOT USER
 #   rootfs.sh architecture ROOT
+#   rootfs.sh glibc ROOT
 #   rootfs.sh hostname ROOT                     prints the board's name, if it has a real one
 #   rootfs.sh settings ROOT                     prints /etc/warpline as a tar file; needs root
 #   rootfs.sh clear-nodes ROOT                  needs root
@@ -85,6 +86,11 @@ check() {
 architecture() {
     awk '$1 == "Package:" { name = $2 } name == "dpkg" && $1 == "Architecture:" { found = $2 }
         END { print found ? found : "arm64" }' "$(host_path /var/lib/dpkg/status)"
+}
+
+glibc() {
+    awk '$1 == "Package:" { name = $2 } name == "libc6" && $1 == "Version:" && match($2, /^2\.[0-9]+/) {
+        print substr($2, 1, RLENGTH); exit }' "$(host_path /var/lib/dpkg/status)"
 }
 
 # A name such as localhost.localdomain is only a placeholder.
@@ -227,7 +233,7 @@ install_now() {
 
 case $1 in
     check) check "$3" ;;
-    architecture | settings) "$1" ;;
+    architecture | glibc | settings) "$1" ;;
     hostname) host_name ;;
     clear-nodes) clear_nodes ;;
     inject)

@@ -5,8 +5,11 @@ set -euo pipefail
 # shellcheck source=tests/deploy/helpers.sh
 source "$(dirname "$0")/helpers.sh"
 
-# The script must not find a warpline that happens to be built here.
+# The script runs from a copy, so that it finds no warpline that happens to be built or installed here.
+mkdir checkout && cp -r "$scripts"/../{scripts,systemd,packaging,Cargo.toml} checkout
+scripts=$PWD/checkout/scripts
 export CARGO_TARGET_DIR=$PWD/target
+ln -s /bin/false bin/warpline
 make_package some.deb warpline arm64
 printf '\xef\xbb\xbfhush-token\r\n' >secret
 echo 'hush-password' >password
@@ -70,6 +73,9 @@ for only_path in "$PATH" "$PWD/no-dpkg"; do
 done
 gives 1 'cannot build a package' --dry-run a@b
 unset only_path
+echo 'Depends: libc6 (>= 2.34)' >>deb/DEBIAN/control && sed -i s/armhf/arm64/ deb/DEBIAN/control
+dpkg-deb -Zgzip -b deb other.deb >/dev/null
+gives 0 'needs glibc 2.34' --dry-run --package other.deb a@b
 
 # `refusing FILE VERSION` writes a stand-in for warpline, which refuses all settings in its own name.
 refusing() {
@@ -79,13 +85,10 @@ refusing() {
     chmod +x "$1"
 }
 version=$(sed -n 's/^version = "\(.*\)"/\1/p' "$scripts/../Cargo.toml" | sed -n 1p)
-# This copy of the scripts has no dist/ beside it.
-mkdir checkout && cp -r "$scripts"/../{scripts,systemd,packaging,Cargo.toml} checkout
-ln -sf /bin/false bin/warpline
-scripts=$PWD/checkout/scripts gives 0 'no warpline that runs here is installed or built' --dry-run --mount celing a@b
+gives 0 'no warpline that runs here is installed or built' --dry-run --mount celing a@b
 rm bin/warpline
 refusing bin/warpline 0.0.1
-scripts=$PWD/checkout/scripts gives 1 'says bin/warpline' --dry-run a@b
+gives 1 'says bin/warpline' --dry-run a@b
 refusing target/debug/warpline "$version"
 gives 1 'says target/debug/warpline' --package some.deb a@b
 refusing packed/warpline 1
@@ -94,7 +97,7 @@ gives 1 'says packed/warpline' --package packed.deb a@b
 gives 1 'says bin/warpline' --package packed.deb --check-with bin/warpline a@b
 gives 1 'not a warpline that runs here' --check-with /bin/true a@b
 called_nothing
-rm -r target bin/warpline
+rm -r target && ln -sf /bin/false bin/warpline
 
 gives 1 'not tried  c@d' --package some.deb --port 2200 --ssh-option User=x a@b c@d
 grep -q -- '-p 2200 -o User=x .* a@b$' called || die "ssh did not get its options"

@@ -93,6 +93,10 @@ case_wrong_options() {
     refused 'not an AGX Xavier' flash --board jetson-agx-orin-devkit
     make_package other.deb amd64
     refused 'is for amd64' flash --package other.deb
+    make_package other.deb arm64 && echo 'Depends: libc6 (>= 2.34), passwd' >>deb/DEBIAN/control
+    dpkg-deb -Zgzip -b deb other.deb >/dev/null
+    printf '%s\n' 'Package: libc6' 'Version: 2.31-0ubuntu9.9' >$root/var/lib/dpkg/status
+    refused 'needs glibc 2.34, and .* has 2.31' flash --package other.deb --dry-run
     refused 'apply_binaries.sh first' deploy --rootfs $root
     refused 'no Ubuntu root' deploy --rootfs usb
     chown 1000 $root/etc/passwd
