@@ -36,6 +36,23 @@ prepare_guest() {
 # This suite only builds the guest, which can be done while its binary compiles.
 suite_guest() { prepare_guest || cannot_run "the guest cannot be built"; }
 
+# Builds $VM_RELEASED, the first release's package for the guest, with that release's own scripts.
+build_released_package() (
+    [[ ! -e $VM_RELEASED ]] || exit 0
+    say "building the $VM_ARCH package of the release efc3bff, which takes minutes"
+    source=$(mktemp -d)
+    trap 'rm -rf "$source"' EXIT
+    git archive efc3bff | tar -x -C "$source" || exit
+    if [[ $VM_ARCH == arm64 ]]; then
+        binary=$source/dist/warpline-aarch64
+        CARGO_TARGET_DIR=$source/target "$source/scripts/build-aarch64.sh" --no-container || exit
+    else
+        binary=$(one_at_a_time released build_released) || exit
+    fi
+    "$source/scripts/build-deb.sh" "$VM_ARCH" --binary "$binary" --out "$source/released.deb" >/dev/null || exit
+    mv "$source/released.deb" "$VM_RELEASED.part" && mv "$VM_RELEASED.part" "$VM_RELEASED"
+)
+
 # `run_cases PORT CASE...` boots a fresh guest with ssh on PORT, and runs the cases in it in order.
 run_cases() (
     image=$VM_DIR status=0
@@ -56,7 +73,7 @@ run_cases() (
 # Runs tests/vm/cases in guests with real systemd, sshd and V4L2. In VM_CASES, commas separate the
 # guests, which run in parallel, and spaces separate the cases of one guest.
 suite_vm() {
-    local guests cases job jobs=() port=${VM_PORT:-2222} status=0
+    local wanted=${VM_CASES:-deploy,camera service recording new-device upgrade} guests cases job jobs=() port=${VM_PORT:-2222} status=0
     prepare_guest || { cannot_run "the guest cannot be built"; return; }
     if [[ -z ${WARPLINE_BIN:-} ]]; then
         [[ $VM_ARCH == arm64 ]] || die "set WARPLINE_BIN to a binary for $VM_ARCH"
@@ -66,7 +83,15 @@ suite_vm() {
     WARPLINE_BIN=$(realpath "${WARPLINE_BIN:-dist/warpline-aarch64}")
     export WARPLINE_BIN
 
-    IFS=, read -ra guests <<<"${VM_CASES:-deploy,camera service recording new-device}"
+    export VM_RELEASED=$tools/released-efc3bff_$VM_ARCH.deb
+    if [[ $wanted == *upgrade* ]] && git cat-file -e 'efc3bff^{commit}' 2>/dev/null; then
+        one_at_a_time released-package build_released_package || die "the release's package cannot be built"
+    elif [[ $wanted == *upgrade* ]]; then
+        skip "upgrading from the release; this checkout lacks its history"
+        wanted=${wanted//upgrade/}
+    fi
+
+    IFS=, read -ra guests <<<"$wanted"
     for cases in "${guests[@]}"; do
         # shellcheck disable=SC2086
         run_cases $((port + ${#jobs[@]})) $cases &
