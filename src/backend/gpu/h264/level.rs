@@ -9,35 +9,37 @@ pub struct H264Level {
     pub idc: u8,
     macroblocks_per_second: u32,
     macroblocks_per_picture: u32,
-    /// The highest bitrate, in units of `HIGH_PROFILE_UNIT`. No level's buffer is smaller than one second of it.
+    /// The highest bitrate, in units of `HIGH_PROFILE_UNIT`.
     bitrate: u32,
+    /// The size of the decoder's coded picture buffer, in the same units. It holds at least a second of that bitrate.
+    buffer: u32,
     min_compression_ratio: u32,
 }
 
-/// The High profile counts bitrates in this many bits a second (table A-2).
+/// The High profile counts bitrates and buffers in this many bits (table A-2).
 const HIGH_PROFILE_UNIT: f64 = 1250.0;
 const RAW_MACROBLOCK_BITS: f64 = 384.0 * 8.0;
 
 /// Level 1 is left out, because the motion search may find longer vectors than it allows.
-const LEVELS: [(u8, u32, u32, u32, u32); 18] = [
-    (11, 3_000, 396, 192, 2),
-    (12, 6_000, 396, 384, 2),
-    (13, 11_880, 396, 768, 2),
-    (20, 11_880, 396, 2_000, 2),
-    (21, 19_800, 792, 4_000, 2),
-    (22, 20_250, 1_620, 4_000, 2),
-    (30, 40_500, 1_620, 10_000, 2),
-    (31, 108_000, 3_600, 14_000, 4),
-    (32, 216_000, 5_120, 20_000, 4),
-    (40, 245_760, 8_192, 20_000, 4),
-    (41, 245_760, 8_192, 50_000, 2),
-    (42, 522_240, 8_704, 50_000, 2),
-    (50, 589_824, 22_080, 135_000, 2),
-    (51, 983_040, 36_864, 240_000, 2),
-    (52, 2_073_600, 36_864, 240_000, 2),
-    (60, 4_177_920, 139_264, 240_000, 2),
-    (61, 8_355_840, 139_264, 480_000, 2),
-    (62, 16_711_680, 139_264, 800_000, 2),
+const LEVELS: [(u8, u32, u32, u32, u32, u32); 18] = [
+    (11, 3_000, 396, 192, 500, 2),
+    (12, 6_000, 396, 384, 1_000, 2),
+    (13, 11_880, 396, 768, 2_000, 2),
+    (20, 11_880, 396, 2_000, 2_000, 2),
+    (21, 19_800, 792, 4_000, 4_000, 2),
+    (22, 20_250, 1_620, 4_000, 4_000, 2),
+    (30, 40_500, 1_620, 10_000, 10_000, 2),
+    (31, 108_000, 3_600, 14_000, 14_000, 4),
+    (32, 216_000, 5_120, 20_000, 20_000, 4),
+    (40, 245_760, 8_192, 20_000, 25_000, 4),
+    (41, 245_760, 8_192, 50_000, 62_500, 2),
+    (42, 522_240, 8_704, 50_000, 62_500, 2),
+    (50, 589_824, 22_080, 135_000, 135_000, 2),
+    (51, 983_040, 36_864, 240_000, 240_000, 2),
+    (52, 2_073_600, 36_864, 240_000, 240_000, 2),
+    (60, 4_177_920, 139_264, 240_000, 240_000, 2),
+    (61, 8_355_840, 139_264, 480_000, 480_000, 2),
+    (62, 16_711_680, 139_264, 800_000, 800_000, 2),
 ];
 
 /// Returns the number of macroblocks that cover a picture, across and down.
@@ -48,14 +50,16 @@ pub fn in_macroblocks(size: Size) -> Size {
 impl H264Level {
     /// Returns the lowest level that allows this size, frame rate and bitrate, or the highest if none does.
     pub fn for_stream(size: Size, fps: f64, bitrate: f64) -> Self {
-        let levels =
-            LEVELS.map(|(idc, macroblocks_per_second, macroblocks_per_picture, bitrate, min_compression_ratio)| Self {
+        let levels = LEVELS.map(
+            |(idc, macroblocks_per_second, macroblocks_per_picture, bitrate, buffer, min_compression_ratio)| Self {
                 idc,
                 macroblocks_per_second,
                 macroblocks_per_picture,
                 bitrate,
+                buffer,
                 min_compression_ratio,
-            });
+            },
+        );
         levels.into_iter().find(|level| level.admits(size, fps, bitrate)).unwrap_or(levels[levels.len() - 1])
     }
 
@@ -68,6 +72,11 @@ impl H264Level {
             && f64::from(count) * fps.round().max(1.0) <= f64::from(self.macroblocks_per_second)
             && fps.round() <= self.max_fps()
             && bitrate <= HIGH_PROFILE_UNIT * f64::from(self.bitrate)
+    }
+
+    /// Returns the most bits that a decoder of this level must be able to hold.
+    pub fn buffer_bits(&self) -> f64 {
+        HIGH_PROFILE_UNIT * f64::from(self.buffer)
     }
 
     fn max_fps(&self) -> f64 {

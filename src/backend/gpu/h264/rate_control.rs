@@ -11,7 +11,8 @@ use super::scene::{SceneEstimate, SceneMeasures};
 use super::size_model::{QP_PER_HALVING, SizeModel};
 use crate::media::frame::Size;
 
-/// The bucket holds this many seconds of the bitrate, or the bits of two pictures if those are more.
+/// The bucket holds this many seconds of the bitrate, or the bits of two pictures if those are more. It never holds
+/// more than the level's buffer.
 const BUFFER_SECONDS: f64 = 1.0;
 /// The base QP aims to leave this share in the bucket, because an empty bucket means unused bitrate.
 const RESERVE: f64 = 0.08;
@@ -268,7 +269,7 @@ impl RateControl {
     }
 
     fn buffer(&self) -> f64 {
-        self.bitrate * BUFFER_SECONDS.max(2.0 * self.period)
+        (self.bitrate * BUFFER_SECONDS.max(2.0 * self.period)).min(self.level.buffer_bits())
     }
 
     /// Returns the most bits that the present picture may have.

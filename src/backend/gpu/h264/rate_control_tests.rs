@@ -134,6 +134,24 @@ fn a_time_lapse_gets_all_of_its_bitrate() {
 }
 
 #[test]
+fn no_picture_of_a_time_lapse_exceeds_the_buffer_of_its_level() {
+    let (size, bitrate, fps) = (Size::new(352, 288), 2e5, 0.1);
+    let level = H264Level::for_stream(size, fps, bitrate);
+    let mut control = RateControl::new(bitrate, Duration::from_secs(1), size, fps, level);
+    let bits_of = |plan: PicturePlan| 4e5 * ((26.0 - f64::from(plan.still_qp)) / 8.0).exp2();
+    let sizes = (0..20).map(|index| {
+        let first = control.begin_picture(Duration::from_secs(10 * index));
+        let plans = std::iter::successors(Some(first), |plan| control.review(bits_of(*plan), false));
+        let bits = bits_of(plans.last().unwrap());
+        control.accept(bits, SceneMeasures::default());
+        bits
+    });
+    // Table A-1 gives level 1.1 a buffer of 500 units, which have 1250 bits each in the High profile.
+    let largest = sizes.fold(0.0, f64::max);
+    assert!(level.idc == 11 && (400_000.0..=625_000.0).contains(&largest), "{largest}");
+}
+
+#[test]
 fn a_bitrate_that_cannot_be_kept_is_reported_once() {
     let (mut control, mut warnings) = (rate_control(1e4, Duration::from_secs(1), 30.0), Vec::new());
     for time in steady(30.0) {
