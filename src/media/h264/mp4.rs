@@ -80,7 +80,8 @@ pub struct Mp4Muxer {
     header: Vec<u8>,
     /// The first picture's SPS and PPS, which the header holds.
     parameter_sets: Vec<Bytes>,
-    /// A picture has brought other parameter sets, so from then on every keyframe carries its own.
+    /// A picture has brought other parameter sets, so from then on every keyframe carries its own. ISO 14496-15
+    /// allows that only in `avc3` tracks, but the header has been written by then, and fewer players take `avc3`.
     repeats_sets: bool,
     video: PendingTrack,
     sound: PendingTrack,

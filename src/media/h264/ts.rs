@@ -11,6 +11,14 @@ const PAYLOAD_BYTES: usize = PACKET_BYTES - 4;
 const PTS_DELAY: u64 = 9_000;
 /// With sound the delay is longer, since a converter may deliver sound half a second after its picture.
 const PTS_DELAY_WITH_SOUND: u64 = 63_000;
+/// Two PCRs may be at most 0.1 s apart (clause 2.7.2). GStreamer shortens any gap of over 0.5 s, and so plays too fast.
+const MAX_PCR_INTERVAL: u64 = 9_000;
+/// A longer pause between pictures than this is marked as a discontinuity, since its PCRs would outweigh the pictures.
+const MAX_FILLED_GAP: u64 = 10 * CLOCK as u64;
+// These are the flags of an adaptation field.
+const DISCONTINUITY: u8 = 0x80;
+const RANDOM_ACCESS: u8 = 0x40;
+const HAS_PCR: u8 = 0x10;
 const PMT_PID: u16 = 0x1000;
 const VIDEO_PID: u16 = 0x100;
 /// The program association table, without its CRC. It says that program 1 has its map at `PMT_PID`.
@@ -29,6 +37,8 @@ pub struct TsMuxer {
     pub has_sound: bool,
     /// The timestamp of the first picture, which becomes time zero in the stream, and the delay of every timestamp.
     start: Option<(Duration, u64)>,
+    /// The latest PCR, before it wraps around.
+    pcr: u64,
     /// The continuity counters of the PAT, the PMT, the video and the sound.
     continuity: [u8; 4],
     /// Scratch space in which a table or a picture's PES packet is assembled.
@@ -38,6 +48,10 @@ pub struct TsMuxer {
 impl TsMuxer {
     /// Appends a picture's packets to `out`. The tables go before each keyframe, so that a reader can start there.
     pub fn write(&mut self, unit: &AccessUnit, out: &mut Vec<u8>) {
+        let (start, delay) =
+            *self.start.get_or_insert((unit.meta.time, if self.has_sound { PTS_DELAY_WITH_SOUND } else { PTS_DELAY }));
+        let pcr = ticks(unit.meta.time.saturating_sub(start));
+        let is_continuous = self.advance_clock(pcr, out);
         let mut buffer = std::mem::take(&mut self.scratch);
         if unit.is_key {
             for (counter, pid, table) in
@@ -49,9 +63,6 @@ impl TsMuxer {
                 buffer.clear();
             }
         }
-        let (start, delay) =
-            *self.start.get_or_insert((unit.meta.time, if self.has_sound { PTS_DELAY_WITH_SOUND } else { PTS_DELAY }));
-        let pcr = ticks(unit.meta.time.saturating_sub(start));
         begin_pes(0xe0, pcr + delay, &mut buffer);
         // MPEG-TS requires an access unit delimiter at the start of each picture.
         for nal in [[0x09, 0xf0].as_slice()].into_iter().chain(unit.nals.iter().map(|nal| &**nal)) {
@@ -59,10 +70,8 @@ impl TsMuxer {
             buffer.extend(nal);
         }
         end_pes(&mut buffer);
-        // Flag 0x10 announces the PCR, and 0x40 marks a random access point.
-        let flags: u64 = if unit.is_key { 0x50 } else { 0x10 };
-        let adaptation = flags << 48 | (pcr & 0x1_ffff_ffff) << 15 | 0x7e00;
-        self.packets(2, VIDEO_PID, &adaptation.to_be_bytes()[1..], &buffer, out);
+        let flags = if unit.is_key { RANDOM_ACCESS } else { 0 } | if is_continuous { 0 } else { DISCONTINUITY };
+        self.packets(2, VIDEO_PID, &pcr_field(flags, pcr), &buffer, out);
         buffer.clear();
         self.scratch = buffer;
     }
@@ -79,6 +88,22 @@ impl TsMuxer {
         self.packets(3, SOUND_PID, &[], &buffer, out);
         buffer.clear();
         self.scratch = buffer;
+    }
+
+    /// Appends packets that hold only a PCR, up to the next picture's. Returns false if the gap is too long for that.
+    fn advance_clock(&mut self, pcr: u64, out: &mut Vec<u8>) -> bool {
+        let previous = std::mem::replace(&mut self.pcr, pcr);
+        if pcr.saturating_sub(previous) > MAX_FILLED_GAP {
+            return false;
+        }
+        for between in (previous..pcr).step_by(MAX_PCR_INTERVAL as usize).skip(1) {
+            let (end, [high, low]) = (out.len() + PACKET_BYTES, VIDEO_PID.to_be_bytes());
+            // A packet without a payload repeats the continuity counter of the one before it.
+            out.extend([0x47, high, low, 0x20 | ((self.continuity[2] + 15) % 16), PAYLOAD_BYTES as u8 - 1]);
+            out.extend(pcr_field(0, between));
+            out.resize(end, 0xff);
+        }
+        true
     }
 
     /// Splits `payload` into packets, and pads the last. `field` is the first packet's adaptation field.
@@ -101,6 +126,12 @@ impl TsMuxer {
             (starts, field, payload) = (0, &[], later);
         }
     }
+}
+
+/// Returns an adaptation field with these flags and a PCR, without its length.
+fn pcr_field(flags: u8, pcr: u64) -> [u8; 7] {
+    let [_, field @ ..] = (u64::from(flags | HAS_PCR) << 48 | (pcr & 0x1_ffff_ffff) << 15 | 0x7e00).to_be_bytes();
+    field
 }
 
 /// Appends a PES header, which names the first video (0xe0) or audio (0xc0) stream and announces a PTS of five bytes.
@@ -128,6 +159,29 @@ mod tests {
     use super::*;
     use crate::media::frame::Size;
     use crate::media::h264::FrameMeta;
+
+    #[test]
+    fn the_clock_is_stated_every_tenth_of_a_second_and_a_long_gap_is_marked() {
+        let (mut muxer, mut out) = (TsMuxer::default(), Vec::new());
+        for millis in [0, 100, 350, 60_000] {
+            let meta = FrameMeta::generated(Duration::from_millis(millis), Size::new(2, 2), 1.0);
+            muxer.write(&AccessUnit { nals: vec![vec![0x41].into()], is_key: false, meta }, &mut out);
+        }
+        // Each row is a packet's payload flags with its counter, its adaptation flags, and its PCR in milliseconds.
+        let row =
+            |packet: &[u8]| (packet[3], packet[5], (u64::from_be_bytes(packet[6..14].try_into().unwrap()) >> 31) / 90);
+        assert_eq!(
+            out.chunks(PACKET_BYTES).map(row).collect::<Vec<_>>(),
+            [
+                (0x30, 0x10, 0),
+                (0x31, 0x10, 100),
+                (0x21, 0x10, 200),
+                (0x21, 0x10, 300),
+                (0x32, 0x10, 350),
+                (0x33, 0x90, 60_000)
+            ]
+        );
+    }
 
     #[test]
     fn a_picture_of_any_length_fills_whole_packets_and_comes_out_again() {
