@@ -56,11 +56,19 @@ fn our_packets_feed_the_hardware_and_a_failed_or_silent_decoder_is_replaced() {
 #[test]
 fn each_connection_tries_the_hardware_again() {
     let Some(rig) = rig() else { return };
-    let camera = RtspCamera::start(&rig.footage("a.h264", 20, ""), Quirk::None, 20.0);
+    let camera = RtspCamera::start(&rig.footage("a.h264", 20, "-refs 1"), Quirk::None, 20.0);
     let hardware = format!("mkdir failed 2>/dev/null && exit 1; {WORKS}");
     let served = Served::spawn(&mut on_a_jetson(&rig, &hardware, &format!("-i {} -o a.jpg", camera.url)));
     served.await_log("It is decoded by GStreamer instead");
     eventually("the hardware's return", || (pipelines_with(&rig, "nvv4l2decoder disable-dpb=true") >= 2).then_some(()));
+}
+
+#[test]
+fn a_camera_with_several_reference_frames_keeps_the_decoders_picture_buffer() {
+    let Some(rig) = rig() else { return };
+    let camera = RtspCamera::start(&rig.footage("a.h264", 20, "-refs 3"), Quirk::None, 20.0);
+    Outcome::of(&mut on_a_jetson(&rig, WORKS, &format!("-i {} --frames 2 -o a.mjpeg", camera.url))).expect(0, "");
+    assert!(pipelines_with(&rig, "nvv4l2decoder") > 0 && pipelines_with(&rig, "disable-dpb") == 0);
 }
 
 #[test]

@@ -26,6 +26,8 @@ pub struct VideoFormat {
     pub fps: Option<f64>,
     /// The most pictures that are decoded before a picture and shown after it, if the stream says.
     pub reorder_depth: Option<u32>,
+    /// The stream promises that a decoder need keep only one picture for later ones to refer to.
+    pub has_single_reference: bool,
 }
 
 impl VideoFormat {
@@ -43,6 +45,7 @@ impl VideoFormat {
             pixel_aspect: 1.0,
             fps: None,
             reorder_depth: None,
+            has_single_reference: false,
         }
     }
 

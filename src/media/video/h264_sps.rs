@@ -39,6 +39,7 @@ pub fn parse(nal: &[u8]) -> Option<(u32, VideoFormat, ReferenceRules)> {
         bit_depth: u32::from(sps.chroma_info.bit_depth_luma_minus8) + 8,
         is_interlaced: sps.frame_mbs_flags != FrameMbsFlags::Frames,
         reorder_depth: cannot_reorder.then_some(0),
+        has_single_reference: sps.max_num_ref_frames <= 1,
         ..VideoFormat::plain(VideoCodec::H264, Size::checked(width.into(), height.into()).ok()?)
     };
     if let Some(vui) = &sps.vui_parameters {

@@ -49,12 +49,13 @@ pub fn parse(nal: &[u8]) -> Option<(u32, VideoFormat)> {
     let bit_depth = fields.ue()?.checked_add(8)?;
     fields.skip_codes(1)?;
     let order_count_bits = fields.ue()?.checked_add(4)?;
-    let mut reorder_depth = None;
+    let (mut reorder_depth, mut has_single_reference) = (None, false);
     for _ in 0..=if fields.flag()? { extra_layers } else { 0 } {
-        reorder_depth = Some([fields.ue()?, fields.ue()?, fields.ue()?][1]);
+        let [kept_pictures, reordered_pictures, _latency] = [fields.ue()?, fields.ue()?, fields.ue()?];
+        (reorder_depth, has_single_reference) = (Some(reordered_pictures), kept_pictures <= 1);
     }
     let plain = VideoFormat::plain(VideoCodec::H265, Size::checked(width, height).ok()?);
-    let mut format = VideoFormat { chroma_format, bit_depth, reorder_depth, ..plain };
+    let mut format = VideoFormat { chroma_format, bit_depth, reorder_depth, has_single_reference, ..plain };
     // Pictures can be decoded without the VUI, and cameras often get it wrong, so a flaw from here on is ignored.
     if skip_coding_tools(fields, order_count_bits).is_some() && fields.flag() == Some(true) {
         read_vui(fields, &mut format);

@@ -113,8 +113,11 @@ pub fn software_decoder(caps: &Caps) -> Option<&'static str> {
 pub fn decoder_arguments(stream: &VideoStream, is_jetson: bool) -> Vec<String> {
     let name = if stream.format.codec == VideoCodec::H264 { "h264" } else { "h265" };
     let decoder = match (is_jetson, stream.is_low_latency) {
-        // Left to itself, the hardware holds back as many frames as the stream's level allows.
-        (true, true) if stream.format.reorder_depth == Some(0) => format!("nvv4l2decoder disable-dpb=true {FROM_NVMM}"),
+        // Left to itself, the hardware holds back as many frames as the stream's level allows. NVIDIA's
+        // v4l2_nv_extensions.h says that the option against this works only with a single reference frame.
+        (true, true) if stream.format.reorder_depth == Some(0) && stream.format.has_single_reference => {
+            format!("nvv4l2decoder disable-dpb=true {FROM_NVMM}")
+        }
         (true, _) => format!("nvv4l2decoder {FROM_NVMM}"),
         // Each further thread would hold a frame back.
         (false, true) => format!("avdec_{name} max-threads=1"),
