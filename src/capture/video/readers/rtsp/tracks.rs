@@ -47,6 +47,9 @@ impl VideoTrack {
             "jpeg" => return Ok(Self { stream, fps, payload: VideoPayload::Jpeg(JpegDepacketizer::default()) }),
             other => return Err(ReadError::NeedsDecodingChild(Error::failed(format!("its codec is {other:?}")))),
         };
+        if is_interleaved(|key| format_parameter(session.sdp(), "video", wanted, key)) {
+            return Err(ReadError::Unsupported(Error::failed("it may send its pictures out of decoding order")));
+        }
         let (mut parameter_sets, mut parser) = (Vec::new(), PictureParser::new(codec));
         for key in PARAMETER_SET_KEYS {
             let sets = format_parameter(session.sdp(), "video", wanted, key).unwrap_or_default().split(',');
@@ -59,6 +62,12 @@ impl VideoTrack {
         let payload = VideoPayload::Coded { depacketizer: VideoDepacketizer::new(codec), parameter_sets };
         Ok(Self { stream, fps: fps.or(format.and_then(|format| format.fps)), payload })
     }
+}
+
+/// Returns whether payloads carry decoding order numbers (RFC 6184, 6.4, and RFC 7798, 4.4), which we do not read.
+fn is_interleaved<'a>(parameter: impl Fn(&str) -> Option<&'a str>) -> bool {
+    let number = |key| parameter(key).and_then(|text| text.parse::<u32>().ok()).unwrap_or(0);
+    number("packetization-mode") == 2 || number("sprop-max-don-diff") > 0
 }
 
 pub struct SoundTrack {
@@ -109,7 +118,29 @@ fn streams_of<'a>(session: &'a CameraSession, media: &str) -> Vec<(usize, &'a St
 fn format_parameter<'a>(sdp: &'a str, media: &str, nth: usize, key: &str) -> Option<&'a str> {
     let sections = sdp.split("\nm=").map(|section| section.trim_start_matches("m="));
     let section = sections.filter(|section| section.starts_with(media)).nth(nth)?;
-    let (_payload_type, parameters) = section.lines().find_map(|line| line.strip_prefix("a=fmtp:"))?.split_once(' ')?;
+    // A section may offer several payload types, and `retina` takes the first. A lone line counts whatever it names.
+    let first_type = section.split_whitespace().nth(3)?;
+    let lines = section.lines().filter_map(|line| line.strip_prefix("a=fmtp:")?.split_once(' '));
+    let (_, parameters) = lines.min_by_key(|(payload_type, _)| *payload_type != first_type)?;
     let mut pairs = parameters.split(';').filter_map(|pair| pair.split_once('='));
     pairs.find(|(name, _)| name.trim().eq_ignore_ascii_case(key)).map(|(_, value)| value.trim())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn interleaving_is_recognised_in_the_parameters_of_the_first_payload_type() {
+        for (lines, expected) in [
+            ("a=fmtp:96 packetization-mode=1", false),
+            ("a=fmtp:96 profile-level-id=42e01f; packetization-mode=2", true),
+            ("a=fmtp:96 sprop-max-don-diff=0", false),
+            ("a=fmtp:96 sprop-max-don-diff=2", true),
+            ("a=fmtp:97 packetization-mode=2\r\na=fmtp:96 packetization-mode=1", false),
+        ] {
+            let sdp = format!("v=0\r\nm=video 0 RTP/AVP 96 97\r\n{lines}\r\n");
+            assert_eq!(is_interleaved(|key| format_parameter(&sdp, "video", 0, key)), expected, "{lines}");
+        }
+    }
 }
