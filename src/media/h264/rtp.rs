@@ -18,7 +18,6 @@ const MAX_PAYLOAD: usize = 1400;
 const FU_A: u8 = 28;
 // These are the types of RTCP packet.
 const SENDER_REPORT: u8 = 200;
-const RECEIVER_REPORT: u8 = 201;
 const SOURCE_DESCRIPTION: u8 = 202;
 const GOODBYE: u8 = 203;
 /// NTP time counts from 1900, and Unix time from 1970.
@@ -90,6 +89,7 @@ fn sound_sdp(format: AudioFormat) -> String {
         AudioCodec::ALaw => ("PCMA", String::new()),
         AudioCodec::MuLaw => ("PCMU", String::new()),
         AudioCodec::Aac(config) => {
+            // Receivers go by `config`, so the profile is 1 for every stream, as ffmpeg writes it.
             let mode = "streamtype=5;profile-level-id=1;mode=AAC-hbr;sizelength=13;indexlength=3;indexdeltalength=3";
             ("MPEG4-GENERIC", format!("a=fmtp:{kind} {mode};config={}\r\n", hex::encode(config.to_bytes())))
         }
@@ -217,18 +217,23 @@ impl Packetizer {
     /// Appends a sender report, which maps RTP timestamps to the wall-clock time of capture. It extrapolates from the
     /// `last` picture, so that the reports of both tracks agree.
     pub fn write_sender_report(&self, last: &FrameMeta, name: &str, out: &mut Vec<u8>) {
+        let report = self.sender_info(last);
+        self.compound(&[(SENDER_REPORT, report.as_flattened()), (SOURCE_DESCRIPTION, &cname_item(name))], out);
+    }
+
+    /// Appends the RTCP packet that ends the track. A sender's begins with its report too (RFC 3550, 6.1 and 6.4).
+    pub fn write_goodbye(&self, last: &FrameMeta, name: &str, out: &mut Vec<u8>) {
+        let (report, name) = (self.sender_info(last), cname_item(name));
+        self.compound(&[(SENDER_REPORT, report.as_flattened()), (SOURCE_DESCRIPTION, &name), (GOODBYE, &[])], out);
+    }
+
+    fn sender_info(&self, last: &FrameMeta) -> [[u8; 4]; 5] {
         let since = last.captured.monotonic.elapsed();
         let wall = last.captured.wall.duration_since(UNIX_EPOCH).unwrap_or_default() + since;
         let seconds = (wall.as_secs() + SECONDS_1900_TO_1970) as u32;
         let fraction = ((u64::from(wall.subsec_nanos()) << 32) / 1_000_000_000) as u32;
         let words = [seconds, fraction, self.timestamp((last.time + since).as_secs_f64()), self.packets, self.octets];
-        let report = words.map(u32::to_be_bytes);
-        self.compound(&[(SENDER_REPORT, report.as_flattened()), (SOURCE_DESCRIPTION, &cname_item(name))], out);
-    }
-
-    /// Appends the RTCP packet that ends the track.
-    pub fn write_goodbye(&self, name: &str, out: &mut Vec<u8>) {
-        self.compound(&[(RECEIVER_REPORT, &[]), (SOURCE_DESCRIPTION, &cname_item(name)), (GOODBYE, &[])], out);
+        words.map(u32::to_be_bytes)
     }
 
     /// Appends one compound RTCP packet. Each part is its type, and the whole words that follow our SSRC in it.

@@ -33,7 +33,8 @@ pub enum DigestScope<'a> {
 /// What a Digest `Authorization` header amounts to.
 pub(super) enum DigestLogin {
     Proof(Proof),
-    /// The nonce is too old, is not ours or has been used with this response. The password has not been tested.
+    /// The nonce is too old, is not ours or has been used with this response. RFC 7616 calls it stale only if
+    /// the password is right, but that is not tested, so that a replay cannot tell whether a token is still good.
     Stale,
 }
 

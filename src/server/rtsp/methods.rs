@@ -23,6 +23,7 @@ use crate::pipeline::Subject;
 use crate::server::access::{Connection, Grant};
 
 const METHODS: &str = "OPTIONS, DESCRIBE, SETUP, PLAY, PAUSE, TEARDOWN, GET_PARAMETER, SET_PARAMETER";
+const METHODS_WHILE_PLAYING: &str = "OPTIONS, DESCRIBE, PLAY, PAUSE, TEARDOWN, GET_PARAMETER, SET_PARAMETER";
 /// The encoder that DESCRIBE has started waits this long for a PLAY.
 pub const MAX_WAIT_FOR_PLAY: Duration = Duration::from_secs(5);
 
@@ -63,6 +64,7 @@ impl RtspClient {
         }
         match request.method.as_str() {
             "OPTIONS" => Ok(self.keep_alive(request)?.with("Public", METHODS)),
+            // RFC 2326 would refuse an unknown parameter with 451, but some clients put one in their keep-alives.
             "GET_PARAMETER" | "SET_PARAMETER" => self.keep_alive(request),
             "DESCRIBE" => self.describe(request).await,
             "SETUP" => self.set_up(request).await,
@@ -118,7 +120,14 @@ impl RtspClient {
         if joined.is_none() {
             grant.start_stream().map_err(|error| Response::refusal(Status::UNAVAILABLE, error))?;
         }
-        let track = Arc::new(Track::new(request.uri.clone(), self.link(request, &grant)?, sound));
+        // A track that is set up again may want the channels that it has, and stays as it was if that is refused.
+        let swap_track = |track| {
+            let swap = |session: &mut Session| std::mem::replace(&mut session.tracks[index], track);
+            self.visit(joined.as_ref()?, swap).ok()?
+        };
+        let former = swap_track(None);
+        let link = self.link(request, &grant).inspect_err(|_| drop(swap_track(former)))?;
+        let track = Arc::new(Track::new(request.uri.clone(), link, sound));
         let id =
             joined.unwrap_or_else(|| self.server.sessions.open(subject, offered_sound, self.control.clone(), grant));
         let response = confirm(&id).with("Transport", track.transport());
@@ -132,16 +141,20 @@ impl RtspClient {
 
     /// Returns the session to which a SETUP adds its track, or `None` if it opens a new one.
     fn session_to_join(&self, request: &Request, subject: &Subject, index: usize) -> Outcome<Option<String>> {
-        let is_open_to = |session: &Session| session.subject == *subject && session.player.is_none();
         let Some(id) = request.session() else {
-            let lacks_track = |session: &mut Session| is_open_to(session) && session.tracks[index].is_none();
+            let lacks_track = |session: &mut Session| {
+                session.subject == *subject && session.player.is_none() && session.tracks[index].is_none()
+            };
             return Ok(self.latest_session.clone().filter(|id| self.visit(id, lacks_track).unwrap_or(false)));
         };
-        if !self.visit(id, |session| is_open_to(session))? {
-            return Err(Response::refusal(Status::WRONG_STATE, "the session is playing, or is for another stream"));
+        match self.visit(id, |session| (session.subject == *subject, session.player.is_some()))? {
+            (false, _) => {
+                Err(Response::refusal(Status::NO_AGGREGATE, "the session is for another stream; leave it out"))
+            }
+            (true, true) => Err(Response::refusal(Status::WRONG_STATE, "the session is playing; PAUSE it first")
+                .with("Allow", METHODS_WHILE_PLAYING)),
+            (true, false) => Ok(Some(id.to_owned())),
         }
-        // A track that is set up again may want the channels that it has.
-        self.visit(id, |session| session.tracks[index] = None).map(|()| Some(id.to_owned()))
     }
 
     /// Opens the first of the offered transports that can be served.
@@ -164,6 +177,8 @@ impl RtspClient {
         })
     }
 
+    /// This, PAUSE and TEARDOWN act on the whole session even if they name a track, since a client that ignores the
+    /// session's control URI sends them to each track in turn. A `Range` is ignored, because the stream is live.
     async fn play(&mut self, request: &Request) -> Outcome {
         let (_grant, id) = (self.authorize(request).await?, self.session_of(request)?);
         // Some clients repeat PLAY as a keep-alive.

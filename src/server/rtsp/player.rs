@@ -39,6 +39,10 @@ impl PlayHistory {
         Self { name: random_name(), sent: Mutex::default() }
     }
 
+    pub fn latest(&self) -> Option<FrameMeta> {
+        lock(&self.sent).map(|(_, latest)| latest)
+    }
+
     fn advance_to(&self, picture: FrameMeta) {
         lock(&self.sent).get_or_insert((picture, picture)).1 = picture;
     }
@@ -62,7 +66,7 @@ impl Player {
         bus: &Arc<AudioBus>,
         stats: Arc<RtspStats>,
     ) -> Self {
-        let (first, last) = (feed.first.meta, lock(&history.sent).map(|(_, last)| last));
+        let (first, last) = (feed.first.meta, history.latest());
         let resumes_after =
             last.filter(|last| last.captured.monotonic >= first.captured.monotonic).map(|last| last.time);
         if resumes_after.is_none() {
@@ -79,7 +83,8 @@ impl Player {
         Self { feed, tracks, history, stats, sound, resumes_after }
     }
 
-    /// Returns the values of the `Range` and `RTP-Info` headers, which tell where playing starts.
+    /// Returns the values of the `Range` and `RTP-Info` headers, which tell where playing starts. ONVIF asks for the
+    /// range as a date, but ffmpeg reads only `npt`, and the first sender report gives the date at once.
     pub fn start_headers(&self) -> [String; 2] {
         let (start, latest) = lock(&self.history.sent).unwrap_or((self.feed.first.meta, self.feed.first.meta));
         let describe = |track: &Arc<Track>| {

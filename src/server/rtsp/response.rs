@@ -18,6 +18,7 @@ impl Status {
     pub const TOO_LARGE: Self = Self(413, "Request Entity Too Large");
     pub const SESSION_NOT_FOUND: Self = Self(454, "Session Not Found");
     pub const WRONG_STATE: Self = Self(455, "Method Not Valid in This State");
+    pub const NO_AGGREGATE: Self = Self(459, "Aggregate Operation Not Allowed");
     pub const UNSUPPORTED_TRANSPORT: Self = Self(461, "Unsupported Transport");
     pub const NOT_IMPLEMENTED: Self = Self(501, "Not Implemented");
     pub const UNAVAILABLE: Self = Self(503, "Service Unavailable");

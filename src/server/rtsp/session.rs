@@ -142,7 +142,10 @@ impl Sessions {
     /// Ends a session from our side. Many clients ignore RTCP's goodbye, so its connection closes too if it has no other.
     fn end(&self, id: &str) {
         let Some(session) = self.remove(id) else { return };
-        session.tracks().for_each(|track| track.say_goodbye(&session.history.name));
+        // A session that has never played must send no goodbye (RFC 3550, 6.3.7).
+        if let Some(last) = session.history.latest() {
+            session.tracks().for_each(|track| track.say_goodbye(&last, &session.history.name));
+        }
         if !self.any_uses(&session.control) {
             session.control.hang_up.notify_one();
         }

@@ -103,6 +103,28 @@ async fn a_tcp_reader_stays_while_it_reads_and_is_dropped_when_it_stalls() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_refused_setup_has_the_status_of_rfc_2326_and_changes_nothing() {
+    let server = MockServer::new(Access::default());
+    let mut client = server.connect(None).await;
+    let session = format!("Session: {}\r\n", field(&ask(&mut client, "SETUP /door", TCP).await, "Session: "));
+    let (over_tcp, multicast) = (format!("{session}{TCP}"), format!("{session}Transport: RTP/AVP;multicast\r\n"));
+    assert!(ask(&mut client, "SETUP /door", &over_tcp).await.contains("interleaved=0-1"));
+    assert!(ask(&mut client, "SETUP /yard", &over_tcp).await.starts_with("RTSP/1.0 459"));
+    assert!(ask(&mut client, "SETUP /door", &multicast).await.starts_with("RTSP/1.0 461"));
+    assert!(ask(&mut client, "PLAY /door", &session).await.contains("RTP-Info: url=/door;"));
+    let refusal = ask(&mut client, "SETUP /door/trackID=1", &over_tcp).await;
+    assert!(refusal.starts_with("RTSP/1.0 455") && field(&refusal, "Allow: ").contains("PAUSE"), "{refusal}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_session_that_has_never_played_ends_without_a_goodbye() {
+    let server = MockServer::new(Access::default());
+    let mut client = server.connect(None).await;
+    ask(&mut client, "SETUP /door", TCP).await;
+    assert_eq!(await_close(client).await, (65, String::new()));
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_encoder_waits_for_play_but_not_for_long() {
     let server = MockServer::new(Access::default());
     let mut client = server.connect(None).await;

@@ -7,6 +7,7 @@ use super::stats::RtspStats;
 use super::udp::UdpLink;
 use crate::base::sync::lock;
 use crate::media::audio::AudioFormat;
+use crate::media::h264::FrameMeta;
 use crate::media::h264::rtp::Packetizer;
 
 pub enum Link {
@@ -77,9 +78,9 @@ impl Track {
     }
 
     /// Tells the client that the track has ended, if that needs no wait.
-    pub fn say_goodbye(&self, name: &str) {
+    pub fn say_goodbye(&self, last: &FrameMeta, name: &str) {
         let mut packets = Vec::new();
-        self.packetizer().write_goodbye(name, &mut packets);
+        self.packetizer().write_goodbye(last, name, &mut packets);
         match &self.link {
             Link::Tcp { control, .. } => _ = control.outbox.try_send(Outgoing::Bytes(packets)),
             Link::Udp { sockets, .. } => sockets.try_send_report(&packets),

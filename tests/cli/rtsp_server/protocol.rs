@@ -9,7 +9,7 @@ use crate::rig::Rig;
 use crate::served::{Served, with_clip};
 
 const REPORT: [u8; 2] = [200, 202];
-const GOODBYE: [u8; 3] = [201, 202, 203];
+const GOODBYE: [u8; 3] = [200, 202, 203];
 
 fn serve_grey(settings: &str) -> Option<(Rig, RtspServed)> {
     let rig = outside::ffmpeg().map(|_| with_clip())?;
