@@ -17,6 +17,7 @@ FILES = {
     "http://www.onvif.org/ver10/events/wsdl": "events.wsdl",
     "http://www.onvif.org/ver10/schema": "onvif.xsd",
     "http://docs.oasis-open.org/wsn/b-2": "b-2.xsd",
+    "http://docs.oasis-open.org/wsrf/r-2": "r-2.xsd",
 }
 
 
@@ -45,10 +46,11 @@ def schema_of(namespace: str) -> etree.XMLSchema:
 
 
 def check(envelope: etree._Element) -> None:
-    """Checks a response, and any event in it. The library has no schema for faults."""
-    if envelope.find("{*}Body/{*}Fault") is not None:
-        return
-    for element in [envelope.find("{*}Body")[0], *envelope.iter("{http://www.onvif.org/ver10/schema}Message")]:
+    """Checks a response, and any event in it. Of a fault, the library has a schema only for the detail."""
+    is_fault = envelope.find("{*}Body/{*}Fault") is not None
+    contents = envelope.findall("{*}Body/{*}Fault/{*}Detail/*" if is_fault else "{*}Body/*")
+    assert contents or is_fault
+    for element in [*contents, *envelope.iter("{http://www.onvif.org/ver10/schema}Message")]:
         schema_of(etree.QName(element).namespace).assertValid(etree.fromstring(etree.tostring(element)))
 
 

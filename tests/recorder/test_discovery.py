@@ -39,6 +39,7 @@ def search(kind: str, content: str, wanted: int, source: str = ADDRESS) -> dict[
             client.settimeout(TIMEOUT if len(found) < wanted else 0.3)
             reply = etree.fromstring(client.recv(65536))
             assert reply.findtext(".//{*}RelatesTo") == message_id
+            assert reply.findtext(".//{*}MetadataVersion") == reply.find(".//{*}AppSequence").get("InstanceId")
             found[reply.findtext(f".//{{*}}{kind}Match/{{*}}XAddrs")] = reply.findtext(".//{*}Address")
     return found
 
@@ -81,6 +82,9 @@ class Discovery(OnvifTest):
         found = search("Probe", f"<d:Types>v:NetworkVideoTransmitter</d:Types>{scopes}", 3)
         self.assertEqual((set(found), len(set(found.values()))), (set(urls), 3))
         self.assertEqual(search("Probe", "<d:Types>v:Printer</d:Types>", 0), {})
+        device = '<d:Types xmlns:t="{}">t:Device</d:Types>'
+        self.assertEqual(search("Probe", device.format("http://www.onvif.org/ver10/device/wsdl"), 3), found)
+        self.assertEqual(search("Probe", device.format("http://schemas.xmlsoap.org/ws/2006/02/devprof"), 0), {})
         self.assertEqual(search("Probe", scopes.replace("Streaming", "Stream"), 0), {})
         reference = f"<a:EndpointReference><a:Address>{found[urls[1]]}</a:Address></a:EndpointReference>"
         self.assertEqual(list(search("Resolve", reference, 1)), [urls[1]])

@@ -5,15 +5,47 @@ from __future__ import annotations
 import asyncio
 import datetime
 
+from lxml import etree
 from zeep.exceptions import Fault
 
-from .rig import WATCH_TOKEN, OnvifTest, eventually
+from . import schemas
+from .rig import WATCH_TOKEN, OnvifTest, Warpline, eventually
+from .test_access import PATH, envelope
 
 VIEWS = '[views.door]\nsize = "64x36"\nyaw = 0\n[views.behind]\nsize = "64x36"\nyaw = 180\nfov = 30\n'
 TOPICS = ["tns1:RuleEngine/CellMotionDetector/Motion", "tns1:VideoSource/MotionAlarm"]
 
 
+def call(warpline: Warpline, operation: str, content: str, path: str = PATH) -> etree._Element:
+    body = f'<{operation} xmlns="http://www.onvif.org/ver10/events/wsdl">{content}</{operation}>'
+    text = envelope(body, f"<Action>{operation}Request</Action><MessageID>urn:a</MessageID>")
+    reply = etree.fromstring(warpline.request("POST", path, text)[1])
+    schemas.check(reply)
+    return reply
+
+
 class Events(OnvifTest):
+    def test_a_filter_that_cannot_be_kept_gets_the_fault_of_the_wsdl(self) -> None:
+        warpline = self.start(VIEWS, has_token=False)
+        for content, fault in [
+            ("<TopicExpression>tns1:Device//.</TopicExpression>", "TopicNotSupportedFault"),
+            ("<MessageContent>boolean(//tt:SimpleItem)</MessageContent>", "InvalidMessageContentExpressionFault"),
+        ]:
+            reply = call(warpline, "CreatePullPointSubscription", f"<Filter>{content}</Filter>")
+            self.assertEqual(reply.find(".//{*}Detail")[0].tag, f"{{http://docs.oasis-open.org/wsn/b-2}}{fault}")
+            headers = [header.text for header in reply.find("{*}Header")]
+            self.assertEqual(headers, ["http://www.w3.org/2005/08/addressing/soap/fault", "urn:a"])
+
+    def test_a_subscription_outlasts_a_pull_by_its_time_out(self) -> None:
+        warpline = self.start(VIEWS, has_token=False)
+        created = call(
+            warpline, "CreatePullPointSubscription", "<InitialTerminationTime>PT20S</InitialTerminationTime>"
+        )
+        path = "/" + created.findtext(".//{*}Address").split("/", 3)[3]
+        reply = call(warpline, "PullMessages", "<Timeout>PT90S</Timeout><MessageLimit>1</MessageLimit>", path)
+        now, end = (datetime.datetime.fromisoformat(one.text) for one in reply.find(".//{*}PullMessagesResponse")[:2])
+        self.assertAlmostEqual((end - now).total_seconds(), 90, delta=1)
+
     async def test_motion_is_told_for_the_view_that_sees_it_and_measured_only_while_somebody_listens(self) -> None:
         warpline = self.start(VIEWS)
         camera = await self.connect(warpline.port, WATCH_TOKEN)
@@ -52,8 +84,9 @@ class Events(OnvifTest):
         renewed = await subscription.Renew({"TerminationTime": "PT100S"})
         self.assertAlmostEqual((renewed.TerminationTime - renewed.CurrentTime).total_seconds(), 100, delta=1)
         await subscription.Unsubscribe()
-        with self.assertRaisesRegex(Fault, "no such subscription"):
+        with self.assertRaisesRegex(Fault, "no such subscription") as refusal:
             await pull()
+        self.assertEqual(refusal.exception.detail[0].tag, "{http://docs.oasis-open.org/wsrf/r-2}ResourceUnknownFault")
         await eventually("rest", lambda: asyncio.to_thread(lambda: "motion" not in warpline.api("GET", "views/door")))
 
     async def test_subscriptions_expire_and_are_limited(self) -> None:

@@ -80,6 +80,12 @@ class Media(OnvifTest):
             with self.assertRaisesRegex(Fault, "`<dor>`; did you mean `door`"):
                 await getattr(service, f"Get{name}")({argument: "<dor>"})
         self.assertEqual(len(await device.GetServices({"IncludeCapability": True})), 4)
+        streaming = (await device.GetCapabilities({"Category": "Media"})).Media.StreamingCapabilities
+        for told in (streaming, (await media.GetServiceCapabilities()).StreamingCapabilities):
+            self.assertEqual((told.RTP_TCP, told.RTP_RTSP_TCP), (False, True))
+        with self.assertRaises(Fault) as refusal:
+            await device.GetCapabilities({"Category": "Imaging"})
+        self.assertEqual([one.localname for one in refusal.exception.subcodes], ["ActionNotSupported", "NoSuchService"])
         self.assertEqual(await media.GetAudioSources(), [])
         told = (await device.GetSystemDateAndTime()).UTCDateTime
         date, time = told.Date, told.Time

@@ -115,6 +115,23 @@ class Ptz(OnvifTest):
         self.assertEqual(await self.moves(), ("MOVING", "IDLE"))
         await self.ptz.Stop(DOOR)
         self.assertTrue(10 < (await self.aim_at_rest())[0] < 170)
+        await self.ptz.AbsoluteMove({**DOOR, "Position": {"PanTilt": {"x": 1, "y": 0}}, "Speed": vector(0.01, 0.01)})
+        await self.ptz.RelativeMove({**DOOR, "Translation": vector(0, 0)})
+        self.assertEqual(await self.moves(), ("IDLE", "IDLE"))
+        self.assertTrue(10 < (await self.aim_at_rest())[0] < 170)
+
+    async def test_refusals_have_the_codes_of_the_specification(self) -> None:
+        await self.begin(f'{VIEW}[views.whole]\nprojection = "source"\n')
+        millimetres = {"x": 0.5, "space": "http://www.onvif.org/ver10/tptz/ZoomSpaces/PositionSpaceMillimeter"}
+        for operation, arguments, code in [
+            ("AbsoluteMove", {**DOOR, "Position": {"Zoom": millimetres}}, "SpaceNotSupported"),
+            ("GetStatus", {"ProfileToken": "whole"}, "NoPTZProfile"),
+            ("GetNode", {"NodeToken": "whole"}, "NoEntity"),
+            ("GetConfigurationOptions", {"ConfigurationToken": "whole"}, "NoConfig"),
+        ]:
+            with self.assertRaises(Fault) as refusal:
+                await getattr(self.ptz, operation)(arguments)
+            self.assertEqual([one.localname for one in refusal.exception.subcodes], ["InvalidArgVal", code])
 
     async def test_presets_and_home_are_shared_with_the_page(self) -> None:
         await self.begin()

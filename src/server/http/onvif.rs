@@ -57,8 +57,8 @@ pub async fn answer(
     }
 }
 
-/// Checks the logins in a call's HTTP and SOAP headers, of which one must be good. Returns no grant for a call that
-/// needs no login and has none.
+/// Checks the logins in a call's HTTP and SOAP headers, of which one must be good. ONVIF would need both to be, but
+/// either proves the token. Returns no grant for a call that needs no login and has none.
 async fn authorize(
     server: &ServerContext,
     client: &HttpClient,

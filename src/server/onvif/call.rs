@@ -58,8 +58,10 @@ impl Call {
         // WS-Addressing ties a response to its request.
         let action = self.header.value("Action").map(|action| action.strip_suffix("Request").unwrap_or(action));
         let relation = self.header.value("MessageID").map(|id| xml!("<wsa:RelatesTo>{}</wsa:RelatesTo>", id));
+        let content =
+            content.map_err(|fault| if action.is_some() { fault.addressed(relation.as_ref()) } else { fault })?;
         let headers = action.map(|action| xml!("<wsa:Action>{}Response</wsa:Action>{}", action, relation));
-        let body = xml!("<{0}:{1}Response>{2}</{0}:{1}Response>", self.service.prefix(), self.name, content?);
+        let body = xml!("<{0}:{1}Response>{2}</{0}:{1}Response>", self.service.prefix(), self.name, content);
         Ok(soap::envelope(headers, &body))
     }
 }

@@ -6,7 +6,7 @@ use jiff::tz::Offset;
 
 use super::context::{Answer, CallContext};
 use super::endpoint::MODEL;
-use super::soap::Service;
+use super::soap::{Fault, Service};
 use super::time;
 use super::xml::{Xml, xml};
 use crate::base::limits::{MAX_PULL_POINTS, MAX_VIEWS};
@@ -68,7 +68,8 @@ pub fn capabilities(context: &CallContext) -> Answer {
         ("WSPullPointSupport", true),
         ("WSPausableSubscriptionManagerInterfaceSupport", false),
     ]);
-    let streaming = flags(&[("RTPMulticast", false), ("RTP_TCP", true), ("RTP_RTSP_TCP", true)]);
+    // `RTP_TCP` would be RTP on a TCP connection of its own (RFC 4571).
+    let streaming = flags(&[("RTPMulticast", false), ("RTP_TCP", false), ("RTP_RTSP_TCP", true)]);
     let sections = [
         ("Device", Service::Device, device),
         ("Events", Service::Events, events),
@@ -81,6 +82,12 @@ pub fn capabilities(context: &CallContext) -> Answer {
         xml!("<tt:{0}><tt:XAddr>{1}</tt:XAddr>{2}</tt:{0}>", name, context.url(service), details)
     };
     let wanted: Xml = sections.into_iter().filter(|(name, ..)| is_wanted(name)).map(section).collect();
+    if wanted == Xml::default() {
+        return Err(Fault::unsupported(
+            "NoSuchService",
+            "that category is not offered; ask for Device, Events, Media or PTZ",
+        ));
+    }
     Ok(xml!("<tds:Capabilities>{}</tds:Capabilities>", wanted))
 }
 
@@ -110,7 +117,7 @@ pub fn capabilities_of(service: Service, context: &CallContext) -> Xml {
         Service::Media => xml!(
             "<trt:Capabilities SnapshotUri=\"true\" Rotation=\"false\" OSD=\"false\">\
              <trt:ProfileCapabilities MaximumNumberOfProfiles=\"{}\"/>\
-             <trt:StreamingCapabilities RTPMulticast=\"false\" RTP_TCP=\"true\" RTP_RTSP_TCP=\"true\"/></trt:Capabilities>",
+             <trt:StreamingCapabilities RTPMulticast=\"false\" RTP_TCP=\"false\" RTP_RTSP_TCP=\"true\"/></trt:Capabilities>",
             2 * MAX_VIEWS
         ),
         Service::Ptz => xml!(

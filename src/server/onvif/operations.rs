@@ -42,6 +42,7 @@ pub fn find(service: Service, name: &str) -> Option<(Permission, Handler)> {
         (Device, "GetDeviceInformation") => (Watch, Plain(device::information)),
         (Device, "GetNetworkInterfaces") => (Watch, Plain(device::network_interfaces)),
         (Device, "GetNetworkProtocols") => (Watch, Plain(device::network_protocols)),
+        // ONVIF needs no login for this one, but the answer names the machine and the view.
         (Device, "GetHostname") => (Watch, Plain(device::hostname)),
         (Device, "GetScopes") => (Watch, Plain(device::scopes)),
         (Device, "GetDiscoveryMode") => (Watch, Plain(device::discovery_mode)),

@@ -4,8 +4,7 @@ use std::time::Instant;
 
 use super::context::{Answer, CallContext};
 use super::ptz_configuration::{
-    DEFAULT_TIMEOUT, PAN_TILT_SPACES, POSITION, TRANSLATION, TRANSLATION_IN_PICTURE, VELOCITY, ZOOM_SPACES,
-    steerable_view,
+    DEFAULT_TIMEOUT, PAN_TILT_SPACES, POSITION, TRANSLATION_IN_PICTURE, ZOOM_SPACES, steerable_view,
 };
 use super::soap::Fault;
 use super::time;
@@ -31,10 +30,9 @@ impl MoveArgument {
         let vector = request.find(argument).ok_or_else(|| Fault::missing(argument))?;
         let [pan_tilt, zoom] = ["PanTilt", "Zoom"].map(|name| vector.find(name).filter(|part| has_values(part)));
         // Clients copy a position into a translation with its space, so the generic spaces stand for each other.
-        let space = pan_tilt.and_then(|part| part.attribute("space")).filter(|space| !space.is_empty());
-        let name = space.map_or(POSITION, |space| space.rsplit('/').next().unwrap_or(space));
-        let is_in_picture = name == TRANSLATION_IN_PICTURE && argument == "Translation";
-        if !is_in_picture && ![POSITION, TRANSLATION, VELOCITY].contains(&name) {
+        let spaces = [pan_tilt, zoom].map(|part| part.map_or(POSITION, space_of));
+        let is_picture = |name| name == TRANSLATION_IN_PICTURE && argument == "Translation";
+        if let Some(name) = spaces.into_iter().find(|name| !name.contains("Generic") && !is_picture(*name)) {
             let reason = format!("{argument}: `{name:.80}` is not among the spaces that GetConfigurationOptions lists");
             return Err(Fault::invalid("SpaceNotSupported", reason));
         }
@@ -47,7 +45,7 @@ impl MoveArgument {
                 .map(|part| Ok::<_, Fault>([axis(part, "x", -1.0)?, axis(part, "y", -1.0)?]))
                 .transpose()?,
             zoom: zoom.map(|part| axis(part, "x", min_zoom)).transpose()?,
-            is_in_picture,
+            is_in_picture: is_picture(spaces[0]),
         })
     }
 
@@ -55,6 +53,11 @@ impl MoveArgument {
         let [pan, tilt] = self.pan_tilt.unwrap_or_default();
         Ptz { pan, tilt, zoom: self.zoom.unwrap_or_default() }
     }
+}
+
+/// Returns the last part of the URI of a vector's space. The default spaces are all generic.
+fn space_of(part: &XmlElement) -> &str {
+    part.attribute("space").filter(|uri| !uri.is_empty()).and_then(|uri| uri.rsplit('/').next()).unwrap_or(POSITION)
 }
 
 fn has_values(part: &XmlElement) -> bool {
@@ -65,7 +68,8 @@ fn coordinate(part: &XmlElement, name: &str) -> crate::base::error::Result<f64> 
     part.attribute(name).map_or(Ok(0.0), number)
 }
 
-/// Returns the highest speed that a request gives any axis. Without one, or with only zeros, the speed is full.
+/// Returns the highest speed that a request gives any axis. Without one, or with only zeros, the speed is full. One
+/// that is out of range gets no `InvalidSpeed`, since the move is still clear.
 fn speed(request: &XmlElement) -> Result<f64, Fault> {
     let mut highest = 0.0_f64;
     for part in request.find("Speed").iter().flat_map(|speed| &speed.children) {
@@ -93,6 +97,10 @@ pub fn absolute_move(context: &CallContext) -> Answer {
 pub fn relative_move(context: &CallContext) -> Answer {
     let vector = MoveArgument::read(&context.request, "Translation", -1.0, "InvalidTranslation")?;
     let (step, speed) = (vector.or_zero(), speed(&context.request)?);
+    // ONVIF makes a step of zero a way to stop.
+    if step == Ptz::default() {
+        return start(context, &PtzMove::Stop { pan_tilt: vector.pan_tilt.is_some(), zoom: vector.zoom.is_some() });
+    }
     start(context, &PtzMove::Relative { step, is_in_picture: vector.is_in_picture, speed })
 }
 
@@ -100,7 +108,7 @@ pub fn continuous_move(context: &CallContext) -> Answer {
     let MoveArgument { pan_tilt, zoom, .. } =
         MoveArgument::read(&context.request, "Velocity", -1.0, "InvalidVelocity")?;
     let timeout = context.request.value("Timeout").map(time::duration).transpose().map_err(Fault::about("Timeout"))?;
-    // Some clients write 0 for no time-out.
+    // Some clients write 0 for no time-out. A long one is cut short, where `TimeoutNotSupported` would disable a joystick.
     let timeout = timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT).min(MAX_CONTINUOUS_MOVE);
     start(context, &PtzMove::Continuous { pan_tilt, zoom, timeout })
 }
@@ -166,7 +174,8 @@ fn preset_token(context: &CallContext) -> Option<&str> {
 }
 
 /// Stores a preset under the token that the recorder gives, which it will use again, or else under the name that it
-/// gives, or else under the first free number.
+/// gives, or else under the first free number. ONVIF would refuse an unknown token and a view that moves, but recorders
+/// number their presets themselves, and a move's target is known.
 pub fn set_preset(context: &CallContext) -> Answer {
     let view = view(context)?;
     let name = match preset_token(context).or(context.request.value("PresetName")) {

@@ -11,9 +11,9 @@ use crate::optics::view::View;
 pub const PAN_TILT_SPACES: &str = "http://www.onvif.org/ver10/tptz/PanTiltSpaces/";
 pub const ZOOM_SPACES: &str = "http://www.onvif.org/ver10/tptz/ZoomSpaces/";
 pub const POSITION: &str = "PositionGenericSpace";
-pub const TRANSLATION: &str = "TranslationGenericSpace";
+const TRANSLATION: &str = "TranslationGenericSpace";
 pub const TRANSLATION_IN_PICTURE: &str = "TranslationSpaceFov";
-pub const VELOCITY: &str = "VelocityGenericSpace";
+const VELOCITY: &str = "VelocityGenericSpace";
 const PAN_TILT_SPEED: &str = "GenericSpeedSpace";
 const ZOOM_SPEED: &str = "ZoomGenericSpeedSpace";
 /// A continuous move that names no time-out ends after this long.
@@ -106,7 +106,7 @@ pub fn steerable_view(context: &CallContext, argument: &str, code: &'static str)
     match context.find_profile(argument, code)?.view {
         view if view.has_ptz() => Ok(view),
         View { name, .. } => Err(Fault::invalid(
-            "NoPTZProfile",
+            if code == "NoProfile" { "NoPTZProfile" } else { code },
             format!("view {name} cannot pan, tilt or zoom; give it a projection with a field of view, and no map"),
         )),
     }

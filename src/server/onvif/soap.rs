@@ -1,10 +1,12 @@
 //! SOAP 1.2 envelopes and faults, and the namespaces of ONVIF's services.
 
+use super::time;
 use super::xml::{Xml, XmlElement, xml};
 use crate::base::error::Error;
 use crate::settings::steering::ChangeError;
 
 pub const CONTENT_TYPE: &str = "application/soap+xml; charset=utf-8";
+const FAULT_ACTION: &str = "http://www.w3.org/2005/08/addressing/soap/fault";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Service {
@@ -74,7 +76,8 @@ pub fn envelope(headers: Option<Xml>, body: &Xml) -> String {
     envelope.into_string()
 }
 
-/// Splits a message into its header, which may be empty, and the first element of its body.
+/// Splits a message into its header, which may be empty, and the first element of its body. The envelope's version and
+/// `mustUnderstand` are not checked, since refusing a request that can be answered would help no recorder.
 pub fn open(bytes: &[u8]) -> Result<(XmlElement, XmlElement), Fault> {
     let mut root = XmlElement::parse(bytes).map_err(Fault::malformed)?;
     let mut take = |name: &str| {
@@ -96,11 +99,15 @@ pub struct Fault {
     /// The subcodes, from the general to the particular.
     codes: Vec<&'static str>,
     reason: String,
+    /// The namespace and the name of the element by which the event service's WSDL knows this fault.
+    detail: Option<(&'static str, &'static str)>,
+    /// WS-Addressing's headers, if the request had any.
+    headers: Option<Xml>,
 }
 
 impl Fault {
     fn new(is_senders: bool, codes: &[&'static str], reason: impl ToString) -> Self {
-        Self { is_senders, codes: codes.to_vec(), reason: reason.to_string() }
+        Self { is_senders, codes: codes.to_vec(), reason: reason.to_string(), detail: None, headers: None }
     }
 
     pub fn malformed(reason: impl ToString) -> Self {
@@ -127,6 +134,22 @@ impl Fault {
         Self::new(false, &["Action", code], reason)
     }
 
+    /// Makes one of WS-BaseNotification's faults, which a client recognises by its detail.
+    pub fn of_notification(name: &'static str, reason: impl ToString) -> Self {
+        Self { detail: Some((Service::Notification.namespace(), name)), ..Self::new(true, &["InvalidArgVal"], reason) }
+    }
+
+    pub fn unknown_resource(reason: impl ToString) -> Self {
+        let detail = Some(("http://docs.oasis-open.org/wsrf/r-2", "ResourceUnknownFault"));
+        Self { detail, ..Self::new(true, &["InvalidArgVal"], reason) }
+    }
+
+    /// Adds WS-Addressing's headers. `relation` is the one that names the request.
+    #[must_use]
+    pub fn addressed(self, relation: Option<&Xml>) -> Self {
+        Self { headers: Some(xml!("<wsa:Action>{}</wsa:Action>{}", FAULT_ACTION, relation)), ..self }
+    }
+
     /// Names the argument that a parser has refused.
     pub fn about(argument: &'static str) -> impl Fn(Error) -> Self {
         move |error| Self::new(true, &["InvalidArgVal"], error.about(argument))
@@ -134,14 +157,24 @@ impl Fault {
 
     pub fn to_envelope(&self) -> String {
         let nest = |inner, code| xml!("<s:Subcode><s:Value>ter:{}</s:Value>{}</s:Subcode>", code, inner);
+        let detail = self.detail.map(|(namespace, name)| {
+            xml!(
+                "<s:Detail><f:{0} xmlns:f=\"{1}\" xmlns:bf=\"http://docs.oasis-open.org/wsrf/bf-2\">\
+                 <bf:Timestamp>{2}</bf:Timestamp></f:{0}></s:Detail>",
+                name,
+                namespace,
+                time::written(time::now())
+            )
+        });
         let fault = xml!(
             "<s:Fault><s:Code><s:Value>s:{}</s:Value>{}</s:Code>\
-             <s:Reason><s:Text xml:lang=\"en\">{}</s:Text></s:Reason></s:Fault>",
+             <s:Reason><s:Text xml:lang=\"en\">{}</s:Text></s:Reason>{}</s:Fault>",
             if self.is_senders { "Sender" } else { "Receiver" },
             self.codes.iter().rev().fold(Xml::default(), nest),
-            self.reason
+            self.reason,
+            detail
         );
-        envelope(None, &fault)
+        envelope(self.headers.clone(), &fault)
     }
 }
 

@@ -93,19 +93,9 @@ pub struct XmlElement {
 }
 
 impl XmlElement {
-    /// Parses a document, and returns its root. A DTD is refused, and with it all entities.
+    /// Parses a document, and returns its root.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        // The parser recurses into elements, and compares each attribute with every other.
-        if memchr::memchr2_iter(b'<', b'=', bytes).count() > MAX_XML_ITEMS {
-            return Err(Error::invalid(format!(
-                "the XML has too many tags and attributes; the limit is {MAX_XML_ITEMS}"
-            )));
-        }
-        let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
-        // Some clients send a line break before the declaration, or a C string's NUL after the end.
-        let document = roxmltree::Document::parse(text.trim_start().trim_end_matches('\0'));
-        let document = document.map_err(|error| Error::invalid(format!("bad XML: {:.200}", error.to_string())))?;
-        Ok(Self::of(document.root_element()))
+        with_document(bytes, |document| Self::of(document.root_element()))
     }
 
     fn of(node: roxmltree::Node) -> Self {
@@ -137,6 +127,33 @@ impl XmlElement {
     pub fn attribute(&self, name: &str) -> Option<&str> {
         self.attributes.iter().find(|(known, _)| known == name).map(|(_, value)| value.trim())
     }
+}
+
+/// Returns the names that a document's first `element` lists, each after its namespace if its prefix is declared.
+pub fn qualified_names(bytes: &[u8], element: &str) -> Result<Vec<(Option<String>, String)>> {
+    with_document(bytes, |document| {
+        let Some(list) = document.descendants().find(|node| node.tag_name().name() == element) else {
+            return Vec::new();
+        };
+        let resolve = |word: &str| match word.rsplit_once(':') {
+            Some((prefix, name)) => (list.lookup_namespace_uri(Some(prefix)).map(str::to_owned), name.to_owned()),
+            None => (None, word.to_owned()),
+        };
+        list.text().unwrap_or_default().split_whitespace().map(resolve).collect()
+    })
+}
+
+/// Parses a document for `read`. A DTD is refused, and with it all entities.
+fn with_document<T>(bytes: &[u8], read: impl FnOnce(&roxmltree::Document) -> T) -> Result<T> {
+    // The parser recurses into elements, and compares each attribute with every other.
+    if memchr::memchr2_iter(b'<', b'=', bytes).count() > MAX_XML_ITEMS {
+        return Err(Error::invalid(format!("the XML has too many tags and attributes; the limit is {MAX_XML_ITEMS}")));
+    }
+    let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
+    // Some clients send a line break before the declaration, or a C string's NUL after the end.
+    let document = roxmltree::Document::parse(text.trim_start().trim_end_matches('\0'));
+    let document = document.map_err(|error| Error::invalid(format!("bad XML: {:.200}", error.to_string())))?;
+    Ok(read(&document))
 }
 
 #[cfg(test)]

@@ -121,7 +121,8 @@ impl Responder {
         for endpoint in self.endpoints.iter().filter(|endpoint| search.finds(endpoint)) {
             if let Some(address) = own.iter().find(|own| listens_on(endpoint, **own)) {
                 let reply = self.writer.reply(search, endpoint, (*address).into());
-                // A client repeats its search, since any datagram may be lost.
+                // A client repeats its search, since any datagram may be lost, so repeats are answered too. The standard's
+                // random wait of up to 0.5 s is left out, because a client may listen for less than that.
                 has_answered |= SockRef::from(&self.socket).send_to(reply.as_bytes(), &sender.into()).is_ok();
             }
         }

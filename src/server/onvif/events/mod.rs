@@ -24,7 +24,8 @@ use crate::pipeline::MotionWatch;
 pub const SUBSCRIPTION_PATH: &str = "/onvif/subscription/";
 /// A subscription lasts this long if its client names no time.
 const DEFAULT_LIFETIME: Duration = Duration::from_secs(60);
-/// A pull returns after this long even if its client would wait longer, since that may be gone.
+/// A pull returns after this long even if its client would wait longer, since that may be gone. ONVIF would have a
+/// fault, but a client that just pulls again loses nothing this way.
 const MAX_PULL_WAIT: Duration = Duration::from_secs(120);
 /// A pull that waits looks for news this often.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -113,10 +114,13 @@ impl Subscriptions {
         let timeout = request.value("Timeout").map(time::duration).transpose().map_err(Fault::about("Timeout"))?;
         let limit = request.value("MessageLimit").map(|text| integer(text, 0..=i64::from(i32::MAX))).transpose();
         let limit = limit.map_err(Fault::about("MessageLimit"))?.map_or(usize::MAX, |limit| limit.max(1) as usize);
-        let deadline = Instant::now() + timeout.unwrap_or_default().min(MAX_PULL_WAIT);
+        let timeout = timeout.unwrap_or_default();
+        let deadline = Instant::now() + timeout.min(MAX_PULL_WAIT);
         loop {
             let (messages, [current, termination]) = self.with(id, context, |subscription| {
-                let kept_until = Instant::now() + subscription.lifetime.clamp(10 * POLL_INTERVAL, DEFAULT_LIFETIME);
+                // ONVIF asks that a subscription outlast each response by the pull's time-out.
+                let kept_for = subscription.lifetime.clamp(10 * POLL_INTERVAL, DEFAULT_LIFETIME).max(timeout);
+                let kept_until = Instant::now() + kept_for.min(MAX_PULL_POINT_LIFETIME);
                 subscription.expires = subscription.expires.max(kept_until);
                 (subscription.take_messages(context, limit), subscription.times())
             })?;
@@ -166,7 +170,7 @@ impl Subscriptions {
         let (mut all, now) = (lock(&self.0), Instant::now());
         let found = all.get_mut(id).filter(|one| one.expires > now && Arc::ptr_eq(&one.endpoint, &context.endpoint));
         let subscription = found.ok_or_else(|| {
-            Fault::invalid("ResourceUnknownFault", "there is no such subscription, or it has expired; create another")
+            Fault::unknown_resource("there is no such subscription, or it has expired; create another")
         })?;
         subscription.last_used = now;
         Ok(work(subscription))

@@ -28,6 +28,10 @@ const TOPICS: [Topic; 2] = [
 
 /// Returns the topics that a subscription's filter lets through.
 pub fn chosen_by(request: &XmlElement) -> Result<Vec<Topic>, Fault> {
+    if request.value("Filter/MessageContent").is_some() {
+        let reason = "messages cannot be filtered by their content; filter by topic, or give the view `onvif_listen`";
+        return Err(Fault::of_notification("InvalidMessageContentExpressionFault", reason));
+    }
     let Some(expression) = request.value("Filter/TopicExpression") else { return Ok(TOPICS.to_vec()) };
     let matches = |topic: &Topic, alternative: &str| {
         let path = alternative.trim().split_once(':').map_or(alternative.trim(), |(_, path)| path);
@@ -40,7 +44,7 @@ pub fn chosen_by(request: &XmlElement) -> Result<Vec<Topic>, Fault> {
         TOPICS.into_iter().filter(|topic| expression.split('|').any(|one| matches(topic, one))).collect();
     let reason =
         || format!("the filter matches no topic; there are tns1:{} and tns1:{}", TOPICS[0].path, TOPICS[1].path);
-    if chosen.is_empty() { Err(Fault::invalid("InvalidFilterFault", reason())) } else { Ok(chosen) }
+    if chosen.is_empty() { Err(Fault::of_notification("TopicNotSupportedFault", reason())) } else { Ok(chosen) }
 }
 
 impl Topic {
