@@ -22,6 +22,10 @@ pub struct AcceptFlags {
     #[arg(short, long, value_name = "FILE", default_value = "warpline-acceptance.md")]
     output: PathBuf,
 
+    /// The Python interpreter or environment that has warpline's package [default: python3]
+    #[arg(long, value_name = "PATH")]
+    python: Option<PathBuf>,
+
     /// Take only these steps, parted by commas
     #[arg(long, value_name = "STEPS", value_delimiter = ',', value_parser = PossibleValuesParser::new(accept::step_names()))]
     only: Vec<String>,
@@ -34,7 +38,7 @@ pub struct AcceptFlags {
     #[arg(long, value_name = "N", default_value = "30", allow_hyphen_values = true)]
     fps: String,
 
-    /// How long the sustained run lasts, and the camera's
+    /// How long each sustained run lasts, and the camera's
     #[arg(long, value_name = "N", default_value = "60", allow_hyphen_values = true)]
     seconds: String,
 
@@ -53,6 +57,7 @@ pub fn run(flags: &AcceptFlags) -> Result<()> {
     accept::run(&AcceptOptions {
         report: flags.output.clone(),
         camera,
+        python: flags.python.clone(),
         only: flags.only.clone(),
         gpu: flags.gpu.options()?,
         size: flags.size.parse::<Size>().map_err(|error| error.about("--size"))?,

@@ -11,6 +11,7 @@ mod check;
 mod doctor;
 mod folders;
 mod gpu_flags;
+mod health;
 mod lens;
 mod manual;
 mod out_of_memory;
@@ -71,6 +72,8 @@ enum Command {
     Cameras(cameras::CamerasFlags),
     /// Try this machine's driver and GPU, and say what is wrong and how to mend it
     Doctor(doctor::DoctorFlags),
+    /// Ask a running service whether it has frames, as a container's health check
+    Health(health::HealthFlags),
     /// Time 4K frames to 1080p JPEG views on this machine's GPU and CPU
     Bench(bench::BenchFlags),
     /// Try all that only a real board can show, and write a report to pass on
@@ -101,6 +104,7 @@ pub fn main() -> ExitCode {
         Command::Board(flags) => calibrate::sheet::run(&flags),
         Command::Cameras(flags) => cameras::run(&flags),
         Command::Doctor(flags) => doctor::run(&flags),
+        Command::Health(flags) => health::run(&flags),
         Command::Bench(flags) => bench::run(&flags),
         Command::Accept(flags) => accept::run(&flags),
         Command::Licenses => stdout::print(LICENSES),

@@ -3,4 +3,5 @@
 
 pub mod accept;
 pub mod bench;
+pub mod client;
 pub mod doctor;

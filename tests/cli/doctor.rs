@@ -6,6 +6,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
+use crate::accept::simulates_nvdec;
 use crate::outside::need;
 use crate::rig::{Outcome, Rig};
 
@@ -44,7 +45,18 @@ fn tree(files: &[(&str, &str)]) -> Rig {
 }
 
 fn run_doctor(tree: &Rig, status: i32) -> Report {
-    Report::of(tree.command("doctor --root .").env_remove("CUDA_VISIBLE_DEVICES"), status)
+    run_doctor_with(tree, &[], status)
+}
+
+/// Runs the doctor with these variables, and without those that the test's own container may have set.
+fn run_doctor_with(tree: &Rig, variables: &[(&str, &str)], status: i32) -> Report {
+    let mut command = tree.command("doctor --root .");
+    for name in
+        ["CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "NVIDIA_DRIVER_CAPABILITIES", "KUBERNETES_SERVICE_HOST"]
+    {
+        command.env_remove(name);
+    }
+    Report::of(command.envs(variables.iter().copied()), status)
 }
 
 /// Builds the root file system of a healthy AGX Xavier or, from R36 on, of an Orin Nano.
@@ -124,6 +136,47 @@ fn no_driver_fails_only_where_there_is_a_gpu() {
     pc.write("sys/bus/pci/devices/0000:01:00.0/vendor", "0x10de\n");
     pc.write("sys/bus/pci/devices/0000:01:00.0/class", "0x030000\n");
     run_doctor(&pc, 1).has("fail", "driver", "ubuntu-drivers");
+}
+
+#[test]
+fn a_container_is_told_how_its_engine_gives_it_the_gpu() {
+    let (docker, podman) = (
+        tree(&[(".dockerenv", ""), ("etc/os-release", "")]),
+        tree(&[("run/.containerenv", ""), ("etc/os-release", "")]),
+    );
+    run_doctor(&docker, 0).has("ok", "container", "Docker").has("warn", "driver", "docker run --gpus all");
+    run_doctor(&podman, 0).has("warn", "driver", "given no GPU").has("warn", "driver", "--device nvidia.com/gpu=all");
+    run_doctor_with(&docker, &[("KUBERNETES_SERVICE_HOST", "10.96.0.1")], 0).has("warn", "driver", "nvidia.com/gpu: 1");
+    run_doctor_with(&docker, &[("NVIDIA_VISIBLE_DEVICES", "none")], 0).has(
+        "warn",
+        "driver",
+        "NVIDIA_VISIBLE_DEVICES=all",
+    );
+    docker.write("dev/nvidiactl", "");
+    run_doctor(&docker, 1).has("fail", "driver", "but not its driver");
+    run_doctor_with(&docker, &[("NVIDIA_DRIVER_CAPABILITIES", "utility,video")], 1).has(
+        "fail",
+        "driver",
+        "only for the capability `compute`",
+    );
+}
+
+#[test]
+fn a_jetsons_decoder_needs_gstreamer_from_the_image_and_a_plugin_from_the_host() {
+    let xavier = jetson(35, "3.1");
+    run_doctor(&xavier, 0).has("warn", "jetson-decoder", "apt install gstreamer1.0-tools");
+    xavier.write(".dockerenv", "");
+    run_doctor(&xavier, 0).has("warn", "jetson-decoder", "PACKAGES='gstreamer1.0-tools");
+    xavier.write("usr/bin/gst-launch-1.0", "");
+    run_doctor(&xavier, 0).has("warn", "jetson-decoder", "nvidia-l4t-gstreamer on the host");
+    xavier.write("usr/lib/aarch64-linux-gnu/gstreamer-1.0/libgstnvvideo4linux2.so", "");
+    run_doctor(&xavier, 0).has("ok", "jetson-decoder", "installed");
+    fs::set_permissions(xavier.path("dev/nvmap"), Permissions::from_mode(0o600)).unwrap();
+    run_doctor(&xavier, 1).has("fail", "device-nodes", "--group-add");
+
+    fs::remove_dir_all(xavier.path("proc")).unwrap();
+    fs::remove_file(xavier.path("etc/nv_tegra_release")).unwrap();
+    run_doctor(&xavier, 0).has("warn", "container", "/etc/nv_tegra_release");
 }
 
 #[test]
@@ -246,9 +299,28 @@ fn the_gpus_video_encoder_is_tried_and_makes_other_programs_needless() {
     // The encoder's trial comes last, so the last launch is one of its own.
     let launches = String::from_utf8(rig.read("trace")).unwrap().matches("cuLaunchKernel").count();
     let failing = |code, status| examine(&format!("FAIL=cuLaunchKernel:{code}@{launches}"), status).unwrap();
-    failing(701, 0).has("warn", "gpu-encoder", "error 701").has("warn", "h264", "apt install ffmpeg");
+    failing(701, 0).has("warn", "gpu-encoder", "error 701").has("warn", "h264", "ffmpeg");
     failing(700, 1).has("fail", "gpu-encoder", "--encoder x264");
     failing(-3, 1).has("fail", "driver-crash", "while encoding H.264");
+}
+
+#[test]
+fn a_cards_video_library_is_asked_for_its_codecs() {
+    let rig = Rig::new();
+    let examine = |driver, settings| {
+        let mut command = simulated(&rig, driver, &format!("DISCRETE=1 {settings}"), "")?;
+        Some(Report::of(
+            command.env("KUBERNETES_SERVICE_HOST", "10.96.0.1").env("NVIDIA_DRIVER_CAPABILITIES", "compute"),
+            0,
+        ))
+    };
+    // The machine's own library would be found if it has one.
+    let Some(report) = examine("10.2", "").filter(|_| !std::path::Path::new("/dev/nvidiactl").exists()) else { return };
+    report.has("warn", "nvdec", "libnvcuvid.so.1 cannot be loaded").has("warn", "nvdec", "CAPABILITIES=compute,video");
+    if simulates_nvdec() {
+        examine("11.4", "").unwrap().has("ok", "nvdec", "H.264 up to");
+        examine("11.4", "FAIL=cuvidGetDecoderCaps:801").unwrap().has("warn", "nvdec", "decoder=ffmpeg");
+    }
 }
 
 #[test]

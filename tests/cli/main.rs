@@ -15,6 +15,7 @@ mod flow;
 mod formulas;
 mod geometry;
 mod gpu_video;
+mod health;
 mod http;
 mod inputs;
 mod inputs_network;

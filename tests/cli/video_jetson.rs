@@ -13,14 +13,14 @@ use crate::served::{Served, eventually};
 const WORKS: &str =
     r#"set -f; exec gst-launch-1.0 $(echo "$*" | sed 's/nvv4l2decoder[^!]*/avdec_h264 /; s/nvvidconv/videoconvert/')"#;
 
-fn rig() -> Option<Rig> {
+pub fn rig() -> Option<Rig> {
     need("namespaces", Command::new("unshare").args(["-rm", "true"]).status().ok().filter(|status| status.success()))?;
     outside::gstreamer().and(rig_with_ffmpeg())
 }
 
 /// Returns a command that takes the machine for a stock Jetson, which has GStreamer and no ffmpeg. `hardware` runs in
 /// place of any pipeline that has one of NVIDIA's elements.
-fn on_a_jetson(rig: &Rig, hardware: &str, arguments: &str) -> Command {
+pub fn on_a_jetson(rig: &Rig, hardware: &str, arguments: &str) -> Command {
     rig.write("etc/nv_tegra_release", "# R35 (release), REVISION: 4.1, GCID: 1, BOARD: t186ref\n");
     let script =
         format!("echo \"$*\" >>pipelines\ncase \"$*\" in *' nv'*) {hardware} ;; esac; exec gst-launch-1.0 \"$@\"");

@@ -302,6 +302,7 @@ EXPORT cuLaunchKernel(const Kernel* kernel, u32 grid_x, u32 grid_y, u32 grid_z, 
         (u64)block_x * block_y * block_z - 1 >= kernel->max_threads || dynamic_shared + sizeof(JpegShared) > 49152)
         return complain(INVALID_VALUE, "a launch past the limits");
     if (grid_y * grid_z * block_y * block_z != 1) return complain(INVALID_VALUE, "this launch is not simulated");
+    if (setting("SKIP_KERNEL") && strstr(kernel->name, setting("SKIP_KERNEL"))) return OK;
     kernel->launch(arguments[0], grid_x, block_x, stream);
     return OK;
 }

@@ -1,115 +1,149 @@
-//! Has the service write the same clip in two ways, and compares the results. The `formulas` step is just that.
+//! Has the service write short clips, reads clips and streams back, and compares them.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{AcceptOptions, Verdict};
+use super::AcceptOptions;
 use crate::backend::cpu::CpuBackend;
+use crate::backend::gpu::driver::{Driver, VideoLibrary};
 use crate::backend::{Backend, Job};
 use crate::base::error::{Error, Result};
 use crate::capture::{Capture, Input, OpenOptions};
 use crate::diagnose::doctor::picture_check::PictureDifference;
 use crate::media::frame::{Heap, Pool};
-use crate::media::h264::encoder::EncoderKind;
 use crate::media::picture::Encoding;
 use crate::optics::geometry::Mapping;
+use crate::os::board::Board;
+use crate::os::child::{FFMPEG, GST_LAUNCH};
+use crate::os::root::Root;
 use crate::service;
+use crate::settings::Settings;
 
 pub const FRAMES: usize = 10;
-const FORMULAS: &str = "size=640x360,map=ray(sin((x-w/2)/w), tanh((y-h/2)/w), cos(hypot(x-w/2, y-h/2)/w)),\
-    color=rgb(r^0.8, g*exp(-x/w), b*(0.75 + 0.25*sin(atan2(y+1, x+1)*16 + t)))";
+/// The lowest PSNR that passes, in dB, between two renderings of one picture.
+pub const MIN_RENDERED_PSNR: f64 = 38.0;
+/// The lowest PSNR that passes, in dB, for a picture that has been through H.264 at the default bitrate.
+pub const MIN_ENCODED_PSNR: f64 = 26.0;
+pub const NO_DECODER: &str = "reading H.264 needs NVDEC, ffmpeg or GStreamer";
 
-/// Compares formulas on the GPU with the CPU's result. This tests the driver's PTX compiler, which formulas need.
-pub fn formulas(options: &AcceptOptions, folder: &Path) -> Result<Verdict> {
-    let [on_gpu, on_cpu] = ["gpu.y4m", "cpu.y4m"].map(|name| folder.join(name));
-    write(options, "cuda", None, FORMULAS, &[&on_gpu])?;
-    write(options, "cpu", None, FORMULAS, &[&on_cpu])?;
-    let difference = compare(&on_gpu, &on_cpu, 38.0)?;
-    Ok(Verdict::Passed(format!("a map and a colour formula match the CPU's: {difference}")))
-}
-
-/// Runs the service on the demo for `FRAMES` frames, and writes one view to each of `files`.
-pub fn write(
+/// Returns settings that write one view of `FRAMES` frames of the demo to each of `files`. `keys` override them.
+pub fn settings(
     options: &AcceptOptions,
     backend: &str,
-    encoder: Option<EncoderKind>,
+    keys: &[(&'static str, &str)],
     view: &str,
     files: &[&Path],
-) -> Result<()> {
+) -> Result<Settings> {
     let outputs: String = files.iter().map(|file| format!("{}\n", file.display())).collect();
     let frames = FRAMES.to_string();
-    let keys = [
-        ("input", "demo,size=640x640"),
-        ("frames", frames.as_str()),
-        ("output", outputs.as_str()),
-        ("encoder", EncoderKind::name(encoder)),
-    ];
-    let settings = options.settings(backend, &keys, &[view.to_owned()])?;
+    let defaults = [("input", "demo,size=640x640"), ("frames", frames.as_str()), ("output", outputs.as_str())];
+    options.settings(backend, &[&defaults, keys].concat(), &[view.to_owned()])
+}
+
+/// Runs the service to its end.
+pub fn run(settings: Settings) -> Result<()> {
     service::run(move || Ok(settings.clone()))
 }
 
-/// Fails unless both clips are complete and every pair of frames has a PSNR of at least `min_psnr` dB.
-pub fn compare(actual: &Path, expected: &Path, min_psnr: f64) -> Result<PictureDifference> {
-    let (actual, expected, mut difference) = (read(actual)?, read(expected)?, PictureDifference::NONE);
-    if (actual.len(), expected.len()) != (FRAMES, FRAMES) {
-        return Err(Error::failed(format!("of {FRAMES} frames, {} and {} came back", actual.len(), expected.len())));
+/// Runs the service with the settings that `settings` gives.
+pub fn write(
+    options: &AcceptOptions,
+    backend: &str,
+    keys: &[(&'static str, &str)],
+    view: &str,
+    files: &[&Path],
+) -> Result<()> {
+    run(settings(options, backend, keys, view, files)?)
+}
+
+/// Returns whether anything on this machine can read H.264 back.
+pub fn can_decode() -> bool {
+    let has_nvdec = || Driver::get().is_ok_and(|driver| VideoLibrary::get(driver).is_ok());
+    FFMPEG.is_installed() || GST_LAUNCH.is_installed() || (!Board::read(&Root::live()).is_jetson() && has_nvdec())
+}
+
+/// Frames that have been read back.
+#[derive(Default)]
+pub struct DecodedClip {
+    /// The frames are RGB, so that a wrong colour range or matrix shows as a difference.
+    pub frames: Vec<Vec<u8>>,
+    /// The number of frames that NVDEC decoded.
+    pub from_nvdec: usize,
+}
+
+impl DecodedClip {
+    /// Reads a whole file. A `gpu` offers its video decoder.
+    pub fn of_file(path: &Path, gpu: Option<&dyn Backend>) -> Result<Self> {
+        Self::read(&path.to_string_lossy(), gpu, usize::MAX)
     }
-    actual.iter().zip(&expected).for_each(|(actual, expected)| difference.include(actual, expected));
+
+    /// Reads up to `limit` frames of any input.
+    pub fn read(input: &str, gpu: Option<&dyn Backend>, limit: usize) -> Result<Self> {
+        let gpu_decoders = gpu.and_then(|gpu| gpu.video_decoders(false));
+        let options = OpenOptions { gpu_decoders, must_start: true, ..OpenOptions::default() };
+        let mut source = Input::parse(input)?.open(&options)?;
+        let (pool, mut cpu, mut clip) = (Pool::new(Arc::new(Heap), 8), CpuBackend::new()?, Self::default());
+        while clip.frames.len() < limit {
+            match source.next(&pool)? {
+                Capture::Raw(mut frame) => {
+                    clip.from_nvdec += usize::from(frame.buffer.is_on_device());
+                    frame.buffer.fetch()?;
+                    let (size, mut pictures) = (frame.layout.size, Vec::new());
+                    let job = Job { mapping: Mapping::whole_frame(size, size), encoding: Encoding::Rgb };
+                    cpu.render(&mut frame, &[job], &mut pictures)?;
+                    clip.frames.extend(pictures.iter().map(|picture| picture.bytes().to_vec()));
+                }
+                Capture::Bad(error) | Capture::Absent(error) => return Err(error),
+                Capture::End => break,
+                Capture::Idle | Capture::Waiting(_) | Capture::Skipped | Capture::Packet(_) => {}
+            }
+        }
+        Ok(clip)
+    }
+}
+
+/// Fails unless there are as many pictures as expected, and each has the expected size and at least `min_psnr` dB.
+pub fn compare(actual: &[Vec<u8>], expected: &[Vec<u8>], min_psnr: f64) -> Result<PictureDifference> {
+    if actual.len() != expected.len() || actual.is_empty() {
+        return Err(Error::failed(format!("of {} frames, {} came back", expected.len(), actual.len())));
+    }
+    let mut difference = PictureDifference::NONE;
+    for (actual, expected) in actual.iter().zip(expected) {
+        if actual.len() != expected.len() {
+            return Err(Error::failed("a picture has the wrong size"));
+        }
+        difference.include(actual, expected);
+    }
     if difference.psnr < min_psnr {
         return Err(Error::failed(format!("the pictures are wrong: {difference}")));
     }
     Ok(difference)
 }
 
-/// Returns a clip's frames as RGB, so that a wrong colour range or matrix shows as a difference.
-fn read(clip: &Path) -> Result<Vec<Vec<u8>>> {
-    let mut source = Input::parse(&clip.to_string_lossy())?.open(&OpenOptions::default())?;
-    let (pool, mut cpu, mut frames) = (Pool::new(Arc::new(Heap), 2), CpuBackend::new()?, Vec::new());
-    loop {
-        match source.next(&pool)? {
-            Capture::Raw(mut frame) => {
-                let (size, mut pictures) = (frame.layout.size, Vec::new());
-                let job = Job { mapping: Mapping::whole_frame(size, size), encoding: Encoding::Rgb };
-                cpu.render(&mut frame, &[job], &mut pictures)?;
-                frames.extend(pictures.iter().map(|picture| picture.bytes().to_vec()));
-            }
-            Capture::Bad(error) | Capture::Waiting(error) | Capture::Absent(error) => return Err(error),
-            Capture::End => return Ok(frames),
-            Capture::Idle | Capture::Skipped | Capture::Packet(_) => {}
-        }
-    }
+/// Works like `compare` for two files, of which `gpu` may decode the first.
+pub fn compare_files(
+    actual: &Path,
+    expected: &Path,
+    gpu: Option<&dyn Backend>,
+    min_psnr: f64,
+) -> Result<PictureDifference> {
+    compare(&DecodedClip::of_file(actual, gpu)?.frames, &DecodedClip::of_file(expected, None)?.frames, min_psnr)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// The simulated Xavier cannot run formulas, so no other test would notice a mistake in `FORMULAS`.
     #[test]
-    fn the_formulas_load_and_a_wrong_or_short_clip_is_noticed() {
-        let folder = tempfile::tempdir().unwrap();
-        let options = AcceptOptions {
-            report: folder.path().join("unused"),
-            camera: None,
-            only: Vec::new(),
-            gpu: crate::backend::gpu::GpuOptions::default(),
-            size: crate::media::frame::Size::new(64, 64),
-            fps: 1.0,
-            duration: std::time::Duration::ZERO,
-            timeout: std::time::Duration::ZERO,
-        };
-        let settings = options.settings("cpu", &[], &[FORMULAS.to_owned()]).unwrap();
-        assert!(settings.views[0].formulas.map.is_some() && settings.views[0].formulas.color.is_some());
-
-        let clip = |name: &str, grey: u8, frames: usize| {
-            let (path, frame) = (folder.path().join(name), [b"FRAME\n".as_slice(), &[grey; 16 * 16]].concat());
-            std::fs::write(&path, [b"YUV4MPEG2 W16 H16 F30:1 Cmono\n".to_vec(), frame.repeat(frames)].concat())
-                .unwrap();
-            path
-        };
-        let error_for = |other| compare(&clip("a.y4m", 100, FRAMES), other, 38.0).err().map(|error| error.to_string());
-        let (near, far, short) = (clip("b.y4m", 101, FRAMES), clip("c.y4m", 110, FRAMES), clip("d.y4m", 100, 9));
-        assert_eq!(error_for(&near), None);
-        assert!(error_for(&far).unwrap().contains("are wrong") && error_for(&short).unwrap().contains("10 and 9"));
+    fn a_wrong_short_or_resized_clip_is_noticed() {
+        let clip = |grey: u8, len: usize, frames: usize| vec![vec![grey; len]; frames];
+        let error_for = |other: Vec<_>| compare(&other, &clip(100, 48, 10), 38.0).err().map(|error| error.to_string());
+        assert_eq!(error_for(clip(101, 48, 10)), None);
+        for (other, words) in
+            [(clip(110, 48, 10), "are wrong"), (clip(100, 48, 9), "9 came"), (clip(100, 12, 10), "size")]
+        {
+            assert!(error_for(other).unwrap().contains(words), "{words}");
+        }
+        assert!(compare(&[], &[], 38.0).is_err());
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::clips::{self, FRAMES};
+use super::clips::{self, FRAMES, MIN_ENCODED_PSNR};
 use super::{AcceptOptions, Verdict};
 use crate::backend::cpu::CpuBackend;
 use crate::backend::gpu::GpuBackend;
@@ -19,10 +19,9 @@ use crate::media::frame::Size;
 use crate::media::h264::FrameMeta;
 use crate::media::h264::encoder::{EncoderChoice, EncoderKind, H264Settings};
 use crate::os::board::Board;
-use crate::os::child::{FFMPEG, GST_LAUNCH};
+use crate::os::child::GST_LAUNCH;
 use crate::os::root::Root;
 
-const MIN_PSNR: f64 = 26.0;
 /// An encoder is timed over this many seconds of video, which includes keyframes.
 const TIMED_SECONDS: f64 = 3.0;
 
@@ -48,7 +47,7 @@ pub fn check(options: &AcceptOptions, folder: &Path) -> Result<Verdict> {
     let side = |frame_side: u32| (frame_side / 2).next_multiple_of(4).clamp(160, 4096);
     let size = Size::new(side(options.size.width), side(options.size.height));
     for kind in kinds {
-        let tried = round_trip(options, backend.name(), kind, size, folder).and_then(|quality| {
+        let tried = round_trip(options, backend.as_ref(), kind, size, folder).and_then(|quality| {
             let milliseconds = 1e3 * time_per_picture(options, backend.as_mut(), kind, size)?.as_secs_f64();
             Ok(format!("{quality}; a {size} view takes {milliseconds:.2} ms to render and encode"))
         });
@@ -58,14 +57,22 @@ pub fn check(options: &AcceptOptions, folder: &Path) -> Result<Verdict> {
     Ok(if has_failed { Verdict::Failed(findings.join(". ")) } else { Verdict::Passed(findings.join(". ")) })
 }
 
-/// Has the service record a clip, and compares that with its raw frames if a program is there to decode it.
-fn round_trip(options: &AcceptOptions, backend: &str, kind: EncoderKind, size: Size, folder: &Path) -> Result<String> {
+/// Has the service record a clip, and compares that with its raw frames if anything here can decode it.
+fn round_trip(
+    options: &AcceptOptions,
+    backend: &dyn Backend,
+    kind: EncoderKind,
+    size: Size,
+    folder: &Path,
+) -> Result<String> {
     let [encoded, raw] = ["mp4", "y4m"].map(|format| folder.join(EncoderKind::name(Some(kind))).with_extension(format));
-    clips::write(options, backend, Some(kind), &format!("size={size}"), &[&encoded, &raw])?;
-    if !FFMPEG.is_installed() && !GST_LAUNCH.is_installed() {
-        return Ok(format!("{FRAMES} frames were encoded but not read back, since that needs ffmpeg or GStreamer"));
+    let keys = [("encoder", EncoderKind::name(Some(kind)))];
+    clips::write(options, backend.name(), &keys, &format!("size={size}"), &[&encoded, &raw])?;
+    if !clips::can_decode() {
+        return Ok(format!("{FRAMES} frames were encoded but not read back, since {}", clips::NO_DECODER));
     }
-    Ok(format!("{FRAMES} frames were encoded and read back: {}", clips::compare(&encoded, &raw, MIN_PSNR)?))
+    let difference = clips::compare_files(&encoded, &raw, Some(backend), MIN_ENCODED_PSNR)?;
+    Ok(format!("{FRAMES} frames were encoded and read back: {difference}"))
 }
 
 /// Encodes a view that pans, as fast as it can. The time runs from the first access unit, so it leaves out the start.

@@ -3,16 +3,25 @@
 //! `STEPS` lists the tests. Each runs in a child process with a timeout, so that a crash or a hang fails only that
 //! step.
 
+mod arrays;
 mod clips;
+mod decoder;
+mod formulas;
 mod h264;
 mod isolate;
 mod options;
 mod pictures;
+mod python;
+mod recording;
 mod redact;
 mod report;
+mod rtsp;
+mod running;
 mod speed;
 mod sustained;
 mod verdict;
+mod viewers;
+mod views;
 
 use std::path::Path;
 
@@ -30,17 +39,26 @@ const MAX_HANGS: usize = 2;
 /// A step receives an empty temporary folder. Whatever it prints or logs goes into the report.
 type Step = fn(&AcceptOptions, &Path) -> Result<Verdict>;
 
-const STEPS: [(&str, Step); 11] = [
+const STEPS: [(&str, Step); 20] = [
     ("doctor", |options, _| run_doctor(options)),
     ("managed", |options, _| pictures::memory(options, MemoryKind::Managed)),
     ("mapped", |options, _| pictures::memory(options, MemoryKind::Mapped)),
     ("device", |options, _| pictures::memory(options, MemoryKind::Device)),
     ("jpeg-decoder", |options, _| pictures::decoder(options)),
-    ("formulas", clips::formulas),
+    ("views", |options, _| views::check(options)),
+    ("masks", views::masks),
+    ("formulas", formulas::check),
+    ("arrays", |options, _| arrays::check(options)),
+    ("vision", views::vision),
+    ("python", python::check),
     ("simd", |_, _| pictures::simd()),
+    ("decoder", decoder::check),
     ("h264", h264::check),
+    ("recording", recording::check),
+    ("rtsp", rtsp::check),
     ("speed", |options, _| speed::measure(options)),
     ("sustained", |options, _| sustained::demo(options)),
+    ("sustained-h264", sustained::h264),
     ("camera", |options, _| sustained::camera(options)),
 ];
 
@@ -78,8 +96,12 @@ pub fn run(options: &AcceptOptions) -> Result<()> {
 }
 
 fn run_doctor(options: &AcceptOptions) -> Result<Verdict> {
-    let options =
-        doctor::DoctorOptions { root: Root::live(), gpu: options.gpu, python: None, timeout: options.timeout };
+    let options = doctor::DoctorOptions {
+        root: Root::live(),
+        gpu: options.gpu,
+        python: options.python.clone(),
+        timeout: options.timeout,
+    };
     let report = doctor::examine(&options)?;
     println!("{report}");
     Ok(match report.failures().as_slice() {

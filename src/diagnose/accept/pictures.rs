@@ -4,7 +4,7 @@
 use image::codecs::jpeg::JpegEncoder;
 use image::{Rgb, RgbImage};
 
-use super::{AcceptOptions, Verdict};
+use super::{AcceptOptions, Verdict, views};
 use crate::backend::Backend;
 use crate::backend::cpu::CpuBackend;
 use crate::backend::gpu::driver::Device;
@@ -50,6 +50,9 @@ pub fn simd() -> Result<Verdict> {
     let (mut fast, mut portable) = (CpuBackend::with_level(level)?, CpuBackend::with_level(Level::PORTABLE)?);
     let names = [format!("{} code", level.name()), "portable code".to_owned()];
     let agreement = picture_check::compare_backends(&mut fast, &mut portable, [&names[0], &names[1]])?;
+    for (view, result) in views::compare_backends(&mut fast, &mut portable)? {
+        println!("{view}: {}", result.map_err(|error| error.about(view))?);
+    }
     let speed = bench::views::speed_ratio(&mut fast, &mut portable)?;
     Ok(Verdict::Passed(format!("{agreement}; it is {speed:.1} times as fast")))
 }

@@ -1,20 +1,19 @@
-//! The `sustained` and `camera` steps. Each runs the service for a while with four views, each streamed to a viewer on
-//! loopback, and checks its frame rate and memory use.
+//! The `sustained`, `sustained-h264` and `camera` steps. Each runs the service for a while with four views, each streamed
+//! to a viewer on loopback, and checks its frame rate and memory use.
 
-use std::io::{self, BufRead, BufReader, Write};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::thread;
+use std::time::Instant;
 
-use serde_json::Value;
-
-use super::{AcceptOptions, Verdict};
-use crate::base::error::{Error, Result};
+use super::running::{RunningService, unreachable};
+use super::{AcceptOptions, Verdict, clips, viewers};
+use crate::base::error::Result;
+use crate::capture::DEMO_LENS;
 use crate::os::board;
 use crate::os::root::Root;
-use crate::service;
 
 const VIEWS: usize = 4;
 const SAMPLES: u32 = 6;
@@ -22,94 +21,59 @@ const SAMPLES: u32 = 6;
 const MIN_RECEIVED_FRACTION: f64 = 0.9;
 /// Resident memory may grow by this much from the first sample, by when the buffer pools are full, to the last.
 const MAX_GROWTH_MEGABYTES: f64 = 64.0;
+/// The H.264 clip is looped, and lasts for this many seconds at most.
+const MAX_CLIP_SECONDS: f64 = 10.0;
 
 pub fn demo(options: &AcceptOptions) -> Result<Verdict> {
-    serve(options, &format!("demo,size={},fps={}", options.size, options.fps), Some(options.fps))
+    serve(options, &[("input", &demo_input(options))], false, Some(options.fps))
+}
+
+/// Runs the route from H.264 to H.264, with RTSP viewers and a recording. A clip stands in for the camera, since a
+/// camera that this board played itself would take its share of the encoder.
+pub fn h264(options: &AcceptOptions, folder: &Path) -> Result<Verdict> {
+    if !clips::can_decode() {
+        return Ok(Verdict::Skipped(clips::NO_DECODER.to_owned()));
+    }
+    let frames = (options.duration.as_secs_f64().min(MAX_CLIP_SECONDS) * options.fps).ceil().to_string();
+    let (clip, demo) = (folder.join("camera.mp4"), demo_input(options));
+    let keys = [("input", demo.as_str()), ("frames", frames.as_str()), ("encoder", "cuda")];
+    clips::write(options, "cuda", &keys, "projection=source", &[&clip])?;
+
+    let recording = folder.join("recording/{n}.mp4,view=v0,segment=5s,max_bytes=20MB");
+    let (clip, recording, fps) = (clip.to_string_lossy(), recording.to_string_lossy(), options.fps.to_string());
+    let keys = [("input", clip.as_ref()), ("lens", DEMO_LENS), ("fps", fps.as_str()), ("output", recording.as_ref())];
+    serve(options, &keys, true, Some(options.fps))
 }
 
 pub fn camera(options: &AcceptOptions) -> Result<Verdict> {
     match &options.camera {
-        Some(input) => serve(options, input, None),
+        Some(input) => serve(options, &[("input", input)], false, None),
         None => Ok(Verdict::Skipped("no camera was named with -i".to_owned())),
     }
 }
 
-/// Runs the service on `input`, and judges the run. The viewers should receive `fps` frames a second, or every captured
-/// frame if that is `None`.
-fn serve(options: &AcceptOptions, input: &str, fps: Option<f64>) -> Result<Verdict> {
-    let unreachable_error = |error| Error::failed(format!("cannot reach the service on loopback: {error}"));
-    let address =
-        TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|free| free.local_addr()).map_err(unreachable_error)?;
+fn demo_input(options: &AcceptOptions) -> String {
+    format!("demo,size={},fps={}", options.size, options.fps)
+}
+
+/// Runs the service with these settings, and judges the run. The viewers should receive `fps` frames a second, or every
+/// captured frame if that is `None`.
+fn serve(options: &AcceptOptions, keys: &[(&'static str, &str)], over_rtsp: bool, fps: Option<f64>) -> Result<Verdict> {
     let (width, height) = (options.size.width.div_ceil(2), options.size.height.div_ceil(2));
     let views: Vec<_> =
         (0..VIEWS).map(|n| format!("name=v{n},yaw={},size={width}x{height}", 24 * n as i32 - 36)).collect();
-    let mut settings = options.settings("cuda", &[("input", input), ("loop", "true")], &views)?;
-    settings.listen = Some(address);
-    // The service is never stopped. It ends with the child process that runs this step.
-    let service = thread::spawn(move || service::run(move || Ok(settings.clone())));
-    let service = wait_for_frames(service, address, options.timeout / 2)?;
+    let settings = options.settings("cuda", &[keys, &[("loop", "true")]].concat(), &views)?;
+    let service = RunningService::start(settings, over_rtsp, options.timeout / 2)?;
 
-    let counts =
-        (0..VIEWS).map(|n| start_viewer(address, n)).collect::<io::Result<Vec<_>>>().map_err(unreachable_error)?;
+    let counts = (0..VIEWS).map(|n| viewers::start(&service, format!("v{n}"))).collect::<Result<Vec<_>>>()?;
     let (start, mut samples) = (Instant::now(), Vec::new());
     println!("seconds  frames  dropped  bad  fewest to a viewer  resident MB  free MB  GPU load  hottest");
     for _ in 0..SAMPLES {
         thread::sleep(options.duration / SAMPLES);
-        if service.is_finished() {
-            return Err(exit_error(service));
-        }
-        samples.push(RunSample::take(address, start, &counts).map_err(unreachable_error)?);
+        service.check_running()?;
+        samples.push(RunSample::take(&service, start, &counts).map_err(unreachable)?);
     }
     Ok(judge(&samples, fps))
-}
-
-type ServiceThread = JoinHandle<Result<()>>;
-
-/// Waits until the service reports its first frame, and fails if it ends or times out first.
-fn wait_for_frames(service: ServiceThread, address: SocketAddr, timeout: Duration) -> Result<ServiceThread> {
-    let (start, mut input_error) = (Instant::now(), None);
-    while start.elapsed() < timeout {
-        if service.is_finished() {
-            return Err(exit_error(service));
-        }
-        match state(address) {
-            Ok(state) if state["online"] == true && state["frames"] != 0 => return Ok(service),
-            Ok(state) => input_error = state["trouble"].as_str().map(str::to_owned),
-            Err(_) => {}
-        }
-        thread::sleep(Duration::from_millis(100));
-    }
-    let cause = input_error.map(|input_error| format!(": {input_error}")).unwrap_or_default();
-    Err(Error::failed(format!("no frame came in {} s{cause}", timeout.as_secs())))
-}
-
-/// Returns the error with which the service's thread ended.
-fn exit_error(service: ServiceThread) -> Error {
-    service.join().ok().and_then(Result::err).unwrap_or_else(|| Error::failed("the service ended early"))
-}
-
-fn get(address: SocketAddr, path: &str) -> io::Result<BufReader<TcpStream>> {
-    let mut socket = TcpStream::connect(address)?;
-    socket.write_all(format!("GET {path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\n").as_bytes())?;
-    Ok(BufReader::with_capacity(1 << 16, socket))
-}
-
-/// Fetches the `warpline` object from the service's `/state` route.
-fn state(address: SocketAddr) -> io::Result<Value> {
-    let answer = io::read_to_string(get(address, "/state")?)?;
-    let mut state: Value = serde_json::from_str(answer.split_once("\r\n\r\n").unwrap_or_default().1)?;
-    Ok(state.get_mut("warpline").map(Value::take).unwrap_or_default())
-}
-
-/// Starts a viewer of one view's MJPEG stream, and returns a live count of the pictures that it has received.
-fn start_viewer(address: SocketAddr, view: usize) -> io::Result<Arc<AtomicU64>> {
-    let (stream, count) = (get(address, &format!("/views/v{view}/stream"))?, Arc::new(AtomicU64::new(0)));
-    let counted = count.clone();
-    thread::Builder::new().spawn(move || {
-        let parts = stream.split(b'\n').map_while(Result::ok).filter(|line| line.starts_with(b"X-Timestamp: "));
-        parts.for_each(|_| _ = counted.fetch_add(1, Ordering::Relaxed));
-    })?;
-    Ok(count)
 }
 
 /// The service's counters and the board's condition at one moment of the run.
@@ -130,8 +94,8 @@ struct RunSample {
 
 impl RunSample {
     /// Takes a sample, and prints it as a row of the report's table.
-    fn take(address: SocketAddr, start: Instant, counts: &[Arc<AtomicU64>]) -> io::Result<Self> {
-        let (state, root) = (state(address)?, Root::live());
+    fn take(service: &RunningService, start: Instant, counts: &[Arc<AtomicU64>]) -> io::Result<Self> {
+        let (state, root) = (service.state()?, Root::live());
         let count = |key: &str| state[key].as_u64().unwrap_or_default();
         let megabytes = |file: &str, key: &str| {
             let text = root.text(file).unwrap_or_default();

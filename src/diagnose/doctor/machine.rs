@@ -10,6 +10,14 @@ use crate::os::root::Root;
 /// Jetsons start thermal throttling not far above this temperature.
 const HOT_CELSIUS: f64 = 90.0;
 
+/// The program that runs a container. Its name is the one that the report shows.
+#[derive(Clone, Copy, Debug)]
+pub enum Engine {
+    Kubernetes,
+    Podman,
+    Docker,
+}
+
 /// The facts about the machine that most checks need.
 pub struct Machine<'a> {
     pub root: &'a Root,
@@ -18,16 +26,22 @@ pub struct Machine<'a> {
     pub variables: BTreeMap<String, String>,
     /// The machine has a GPU or the user asked for one, so a GPU that cannot be used is a failure.
     pub expects_gpu: bool,
+    pub container: Option<Engine>,
 }
 
 impl<'a> Machine<'a> {
     pub fn read(root: &'a Root, variables: BTreeMap<String, String>, asked_for_gpu: bool) -> Self {
         let board = Board::read(root);
+        let signs = [
+            (Engine::Kubernetes, variables.contains_key("KUBERNETES_SERVICE_HOST")),
+            (Engine::Podman, root.exists("/run/.containerenv")),
+            (Engine::Docker, root.exists("/.dockerenv")),
+        ];
+        let container = signs.into_iter().find_map(|(engine, is_there)| is_there.then_some(engine));
         // A container sees the host's PCI bus even if it was not given the GPU, so a card on the bus proves nothing
         // there.
-        let in_container = root.exists("/.dockerenv") || root.exists("/run/.containerenv");
-        let has_card = root.exists("/dev/nvidiactl") || (board::has_nvidia_card(root) && !in_container);
-        Self { root, variables, expects_gpu: asked_for_gpu || board.is_jetson() || has_card, board }
+        let has_card = root.exists("/dev/nvidiactl") || (board::has_nvidia_card(root) && container.is_none());
+        Self { root, variables, expects_gpu: asked_for_gpu || board.is_jetson() || has_card, board, container }
     }
 
     /// Reports an unusable GPU, as a failure if the machine should have one and as a warning otherwise.

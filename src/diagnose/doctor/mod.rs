@@ -6,6 +6,8 @@
 mod access;
 mod cameras;
 mod check;
+mod container;
+mod decoder;
 mod driver_files;
 mod encoder;
 mod isolate;
@@ -42,9 +44,14 @@ pub fn examine(options: &DoctorOptions) -> Result<DoctorReport> {
     software.push(other_software::python_package());
     let has_gpu = machine.expects_gpu || !found.gpu.is_empty();
     let cameras = if options.root.is_live() { cameras::checks() } else { Vec::new() };
-    let video = if options.root.is_live() { encoder::checks(&machine.board, &found.gpu) } else { Vec::new() };
-    let sections = vec![
-        ReportSection { name: "machine", title: "Machine", checks: machine.checks() },
+    let mut video = if options.root.is_live() { encoder::checks(&machine.board, &found.gpu) } else { Vec::new() };
+    video.extend(decoder::jetson(&machine));
+    let mut sections = vec![
+        ReportSection {
+            name: "machine",
+            title: "Machine",
+            checks: [machine.checks(), container::checks(&machine)].concat(),
+        },
         ReportSection { name: "driver", title: "Driver", checks: driver_checks(&machine, &found) },
         ReportSection { name: "gpu", title: "GPU", checks: found.gpu },
         ReportSection { name: "cameras", title: "Cameras", checks: cameras },
@@ -55,6 +62,7 @@ pub fn examine(options: &DoctorOptions) -> Result<DoctorReport> {
             checks: software,
         },
     ];
+    sections.iter_mut().flat_map(|section| &mut section.checks).for_each(|check| container::explain(&machine, check));
     let verdict = match (options.root.is_live(), found.gpu_works) {
         (false, _) => "Only files were read; run `warpline doctor` on that machine to try its GPU.",
         (true, true) => "warpline works on this GPU.",

@@ -115,12 +115,12 @@ pub fn view(frame_size: Size, size: Size, yaw: f64) -> Mapping {
 }
 
 /// Decodes a JPEG with the `image` crate, which shares no code with either backend's encoder.
-fn decode(picture: &Picture, backend_name: &str) -> Result<Vec<u8>> {
+pub fn decode(picture: &Picture, backend_name: &str) -> Result<Vec<u8>> {
     let decoded = image::load_from_memory_with_format(picture.bytes(), image::ImageFormat::Jpeg);
     let pixels =
         decoded.map_err(|error| Error::failed(format!("the {backend_name}'s JPEG cannot be read: {error}")))?;
-    if Size::new(pixels.width(), pixels.height()) != VIEW_SIZE {
-        return Err(Error::failed(format!("the {backend_name}'s JPEG is not {VIEW_SIZE}")));
+    if Size::new(pixels.width(), pixels.height()) != picture.size {
+        return Err(Error::failed(format!("the {backend_name}'s JPEG is not {}", picture.size)));
     }
     Ok(pixels.into_rgb8().into_raw())
 }

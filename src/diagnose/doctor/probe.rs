@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::check::{Check, CheckStatus};
 use super::machine::Machine;
-use super::{access, driver_files, encoder, picture_check};
+use super::{access, decoder, driver_files, encoder, picture_check};
 use crate::backend::gpu::driver::{self, Device, Driver, DriverProblem, Module, Properties};
 use crate::backend::gpu::{self, GpuBackend};
 use crate::base::error::Result;
@@ -114,6 +114,12 @@ pub fn run(machine: &Machine, options: &gpu::GpuOptions, send: &dyn Fn(ProbeEven
     match compared {
         Ok(text) => found(ProbeSection::Gpu, Check::ok("picture", text)),
         Err(error) => return stop(ProbeSection::Gpu, Check::fail("picture", error.to_string(), fix)),
+    }
+
+    // An integrated GPU is a Jetson's, whose decoder is not NVDEC's library.
+    if !backend.device().properties.integrated {
+        step("asking the video decoder");
+        found(ProbeSection::Gpu, decoder::try_nvdec(backend.device()));
     }
 
     step("encoding H.264");

@@ -1,0 +1,62 @@
+//! Tests `warpline health`, the health check of a container.
+
+use std::io::{Read, Write};
+use std::net::TcpListener;
+
+use crate::rig::{Outcome, Rig};
+use crate::served::{CLIP, Served, eventually, with_clip};
+
+fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+#[test]
+fn a_service_with_frames_is_healthy_without_its_token() {
+    let rig = with_clip();
+    rig.write("token", "secret");
+    let served = Served::start(&rig, &format!("{CLIP} --token-file token"));
+    let port = served.address.rsplit_once(':').unwrap().1;
+    // An image names every address, and an environment file may leave quotes around that.
+    for listen in [served.address.clone(), format!("0.0.0.0:{port}"), format!("\":{port}\"\r")] {
+        let healthy = || {
+            Some(Outcome::of(rig.command("health").env("WARPLINE_LISTEN", &listen)))
+                .filter(|outcome| outcome.status == Some(0))
+        };
+        assert_eq!(eventually("health", healthy).stdout, b"ok\n");
+    }
+}
+
+#[test]
+fn a_service_without_its_camera_is_only_alive() {
+    let rig = Rig::new();
+    let served = Served::start(&rig, &format!("-i http://127.0.0.1:{}/absent", free_port()));
+    rig.run(&format!("health --listen {}", served.address)).expect(1, "no frames");
+    assert_eq!(
+        rig.run(&format!("health --alive --listen {}", served.address)).expect(0, "").stdout,
+        b"alive, but no frames\n"
+    );
+}
+
+#[test]
+fn an_absent_silent_or_foreign_server_is_not_alive() {
+    let rig = Rig::new();
+    rig.run(&format!("health --alive --listen {}", free_port())).expect(1, "start the service");
+    rig.run("health --listen camera:80").expect(2, "not an IP address");
+    for (reply, words) in [
+        (None, "no answer in 4 s"),
+        (Some("HTTP/1.1 404 No\r\n\r\n"), "status 404"),
+        (Some("RTSP/1.0 200 OK\r\n\r\n"), "not HTTP"),
+    ] {
+        let server = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = server.local_addr().unwrap();
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                let Some(reply) = reply else { return };
+                let mut socket = server.accept().unwrap().0;
+                assert!(socket.read(&mut [0; 1024]).unwrap() > 0);
+                socket.write_all(reply.as_bytes()).unwrap();
+            });
+            rig.run(&format!("health --alive --listen {address}")).expect(1, words);
+        });
+    }
+}
