@@ -58,17 +58,17 @@ windows_clippy() {
         "$bin/cargo-clippy" clippy --locked --profile smoke --target "$windows_target" "$@"
 }
 
-# need_conda_program NAME VERSION: prints its path.
+# need_conda_program PACKAGE VERSION [PROGRAM]: prints the path of the program, which by default has the package's name.
 need_conda_program() {
-    local conda folder=$tools/$1-$2
-    if [[ ! -x $folder/bin/$1 ]]; then
+    local conda folder=$tools/$1-$2 program=${3:-$1}
+    if [[ ! -x $folder/bin/$program ]]; then
         conda=$(find_conda) || return 1
         say "fetching $1 $2"
         mkdir -p "$tools"
         rm -rf "$folder"
         one_at_a_time conda "$conda" create -q -y -p "$folder" --override-channels -c conda-forge "$1=$2" >/dev/null || return 1
     fi
-    echo "$folder/bin/$1"
+    echo "$folder/bin/$program"
 }
 
 # The RTSP server that the tests use.

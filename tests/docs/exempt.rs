@@ -14,6 +14,11 @@ pub const COMMANDS: &[(&str, &str)] = &[
     ("sudo tar xpf Tegra_Linux_", "needs NVIDIA's archive"),
     ("tar xf target/package/", "the install suite does it"),
     ("pip install ./python", "the python suite does it"),
+    ("podman ", "needs an engine; the container suite does it"),
+    ("docker compose up", "needs an engine; the container suite does it"),
+    ("kubectl apply -k", "needs a cluster; the manifests suite does it"),
+    ("mkdir -m 700 secrets", "prepares the Compose file's secrets, as the manifests suite does"),
+    ("echo 'rtsp://USER:PASSWORD@CAMERA/live' >", "prepares a pod's secret, as the manifests suite does"),
     ("openssl rand -hex 16", "a file stands in for its result"),
 ];
 
@@ -47,6 +52,7 @@ pub const SPANS: &[(&str, &str)] = &[
 pub const PARSE_ONLY: &[(&str, &str)] = &[
     ("bench", "takes too long"),
     ("accept", "takes minutes; tests/cli/accept.rs runs it"),
+    ("health", "needs a service on a fixed port; tests/cli/health.rs runs it"),
     ("calibrate", "needs pictures; tests/cli/calibrate.rs runs it"),
 ];
 
