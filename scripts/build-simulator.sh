@@ -1,18 +1,26 @@
 #!/usr/bin/env bash
 # Builds the simulated Xavier, a stand-in for the CUDA driver that only tests use. The results are
 # DIR/{10.2,11.4,stub}/libcuda.so.1. If the compiler has libavcodec, DIR/11.4 also gets libnvcuvid.so.1, a stand-in
-# for NVDEC.
+# for NVDEC. With --windows it is a graphics card instead, and the results are DIR/nvcuda.dll and DIR/nvcuvid.dll.
 #
 #   [CXX=compiler] build-simulator.sh [DIR]      (default: target/xavier)
+#   build-simulator.sh --windows [DIR]           (default: target/xavier-windows)
 set -euo pipefail
 # shellcheck source=scripts/lib/tools.sh
 source "$(dirname "$0")/lib/tools.sh"
+# shellcheck source=scripts/lib/wine.sh
+source "$repo/scripts/lib/wine.sh"
 
-out=$(realpath -m "${1:-$repo/target/xavier}")
-cxx=${CXX:-g++}
-have "$cxx" || need_packages g++ || die "$cxx is missing: install a C++17 compiler"
+if [[ ${1:-} == --windows ]]; then
+    system=windows out=$(realpath -m "${2:-$repo/target/xavier-windows}") cxx=x86_64-w64-mingw32-g++-posix
+    need_packages g++-mingw-w64-x86-64-posix libffmpeg-nvenc-dev make || die "MinGW's g++ or NVIDIA's headers are missing"
+    avcodec=$(need_mingw_avcodec) || die "libavcodec cannot be built for Windows"
+else
+    system=linux out=$(realpath -m "${1:-$repo/target/xavier}") cxx=${CXX:-g++}
+    have "$cxx" || need_packages g++ || die "$cxx is missing: install a C++17 compiler"
+fi
 cd "$repo/tests/xavier"
-mkdir -p "$out"/{10.2,11.4,stub,objects}
+mkdir -p "$out/objects"
 
 # The build is skipped if neither the sources nor the compiler have changed since the last one.
 has_avcodec=
@@ -24,14 +32,27 @@ stamp=$(cat ./* ../../kernels/*.cu* ../../kernels/h264/* "${library[@]}" "$repo/
 flags=(-std=c++17 -O2 -fPIC -fvisibility=hidden -fno-strict-aliasing -Wall -Werror -Wno-unknown-pragmas -Wno-psabi
     -I . -I ../../kernels '-DWARPLINE_PLATFORM="host_platform.h"')
 [[ $("$cxx" -dumpmachine) != x86_64* ]] || ! grep -qw fma /proc/cpuinfo || flags+=(-mfma)
-link=(-shared -static-libstdc++ -static-libgcc -pthread '-Wl,--exclude-libs,ALL' '-Wl,-z,nodelete')
+# GCC does not align the stack for AVX on Windows, and mistakes the way to the current fiber for a null pointer.
+[[ $system != windows ]] || flags+=('-Wa,-muse-unaligned-vector-move' -Wno-array-bounds)
 
 shopt -s nullglob
 rm -f "$out"/objects/*.o
-for source in {memory,streams,textures,threads}.cpp library_*.cpp; do
+for source in {memory,streams,textures,threads,"system_$system"}.cpp library_*.cpp; do
     "$cxx" "${flags[@]}" -c "$source" -o "$out/objects/${source%.cpp}.o" &
 done
 for job in $(jobs -p); do wait "$job"; done
+
+if [[ $system == windows ]]; then
+    "$cxx" "${flags[@]}" -shared -static -DDRIVER_VERSION=11040 device.cpp launches.cpp "$out"/objects/*.o -o "$out/nvcuda.dll"
+    # Only NVIDIA's headers are wanted from /usr/include, so it comes last.
+    "$cxx" "${flags[@]}" -shared -static -I "$avcodec/include" -idirafter /usr/include nvcuvid.cpp "$out/nvcuda.dll" \
+        -L "$avcodec/lib" -lavcodec -lavutil -lbcrypt -o "$out/nvcuvid.dll"
+    echo "$stamp" >"$out/stamp"
+    exit
+fi
+
+mkdir -p "$out"/{10.2,11.4,stub}
+link=(-shared -static-libstdc++ -static-libgcc -pthread '-Wl,--exclude-libs,ALL' '-Wl,-z,nodelete')
 for driver in 10.2:10020 11.4:11040; do
     "$cxx" "${flags[@]}" "${link[@]}" -Wl,-soname,libcuda.so.1 "-DDRIVER_VERSION=${driver#*:}" device.cpp launches.cpp "$out"/objects/*.o \
         -o "$out/${driver%:*}/libcuda.so.1" &

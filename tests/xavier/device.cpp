@@ -14,8 +14,8 @@ static thread_local bool context_is_current;
 
 const char* setting(const char* name) { return getenv((std::string("XAVIER_SIM_") + name).c_str()); }
 bool has_fault(const char* name) { return setting("FAULT") && !strcmp(setting("FAULT"), name); }
-int compute_capability() { return setting("SM") ? atoi(setting("SM")) : 72; }
-bool is_integrated() { return !setting("DISCRETE"); }
+int compute_capability() { return setting("SM") ? atoi(setting("SM")) : IS_WINDOWS ? 86 : 72; }
+bool is_integrated() { return !IS_WINDOWS && !setting("DISCRETE"); }
 int poisoned() { return sticky_code; }
 
 int complain(int code, const std::string& why) {
@@ -35,7 +35,7 @@ static int injected(const char* call) {
     long nth = 1;
     if (!setting("FAIL") || sscanf(setting("FAIL"), "%63[^:]:%d@%ld", name, &code, &nth) < 2) return OK;
     if (strncmp(call, name, strlen(name)) || ++matches != nth) return OK;
-    while (code == -2) pause();
+    while (code == -2) sleep(1000);
     if (code == -3) abort();
     // These errors are sticky. An unknown error from a launch stands for one that is sticky without saying so.
     if ((code == 999 && !strcmp(call, "cuLaunchKernel")) || code == 700 || code == 702 || code == 710 || (code >= 714 && code <= 719)) sticky_code = code;
@@ -43,7 +43,7 @@ static int injected(const char* call) {
 }
 
 int admit(const char* call, bool needs_context) {
-    static FILE* trace = setting("TRACE") ? fopen(setting("TRACE"), "ae") : nullptr;
+    static FILE* trace = setting("TRACE") ? fopen(setting("TRACE"), IS_WINDOWS ? "a" : "ae") : nullptr;
     if (trace) fprintf(trace, "%s\n", call), fflush(trace);
     if (int code = injected(call)) return code;
     if (!initialised && strcmp(call, "cuInit") && strcmp(call, "cuDriverGetVersion")) return NOT_INITIALIZED;
@@ -85,7 +85,7 @@ EXPORT cuDeviceGet(int* device, int index) {
 
 EXPORT cuDeviceGetName(char* name, int room, int) {
     ENTER_WITH(false);
-    snprintf(name, room, "Xavier (simulated)");
+    snprintf(name, room, IS_WINDOWS ? "Graphics card (simulated)" : "Xavier (simulated)");
     return OK;
 }
 
@@ -107,7 +107,7 @@ EXPORT cuDeviceGetAttribute(int* value, int attribute, int) {
         {14, 512}, {51, 32},  // texture and pitch alignment
         {70, 131072}, {71, 65000}, {72, 2097120},  // 2D linear textures
         {18, is_integrated()}, {19, 1}, {41, 1},  // integrated, maps host memory, unified addressing
-        {83, 1}, {89, !is_integrated()},  // managed memory, and concurrent access to it
+        {83, 1}, {89, !is_integrated() && !IS_WINDOWS},  // managed memory, and concurrent access to it
         {75, compute_capability() / 10}, {76, compute_capability() % 10},
     };
     for (auto& known : attributes)

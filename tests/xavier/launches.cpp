@@ -1,6 +1,5 @@
 // Simulates modules and launches. A module is checked as the real driver checks it, but what runs is the kernels'
 // source, compiled for the host.
-#include <elf.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -27,6 +26,16 @@
 
 namespace {
 
+constexpr char ELF_MAGIC[] = "\177ELF";
+
+// This is Elf64_Ehdr, for which Windows has no header.
+struct ElfHeader {
+    u8 e_ident[16];
+    u32 type_and_machine, e_version;
+    u64 e_entry, e_phoff, e_shoff;
+    u32 e_flags, sizes[3];
+};
+
 struct Module {
     std::string bytes;
 };
@@ -51,7 +60,7 @@ struct Linker {
     std::string ptx, cubin;
 };
 
-int load_cubin(const Elf64_Ehdr* elf, std::string& bytes) {
+int load_cubin(const ElfHeader* elf, std::string& bytes) {
     // A cubin's ELF version is that of its toolkit, or 0 if it comes from `cuLinkComplete`. Its lowest flags are its SM.
     if ((int)elf->e_version / 10 > DRIVER_VERSION / 1000 || (elf->e_version && has_fault("refuse-cubins"))) return INVALID_IMAGE;
     if ((int)(elf->e_flags & 0xff) != compute_capability()) return NO_BINARY_FOR_GPU;
@@ -248,8 +257,8 @@ EXPORT cuLinkAddData_v2(Linker* linker, int type, const char* data, size_t size,
 // The cubin is an ELF header and then the PTX, in which `cuModuleGetFunction` finds the kernel's name.
 EXPORT cuLinkComplete(Linker* linker, const char** cubin, size_t* size) {
     ENTER;
-    Elf64_Ehdr header = {};
-    memcpy(header.e_ident, ELFMAG, SELFMAG);
+    ElfHeader header = {};
+    memcpy(header.e_ident, ELF_MAGIC, strlen(ELF_MAGIC));
     header.e_flags = compute_capability();
     header.e_shoff = sizeof header + linker->ptx.size();
     linker->cubin = std::string((const char*)&header, sizeof header) + linker->ptx;
@@ -268,7 +277,7 @@ EXPORT cuModuleLoadDataEx(Module** module, const char* image, unsigned count, co
     ENTER;
     // The lock stays held while PTX compiles, which is the worst that a real driver could do to other threads.
     std::string bytes, log;
-    int code = memcmp(image, ELFMAG, SELFMAG) ? load_ptx(image, bytes, log) : load_cubin((const Elf64_Ehdr*)image, bytes);
+    int code = memcmp(image, ELF_MAGIC, strlen(ELF_MAGIC)) ? load_ptx(image, bytes, log) : load_cubin((const ElfHeader*)image, bytes);
     ErrorLog(count, options, values).write(log);
     if (code == OK) *module = new Module{bytes};
     return code;

@@ -1,7 +1,5 @@
 // Simulates memory. Every allocation is mapped twice: once at the address that the program knows, protected as on a
 // Tegra, and once for the kernels, between guard pages.
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -15,9 +13,6 @@ namespace {
 
 enum Kind { DEVICE_ONLY, PINNED, MANAGED };
 enum Attachment { GLOBAL = 1, HOST = 2, SINGLE = 4 };
-
-// The size of a guard, which is a multiple of every page size that Linux uses on these machines.
-constexpr size_t GUARD = 65536;
 
 struct Allocation {
     Kind kind;
@@ -44,21 +39,13 @@ int allocate(u64* address, size_t bytes, Kind kind, Attachment attachment = GLOB
     if (!bytes) return INVALID_VALUE;
     if (bytes > memory_size() - allocated) return OUT_OF_MEMORY;
     size_t mapped = (bytes + GUARD - 1) / GUARD * GUARD;
-    int file = syscall(SYS_memfd_create, "simulated-gpu", 0);
-    if (file < 0 || ftruncate(file, mapped)) return OUT_OF_MEMORY;
-    void* for_cpu = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    u8* guarded = (u8*)mmap(nullptr, mapped + 2 * GUARD, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    bool failed = for_cpu == MAP_FAILED || guarded == MAP_FAILED ||
-                  mmap(guarded + GUARD, mapped, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) == MAP_FAILED;
-    close(file);
-    if (failed && for_cpu != MAP_FAILED) munmap(for_cpu, mapped);
-    if (failed && guarded != MAP_FAILED) munmap(guarded, mapped + 2 * GUARD);
-    if (failed) return OUT_OF_MEMORY;
+    auto [for_cpu, for_gpu] = map_twice(mapped);
+    if (!for_cpu) return OUT_OF_MEMORY;
     // Fresh memory is filled with a pattern, so that code which expects zeros fails.
     memset(for_cpu, 0xcd, bytes);
-    if (kind == DEVICE_ONLY) mprotect(for_cpu, mapped, PROT_NONE);
+    if (kind == DEVICE_ONLY) set_accessible(for_cpu, mapped, false);
     *address = (u64)for_cpu;
-    allocations[*address] = {kind, bytes, mapped, guarded + GUARD, attachment};
+    allocations[*address] = {kind, bytes, mapped, for_gpu, attachment};
     allocated += bytes;
     protect_managed_pages();
     return OK;
@@ -67,8 +54,7 @@ int allocate(u64* address, size_t bytes, Kind kind, Attachment attachment = GLOB
 int release(u64 address, bool pinned) {
     auto found = allocations.find(address);
     if (found == allocations.end() || (found->second.kind == PINNED) != pinned) return complain(INVALID_VALUE, "a bad free");
-    munmap((void*)address, found->second.mapped);
-    munmap(found->second.for_gpu - GUARD, found->second.mapped + 2 * GUARD);
+    unmap({(u8*)address, found->second.for_gpu}, found->second.mapped);
     allocated -= found->second.bytes;
     allocations.erase(found);
     return OK;
@@ -88,7 +74,7 @@ void protect_managed_pages() {
         if (memory.kind != MANAGED) continue;
         bool busy = memory.pending_attachments || (memory.attachment == GLOBAL && any_stream_is_busy()) ||
                     (memory.attachment == SINGLE && !memory.stream->pending.empty());
-        if (busy == memory.cpu_may_touch) mprotect((void*)address, memory.mapped, busy ? PROT_NONE : PROT_READ | PROT_WRITE);
+        if (busy == memory.cpu_may_touch) set_accessible((void*)address, memory.mapped, !busy);
         memory.cpu_may_touch = !busy;
     }
 }

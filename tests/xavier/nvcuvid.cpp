@@ -1,4 +1,4 @@
-// A stand-in libnvcuvid.so.1 for tests. libavcodec does the decoding, and this file enforces NVDEC's rules around it:
+// A stand-in for NVDEC's library, for tests. libavcodec does the decoding, and this file enforces NVDEC's rules around it:
 // the order of the callbacks, the reuse of surfaces, and the limit on mappings. Its calls are traced and made to fail by
 // the same variables as the simulated driver's.
 extern "C" {
@@ -12,7 +12,8 @@ extern "C" {
 #include <memory>
 #include <vector>
 
-#define EXPORT extern "C" __attribute__((visibility("default"))) int
+#include "system.h"
+
 #define ADMIT \
     if (int code = xavier_sim_admit(__func__)) return code
 
@@ -25,7 +26,7 @@ int xavier_sim_unmap(unsigned long long address);
 namespace {
 
 enum { OK = 0, INVALID_VALUE = 1, UNKNOWN = 999 };
-enum { H264 = 4, HEVC = 8, CHROMA_420 = 1, END_OF_STREAM = 1, END_OF_PICTURE = 8, DECODED = 2, CONCEALED = 9 };
+enum { H264 = 4, HEVC = 8, CHROMA_420 = 1, END_OF_STREAM = 1, END_OF_PICTURE = 8, PREFER_VIDEO_ENGINE = 4, DECODED = 2, CONCEALED = 9 };
 // The real parser holds pictures back even when it is asked not to, unless the stream promises that none is reordered.
 constexpr size_t HELD_PICTURES = 2;
 constexpr int MIN_SURFACES = 8, MIN_SIDE = 48, MAX_SIDE = 4096;
@@ -165,6 +166,10 @@ int free_surface(const Parser* parser) {
 
 }  // namespace
 
+#ifdef _WIN32
+#include "nvcuvid_layout.h"
+#endif
+
 EXPORT cuvidGetDecoderCaps(Capabilities* caps) {
     ADMIT;
     if (!is_zero(caps->reserved)) return complain("a reserved field is set");
@@ -239,7 +244,8 @@ EXPORT cuvidCreateDecoder(Decoder** decoder, const DecoderSettings* settings) {
     bool is_whole = !area[0] && !area[1] && settings->output_width == settings->width && settings->output_height == settings->height;
     if (!is_unscaled || !is_whole || settings->output_format || settings->deinterlacing || settings->is_intra_only)
         return complain("only the whole coded picture in NV12 is simulated");
-    if (settings->reserved || !is_zero(settings->reserved_end) || !settings->output_surfaces || settings->surfaces > 32)
+    if (settings->flags > PREFER_VIDEO_ENGINE || settings->lock || settings->chroma_format != CHROMA_420 || settings->reserved ||
+        !is_zero(settings->reserved_end) || !settings->output_surfaces || settings->surfaces > 32)
         return complain("the decoder's settings are wrong");
     *decoder = new Decoder{*settings, std::vector<std::shared_ptr<Picture>>(settings->surfaces), {}};
     return OK;

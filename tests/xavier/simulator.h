@@ -1,4 +1,4 @@
-// A stand-in libcuda.so.1 for tests: an AGX Xavier that runs the real kernel sources on the CPU.
+// A stand-in libcuda.so.1 or nvcuda.dll for tests: an AGX Xavier that runs the real kernel sources on the CPU.
 // docs/design/testing.md lists the variables that steer it.
 #pragma once
 #include <cstddef>
@@ -8,8 +8,7 @@
 #include <string>
 
 #include "params.cuh"
-
-#define EXPORT extern "C" __attribute__((visibility("default"))) int
+#include "system.h"
 
 enum Code {
     OK = 0,

@@ -1,25 +1,16 @@
 // Runs a block's threads as coroutines. Each runs as far as it can before the next starts, and every other block takes
 // them in reverse, so that a missing barrier gives a wrong picture.
-#undef _FORTIFY_SOURCE  // Its longjmp refuses to change stacks.
-#include <setjmp.h>
-#include <ucontext.h>
-
 #include <cstdlib>
-#include <vector>
 
 #include "simulator.h"
 
 namespace {
-
-constexpr size_t STACK_BYTES = 64 << 10;
 
 struct Barrier {
     u32 arrived = 0, passed = 0;
 };
 
 struct Thread {
-    jmp_buf resume;
-    std::vector<char> stack;
     bool done = false;
     // The barrier at which the thread waits, and how often that had been passed when the thread arrived.
     const Barrier* waits_at = nullptr;
@@ -35,13 +26,8 @@ struct Warp {
 Thread threads[1024];
 Warp warps[32];
 Barrier block_barrier;
-jmp_buf scheduler;
 u32 current_thread, current_block, block_size, threads_gone;
 const std::function<void()>* current_kernel;
-
-void yield() {
-    if (!_setjmp(threads[current_thread].resume)) _longjmp(scheduler, 1);
-}
 
 void wait_at(Barrier& barrier, u32 parties) {
     if (++barrier.arrived == parties) {
@@ -50,26 +36,15 @@ void wait_at(Barrier& barrier, u32 parties) {
         threads[current_thread].waits_at = &barrier;
         threads[current_thread].passed = barrier.passed;
     }
-    yield();
+    yield_coroutine(current_thread);
 }
 
 void thread_main() {
     for (;;) {
         (*current_kernel)();
         threads[current_thread].done = true;
-        yield();
+        yield_coroutine(current_thread);
     }
-}
-
-void resume(Thread& thread) {
-    if (_setjmp(scheduler)) return;
-    if (!thread.stack.empty()) _longjmp(thread.resume, 1);
-    thread.stack.resize(STACK_BYTES);
-    ucontext_t start;
-    getcontext(&start);
-    start.uc_stack = {thread.stack.data(), 0, STACK_BYTES};
-    makecontext(&start, thread_main, 0);
-    setcontext(&start);
 }
 
 void run_block() {
@@ -82,7 +57,7 @@ void run_block() {
             Thread& thread = threads[current_thread];
             if (thread.done || (thread.waits_at && thread.waits_at->passed == thread.passed)) continue;
             thread.waits_at = nullptr;
-            resume(thread);
+            resume_coroutine(current_thread, thread_main);
             any_ran = true;
             left -= thread.done;
         }
