@@ -57,6 +57,7 @@ def unlisted_works() -> list[Work]:
         Work("compiler-builtins, in Rust's standard library", "MIT", rust[:1]),
         Work("The Unicode tables in Rust's standard library", "Unicode-3.0", []),
         Work("The font Noto Sans Mono, in outlines and as drawn by noto-sans-mono-bitmap", "OFL-1.1", noto),
+        Work("The MinGW-w64 runtime, on Windows", "ZPL-2.1", ["Copyright 2009-2016 the mingw-w64 project"]),
     ]
     for work in works[1:]:
         work.terms = (TEXTS / f"{work.licence}.txt").read_text(encoding="utf-8")

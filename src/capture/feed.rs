@@ -7,6 +7,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use crate::base::error::{Error, Result};
+use crate::os::fs::regular_len;
 use crate::os::pipe;
 
 /// The outcome of one read.
@@ -44,7 +45,7 @@ impl ByteFeed {
     }
 
     pub fn new(file: File, name: String) -> Self {
-        let file_len = file.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
+        let file_len = regular_len(&file);
         pipe::enlarge(&file);
         Self { name, file_len, ahead: Vec::new(), file }
     }

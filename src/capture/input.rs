@@ -19,6 +19,7 @@ use crate::base::error::{Error, Result};
 use crate::base::spec::Spec;
 use crate::media::frame::{Frame, Size};
 use crate::os::fs::{is_device, is_pipe};
+use crate::os::require_linux;
 
 #[derive(Clone, Debug, PartialEq)]
 enum InputKind {
@@ -62,7 +63,10 @@ impl Input {
             _ if is_demo => InputKind::Demo(DemoSettings::read(&mut spec)?),
             "" => return Err(Error::invalid("the name is empty; give a file, a folder, - or demo")),
             "-" | "/dev/stdin" => InputKind::Stdin,
-            path if v4l2::is_camera(path) => InputKind::Camera(path.into(), v4l2::CameraSettings::read(&mut spec)?),
+            path if v4l2::is_camera(path) => {
+                require_linux("a V4L2 camera", v4l2::ON_WINDOWS)?;
+                InputKind::Camera(path.into(), v4l2::CameraSettings::read(&mut spec)?)
+            }
             path => InputKind::Path(path.into(), VideoKeys::of_file(&mut spec)?),
         };
         let recolour = Recolour::read(&mut spec)?;

@@ -10,6 +10,7 @@ use crate::base::spec::duration;
 use crate::capture::Input;
 use crate::diagnose::accept::{self, AcceptOptions};
 use crate::media::frame::Size;
+use crate::os::require_linux;
 use crate::settings;
 
 #[derive(clap::Args, Debug)]
@@ -51,6 +52,7 @@ pub struct AcceptFlags {
 }
 
 pub fn run(flags: &AcceptFlags) -> Result<()> {
+    require_linux("the acceptance test", "`warpline doctor` and `warpline bench` try this machine")?;
     let camera = flags.input.clone().filter(|input| !input.is_empty());
     // A mistyped input is rejected here, before the long steps that precede the camera's.
     camera.as_deref().map(Input::parse).transpose()?;

@@ -3,6 +3,7 @@
 use super::stdout::print;
 use crate::base::error::Result;
 use crate::capture::v4l2::{self, Listing};
+use crate::os::require_linux;
 
 #[derive(clap::Args, Debug)]
 pub struct CamerasFlags {
@@ -12,6 +13,7 @@ pub struct CamerasFlags {
 }
 
 pub fn run(flags: &CamerasFlags) -> Result<()> {
+    require_linux("listing V4L2 cameras", v4l2::ON_WINDOWS)?;
     let cameras = v4l2::list_cameras();
     if flags.json {
         let cameras: Vec<_> = cameras.iter().map(Listing::json).collect();

@@ -7,6 +7,7 @@ use super::stdout::print;
 use crate::base::error::{Error, Result};
 use crate::base::spec::duration;
 use crate::diagnose::doctor::{self, DoctorOptions};
+use crate::os::require_linux;
 use crate::os::root::Root;
 
 #[derive(clap::Args, Debug)]
@@ -32,6 +33,9 @@ pub struct DoctorFlags {
 }
 
 pub fn run(flags: &DoctorFlags) -> Result<()> {
+    if flags.root.is_some() {
+        require_linux("--root", "leave it out to examine this machine")?;
+    }
     let root = match &flags.root {
         Some(folder) => folder.read_dir().map(|_| Root::at(folder)).map_err(|error| {
             Error::invalid(format!("--root {}: {error}; name the folder that holds etc and usr", folder.display()))

@@ -91,6 +91,10 @@ enum Command {
 
 /// Runs the command, and returns 0 for success, 2 for invalid settings or 1 for any other failure.
 pub fn main() -> ExitCode {
+    crate::os::process::run_main(run_command)
+}
+
+fn run_command() -> ExitCode {
     let arguments = CommandLine::try_parse().unwrap_or_else(|error| exit_with_usage(&error));
     crate::os::heap::limit_arenas();
     console::start_logging();

@@ -1,4 +1,4 @@
-//! Runs helper programs such as ffmpeg. A helper sends its data on descriptor 3, the last of its messages are kept to
+//! Runs helper programs such as ffmpeg. A helper sends its data on `DATA_FD`, the last of its messages are kept to
 //! explain a failure, and it never outlives this process.
 
 use std::collections::VecDeque;
@@ -8,6 +8,8 @@ use std::process::{ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
+use super::IS_WINDOWS;
+pub use super::native::helper::DATA_FD;
 use super::native::{fs, helper, pipe};
 use crate::base::error::{Error, Result};
 use crate::base::sync::lock;
@@ -28,16 +30,30 @@ pub struct Program {
 
 pub const FFMPEG: Program = Program { name: "ffmpeg", package: "ffmpeg" };
 pub const GST_LAUNCH: Program = Program { name: "gst-launch-1.0", package: "gstreamer1.0-tools" };
+pub const INSTALL_FFMPEG_ON_WINDOWS: &str = "winget install Gyan.FFmpeg";
 
 impl Program {
     pub fn is_installed(self) -> bool {
         let path = std::env::var_os("PATH").unwrap_or_else(|| "/bin:/usr/bin".into());
-        std::env::split_paths(&path).any(|folder| fs::has_program(&folder, self.name))
+        // Windows also starts a program that lies beside ours.
+        let beside = IS_WINDOWS.then(|| Some(std::env::current_exe().ok()?.parent()?.to_owned())).flatten();
+        self.is_supported()
+            && std::env::split_paths(&path).chain(beside).any(|folder| fs::has_program(&folder, self.name))
+    }
+
+    /// GStreamer's plugins print on stdout, which on Windows carries the data.
+    pub fn is_supported(self) -> bool {
+        !(IS_WINDOWS && self == GST_LAUNCH)
     }
 
     /// Returns the error that tells the user to install the program.
     pub fn missing(self) -> Error {
-        Error::failed(format!("{} is not installed, or not on PATH; install the package {}", self.name, self.package))
+        let Self { name, package } = self;
+        Error::failed(match (self.is_supported(), IS_WINDOWS) {
+            (false, _) => "warpline uses GStreamer only on Linux; choose ffmpeg instead".to_owned(),
+            (true, true) => format!("{name} is not installed, or not on PATH; run `{INSTALL_FFMPEG_ON_WINDOWS}`"),
+            (true, false) => format!("{name} is not installed, or not on PATH; install the package {package}"),
+        })
     }
 }
 
@@ -48,7 +64,7 @@ pub type LineFilter = Box<dyn FnMut(&str) -> Option<String> + Send>;
 /// A running program. Dropping it ends the program and whatever that has started.
 pub struct Child {
     program: Program,
-    process: std::process::Child,
+    process: helper::Process,
     status: Option<ExitStatus>,
     log: ChildLog,
     /// Dropping this ends the thread that started the program.
@@ -56,9 +72,12 @@ pub struct Child {
 }
 
 impl Child {
-    /// Starts the program, and returns it with the pipe that carries what it writes to descriptor 3. No shell sees the
+    /// Starts the program, and returns it with the pipe that carries what it writes to `DATA_FD`. No shell sees the
     /// arguments.
     pub fn spawn(program: Program, arguments: &[String], stdin: Stdio, filter: LineFilter) -> Result<(Self, File)> {
+        if !program.is_supported() {
+            return Err(program.missing());
+        }
         Self::try_spawn(program, arguments, stdin, filter).map_err(|error| match error.kind() {
             ErrorKind::NotFound => program.missing(),
             _ => Error::failed(format!("cannot start {}: {error}", program.name)),
@@ -67,9 +86,8 @@ impl Child {
 
     fn try_spawn(program: Program, arguments: &[String], stdin: Stdio, filter: LineFilter) -> io::Result<(Self, File)> {
         let mut command = Command::new(program.name);
-        let (data, (messages, messages_end)) = (helper::prepare(&mut command)?, io::pipe()?);
-        let messages = pipe::into_nonblocking(messages)?;
-        command.args(arguments).stdin(stdin).stdout(messages_end.try_clone()?).stderr(messages_end);
+        let (data, messages) = helper::prepare(&mut command)?;
+        command.args(arguments).stdin(stdin);
         set_environment(&mut command);
 
         let watched = messages.try_clone()?;
@@ -186,9 +204,12 @@ struct MessageLog {
 impl MessageLog {
     /// Reads as much as the pipe can hold, without blocking. Returns false once the pipe has been closed.
     fn drain(&mut self) -> bool {
+        if matches!(pipe::wait_readable(&self.pipe, Duration::ZERO), Ok(false)) {
+            return true;
+        }
         let mut bytes = [0; 1 << 16];
         let count = match self.pipe.read(&mut bytes) {
-            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => return true,
+            Err(error) if error.kind() == ErrorKind::Interrupted => return true,
             count => count.unwrap_or(0),
         };
         for &byte in if count == 0 { b"\n" } else { &bytes[..count] } {

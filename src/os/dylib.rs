@@ -8,11 +8,18 @@ pub const CUDA_DRIVER: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.
 /// The file name of the driver's library for its video decoder.
 pub const VIDEO_DECODER: &str = if cfg!(windows) { "nvcuvid.dll" } else { "libnvcuvid.so.1" };
 
-/// Returns the absolute folders that the user has added to the loader's search path. Windows has no such list
-/// for libraries alone, and keeps drivers in the system folder, which its loader searches unasked.
-pub fn user_search_path() -> Vec<PathBuf> {
-    let path = std::env::var_os("LD_LIBRARY_PATH").filter(|_| cfg!(unix)).unwrap_or_default();
-    std::env::split_paths(&path).filter(|folder| folder.is_absolute()).collect()
+/// The library of a card's video encoder, which ffmpeg loads.
+const WINDOWS_VIDEO_ENCODER: &str = "nvEncodeAPI64.dll";
+
+/// Returns the name with which the loader searches for a library by itself. Windows gets none, because its loader
+/// would also take a file of that name from the working folder.
+pub fn bare_name(library: &str) -> Option<PathBuf> {
+    cfg!(unix).then(|| library.into())
+}
+
+/// Returns true on a Windows whose NVIDIA driver has a video encoder.
+pub fn has_windows_video_encoder() -> bool {
+    cfg!(windows) && super::host::library_folders().iter().any(|folder| folder.join(WINDOWS_VIDEO_ENCODER).is_file())
 }
 
 /// Returns the file from which the code at `address` was loaded, if the system can tell.

@@ -27,6 +27,11 @@ impl Root {
     /// Follows the links in a path, or returns `None` if it does not exist. An absolute link stays inside this root.
     pub fn resolve(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
         const MAX_LINKS: usize = 40;
+        // Windows has no single root. A path without a drive is one of Linux's, and must not lead to the present drive.
+        if super::IS_WINDOWS {
+            return Some(path.as_ref().components().collect::<PathBuf>())
+                .filter(|path| path.is_absolute() && path.exists());
+        }
         let parts = |path: &Path| -> Vec<OsString> {
             let named = path.components().filter(|part| matches!(part, Component::Normal(_) | Component::ParentDir));
             named.rev().map(|part| part.as_os_str().to_owned()).collect()
@@ -54,7 +59,8 @@ impl Root {
 
     /// Returns the path at which this process can open the file, if it exists.
     pub fn locate(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
-        Some(self.0.join(self.resolve(path)?.strip_prefix("/").ok()?))
+        let path = self.resolve(path)?;
+        Some(self.0.join(path.strip_prefix("/").unwrap_or(&path)))
     }
 
     pub fn exists(&self, path: impl AsRef<Path>) -> bool {

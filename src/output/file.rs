@@ -1,16 +1,17 @@
 //! Writes bytes to a file, a pipe or standard output, and explains write errors.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, ErrorKind, IoSlice, IsTerminal, Write};
+use std::io::{self, ErrorKind, IoSlice, IsTerminal, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use smallvec::SmallVec;
 
-use super::paths::{is_special, resolve};
+use super::paths::resolve;
 use super::target::Target;
 use super::temp_file::{TempFile, with_parent_folders};
 use crate::base::error::{Error, Result};
+use crate::os::fs::is_special;
 use crate::os::{self, pipe};
 
 const STDOUT: &str = "standard output";
@@ -71,8 +72,15 @@ impl OutputFile {
     }
 
     pub fn open(path: &Path, options: &OpenOptions) -> Result<Self> {
-        let file = with_parent_folders(path, || options.open(path)).map_err(|error| explain(path.display(), &error))?;
-        let len = file.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
+        // A device on Windows may refuse to be emptied.
+        let plain = File::options().write(true).clone();
+        let options = if os::IS_WINDOWS && is_special(path) { &plain } else { options };
+        let mut file =
+            with_parent_folders(path, || options.open(path)).map_err(|error| explain(path.display(), &error))?;
+        let len = os::fs::regular_len(&file);
+        if len.is_some() {
+            file.seek(SeekFrom::End(0)).map_err(|error| explain(path.display(), &error))?;
+        }
         Self::new(file, path.display().to_string(), len)
     }
 
@@ -131,6 +139,8 @@ pub fn replace(path: &Path, bytes: &[u8], output: &Path) -> io::Result<()> {
 /// Turns a failure to write into a message with a remedy.
 pub fn explain(name: impl std::fmt::Display, error: &io::Error) -> Error {
     let remedy = match error.kind() {
+        _ if os::fs::is_in_use(error) => "close the program that has it open",
+        ErrorKind::StorageFull if os::IS_WINDOWS => "the disk is full, so delete some files or write elsewhere",
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
             "the disk is full or has no inodes left (see `df` and `df -i`), so delete some files or write elsewhere"
         }

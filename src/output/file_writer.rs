@@ -7,12 +7,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::file::{OutputFile, Parts, explain, replace};
-use super::paths::{is_special, resolve};
+use super::paths::resolve;
 use super::storage::{DiskHealth, OutputFolder, StorageKeys};
 use super::target::Target;
 use super::{FrameInfo, Run};
 use crate::base::error::{Error, Result};
 use crate::os;
+use crate::os::fs::is_special;
 
 /// After a failure, the disk is left alone for this long.
 const RETRY_DELAY: Duration = Duration::from_secs(1);
@@ -130,14 +131,14 @@ impl FileWriter {
                 None => {
                     let (path, mut options) = (storage.begin(frame, &with_header)?, File::options());
                     match self.created {
-                        Some(_) => options.append(true).create(true),
+                        // Windows cannot cut back a file that is open for appending.
+                        Some(_) => options.write(true).append(!os::IS_WINDOWS).create(true),
                         None if storage.never_overwrites() => options.write(true).create_new(true),
                         None => options.write(true).create(true).truncate(true),
                     };
                     self.stream = Some(OutputFile::open(&path, &options)?);
                     // Syncing the folder keeps the name through a power cut. Not every file system can do it.
-                    let _ =
-                        File::open(Path::new(".").join(&path).with_file_name("")).and_then(|folder| folder.sync_all());
+                    let _ = os::fs::sync_folder(&Path::new(".").join(&path).with_file_name(""));
                     self.created = Some(path);
                 }
             }

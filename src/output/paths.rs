@@ -3,11 +3,6 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-/// Returns true if the path leads to a pipe, a socket or a device.
-pub fn is_special(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
-}
-
 /// Returns the absolute path with all links and `..` resolved, whether or not the file exists yet.
 pub fn resolve(path: &Path) -> PathBuf {
     fn walk(resolved: &mut PathBuf, path: &Path, links_left: &mut u32) {

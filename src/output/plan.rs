@@ -9,7 +9,8 @@ use super::target::{Format, Target};
 use super::template::ANY_DIGIT;
 use crate::base::error::{Error, Result};
 use crate::base::spec::unknown;
-use crate::os::fs::{FileId, is_device, is_pipe};
+use crate::os::IS_WINDOWS;
+use crate::os::fs::{FileId, is_device};
 
 /// Returns the pairs of an output's index and a view's index that are to be written. It fails if two would share a
 /// destination, or if one would overwrite the input. With no `input`, it protects the file on standard input.
@@ -72,7 +73,10 @@ impl FileClaim {
             return Self { patterns: vec![address.of_view(view).stream().into()], ids: Vec::new() };
         }
         let Target::Files(template) = target else {
-            return Self { patterns: vec!["-".into()], ids: file_id(Path::new("/dev/stdout")).into_iter().collect() };
+            return Self {
+                patterns: vec!["-".into()],
+                ids: FileId::of_file_or_pipe(Path::new("/dev/stdout")).into_iter().collect(),
+            };
         };
         let patterns: Vec<PathBuf> = template.patterns(view).map(|pattern| resolve(&pattern)).collect();
         let existing = match patterns.first().and_then(|pattern| pattern.parent()) {
@@ -83,7 +87,8 @@ impl FileClaim {
         };
         let is_ours =
             |path: &&PathBuf| !template.is_sequence() || patterns.iter().any(|pattern| may_be_equal(pattern, path));
-        let mut ids: Vec<_> = existing.iter().filter(is_ours).filter_map(|path| file_id(path)).collect();
+        let mut ids: Vec<_> =
+            existing.iter().filter(is_ours).filter_map(|path| FileId::of_file_or_pipe(path)).collect();
         ids.sort_unstable();
         Self { patterns, ids }
     }
@@ -98,7 +103,10 @@ fn input_files(input: &Path) -> Vec<(PathBuf, FileClaim)> {
     let mut files = if input.is_dir() { entries(input) } else { vec![input.to_owned()] };
     // Only the images in an input folder are read, so an earlier recording in it may be replaced.
     files.retain(|path| path == input || !Format::of_name(path).is_some_and(Format::is_stream));
-    let claim = |path: &Path| FileClaim { patterns: vec![resolve(path)], ids: file_id(path).into_iter().collect() };
+    let claim = |path: &Path| FileClaim {
+        patterns: vec![resolve(path)],
+        ids: FileId::of_file_or_pipe(path).into_iter().collect(),
+    };
     files.into_iter().map(|path| (path.clone(), claim(&path))).collect()
 }
 
@@ -106,15 +114,10 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
 
-/// Identifies a regular file or a pipe. Terminals and sockets give `None`, since reading one while writing to it harms
-/// nothing.
-fn file_id(path: &Path) -> Option<FileId> {
-    if path.is_file() || is_pipe(path) { FileId::of(path) } else { None }
-}
-
 /// Returns true if some file name matches both patterns.
 fn may_be_equal(a: &Path, b: &Path) -> bool {
     let (a, b) = (a.as_os_str().as_encoded_bytes(), b.as_os_str().as_encoded_bytes());
     let covers = |wild: u8, digit: u8| wild == ANY_DIGIT as u8 && digit.is_ascii_digit();
-    a.len() == b.len() && a.iter().zip(b).all(|(&a, &b)| a == b || covers(a, b) || covers(b, a))
+    let is_same = |a: u8, b: u8| a == b || (IS_WINDOWS && a.eq_ignore_ascii_case(&b));
+    a.len() == b.len() && a.iter().zip(b).all(|(&a, &b)| is_same(a, b) || covers(a, b) || covers(b, a))
 }

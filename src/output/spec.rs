@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use super::file::PendingFile;
 use super::file_writer::FileWriter;
-use super::paths::is_special;
 use super::pictures::PictureSink;
 use super::recording::Recording;
 use super::rtsp::{Address, Publisher};
@@ -20,6 +19,7 @@ use crate::base::error::{Error, Result};
 use crate::base::spec::{self, SWITCH, Spec};
 use crate::base::url::Secrets;
 use crate::media::picture::Encoding;
+use crate::os::fs::{forbidden_character, is_special};
 
 /// `motion=true` stands for this share of the view, which is about that of a distant person.
 pub const DEFAULT_MOTION: f64 = 0.002;
@@ -50,7 +50,7 @@ pub struct Output {
 
 impl Output {
     pub fn parse(text: &str) -> Result<Self> {
-        let output = match text.split_once("://") {
+        let output = match text.split_once("://").filter(|_| !spec::has_drive(text)) {
             Some((scheme, rest)) if scheme.trim().eq_ignore_ascii_case("rtsp") => Self::from_url(rest),
             Some(_) => Err(Error::invalid("the only kind of URL that an output takes is rtsp://")),
             None => Self::from_spec(text),
@@ -91,10 +91,14 @@ impl Output {
             _ => Target::Files(Template::parse(&name)?),
         };
         let path = Path::new(&name);
-        if name.ends_with('/') {
+        if name.ends_with(std::path::is_separator) {
             return Err(Error::invalid(format!(
                 "this is a folder; name the files in it, as in {name}{{view}}-{{n}}.jpg"
             )));
+        }
+        if let Some(letter) = forbidden_character(path) {
+            let hint = if letter < ' ' { ", and put a path with backslashes in single quotes" } else { "" };
+            return Err(Error::invalid(format!("a file's name cannot hold {letter:?} on Windows; remove it{hint}")));
         }
         let format = match format.or(Format::of_name(path)) {
             Some(format) => format,

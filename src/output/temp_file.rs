@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::hash::hash;
-use crate::os::fs::is_name_of;
+use crate::os::fs::{is_name_of, rename, try_lock};
 
 /// This many temporary names are tried, which limits the writers that can share one output at a time.
 const MAX_NAMES: u32 = 100;
@@ -33,7 +33,7 @@ impl TempFile {
             {
                 // Another writer may have taken the new file for a leftover before we locked it. Other lock errors
                 // are harmless, since a file system without locks lets nobody remove leftovers.
-                Ok(file) if matches!(file.try_lock(), Err(TryLockError::WouldBlock)) || !is_name_of(&path, &file) => {}
+                Ok(file) if matches!(try_lock(&file), Err(TryLockError::WouldBlock)) || !is_name_of(&path, &file) => {}
                 Ok(file) => return Ok(Self { file, path: Some(path) }),
                 Err(error) if is_taken(&error) => {}
                 Err(error) => return Err(error),
@@ -44,7 +44,7 @@ impl TempFile {
 
     /// Renames the file to `name`, replacing any file there.
     pub fn publish(mut self, name: &Path) -> io::Result<()> {
-        self.path.iter().try_for_each(|path| with_parent_folders(name, || fs::rename(path, name)))?;
+        self.path.iter().try_for_each(|path| with_parent_folders(name, || rename(path, name)))?;
         self.path = None;
         Ok(())
     }
@@ -64,7 +64,7 @@ fn is_blocked(output: &Path) -> bool {
 /// Removes a temporary file that no writer has locked. Returns true if it did.
 fn remove_leftover(path: &Path) -> bool {
     let is_plain = path.symlink_metadata().is_ok_and(|metadata| metadata.is_file());
-    let remove = |file: File| file.try_lock().is_ok() && is_name_of(path, &file) && fs::remove_file(path).is_ok();
+    let remove = |file: File| try_lock(&file).is_ok() && is_name_of(path, &file) && fs::remove_file(path).is_ok();
     is_plain && File::options().write(true).open(path).is_ok_and(remove)
 }
 

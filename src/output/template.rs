@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::paths::is_special;
 use crate::base::error::{Error, Result};
 use crate::base::spec::choose;
+use crate::os::fs::is_special;
 
 /// This character stands for any digit in a name pattern. No real path can hold it.
 pub const ANY_DIGIT: char = '\0';

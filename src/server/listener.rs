@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use socket2::SockRef;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
@@ -12,6 +13,7 @@ use tokio::time::sleep;
 use super::access::{Connection, Gate};
 use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_CONNECTIONS;
+use crate::os;
 
 const BIND_RETRY_DELAY: Duration = Duration::from_millis(500);
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
@@ -64,7 +66,7 @@ impl Listener {
                 format!("another program has the port; stop that one, or choose another port with {setting}")
             }
             ErrorKind::AddrNotAvailable => "no network interface has that address now".to_owned(),
-            ErrorKind::PermissionDenied => return fail("choose a port above 1023"),
+            ErrorKind::PermissionDenied if !os::IS_WINDOWS => return fail("choose a port above 1023"),
             _ => return fail(&format!("choose another with {setting}")),
         };
         log::warn!("cannot listen on {address} yet, and will keep trying: {cause}");
@@ -99,7 +101,7 @@ impl Listener {
 
 fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
-    socket.set_reuseaddr(true)?;
+    os::tcp::prepare_listener(&SockRef::from(&socket))?;
     socket.bind(address)?;
     socket.listen(MAX_CONNECTIONS as u32)
 }

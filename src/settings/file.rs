@@ -12,6 +12,7 @@ use crate::base::text;
 use crate::base::url::redact;
 use crate::optics::mask::{Mask, check_new_mask};
 use crate::optics::view::{PARAMETER_PREFIX, check_name, check_preset_name, read_preset};
+use crate::os::IS_WINDOWS;
 
 pub fn read(path: &Path) -> Result<Layer> {
     let bytes = read_bytes(path, "settings", MAX_SETTINGS_BYTES)?;
@@ -241,7 +242,10 @@ fn syntax_error(text: &str, error: &toml::de::Error) -> Error {
     } else if value.replacen(',', ".", 1).parse::<f64>().is_ok() && value.contains(',') {
         "; write a decimal point, not a comma"
     } else if value.starts_with('"') && value.contains('\\') {
-        "; a backslash needs single quotes, and paths here have forward slashes"
+        match IS_WINDOWS {
+            true => "; a path with backslashes needs single quotes",
+            false => "; a backslash needs single quotes, and paths here have forward slashes",
+        }
     } else if !value.is_empty() && !value.starts_with(['"', '\'', '[', '{']) && value.parse::<f64>().is_err() {
         "; text goes in straight quotes, as in size = \"1920x1080\""
     } else {

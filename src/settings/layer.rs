@@ -71,7 +71,12 @@ const PATH_KEYS: [&str; 6] = ["input", "lens", "output", "token_file", "watch_to
 
 /// Expands a leading `~/` to the home folder. No shell does that for a path in a settings file or in quotes.
 pub fn expand_home(text: &str) -> String {
-    match text.trim_start().strip_prefix("~/").zip(std::env::home_dir()) {
+    match text
+        .trim_start()
+        .strip_prefix('~')
+        .and_then(|rest| rest.strip_prefix(std::path::is_separator))
+        .zip(std::env::home_dir())
+    {
         Some((rest, home)) => home.join(rest).display().to_string(),
         None => text.to_owned(),
     }

@@ -6,7 +6,7 @@ mod words;
 
 use std::fmt;
 use std::ops::RangeInclusive;
-use std::path::Path;
+use std::path::{Component, Path};
 use std::str::FromStr;
 
 pub use numbers::{RATES, duration, integer, metres, number, quantity, rate};
@@ -204,6 +204,11 @@ fn split_first_pair(text: &str) -> (&str, &str) {
         letter == ',' && open == 0
     });
     end.map_or((text.trim(), ""), |end| (text[..from + end].trim(), &text[from + end + 1..]))
+}
+
+/// Returns whether a path starts with a drive or a share, as only on Windows it can. `D://clips` is then no URL.
+pub fn has_drive(text: &str) -> bool {
+    matches!(Path::new(text.trim_start()).components().next(), Some(Component::Prefix(_)))
 }
 
 /// Returns whether a key's value is a width and a height.

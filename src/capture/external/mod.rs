@@ -18,9 +18,10 @@ use super::reconnect::{Opener, Reconnecting, RetryPolicy};
 use super::video::{self, DecoderSetting, MediaSpec, VideoKeys, VideoPlan, VideoSource, split_pipeline};
 use super::{OpenOptions, Source, SourceInfo};
 use crate::base::error::{Error, Result};
-use crate::base::spec::{RATES, SWITCH, Spec, duration, integer};
+use crate::base::spec::{RATES, SWITCH, Spec, duration, has_drive, integer};
 use crate::base::url::{Secrets, Url, redact};
 use crate::media::frame::Size;
+use crate::os::require_linux;
 
 /// The keys that may follow a URL or a pipeline. Those have commas of their own, so only known keys are split off.
 const KEYS: [&str; 7] = ["timeout", "live", "decoder", "track", "transport", "range", "matrix"];
@@ -54,6 +55,7 @@ impl External {
         let is_word = !scheme.is_empty() && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric());
         let is_path = || Spec::parse_path(text).is_ok_and(|spec| Path::new(&spec.value).exists());
         let parsed = match rest.strip_prefix("//") {
+            _ if has_drive(text) => return None,
             _ if scheme == "gst" => Self::parse_pipeline(rest),
             Some(rest) if scheme == "csi" => Self::parse_csi(rest),
             Some(rest) if is_word => Self::parse_url(&scheme, rest),
@@ -74,6 +76,7 @@ impl External {
     }
 
     fn parse_pipeline(text: &str) -> Result<(Self, Spec)> {
+        require_linux("a GStreamer pipeline", "pipe Y4M or MJPEG into `-i -`")?;
         let (pipeline, spec) = split_keys(text, &[])?;
         let words = split_pipeline(pipeline)?;
         let is_finite = words.iter().any(|word| word == "filesrc" || word.starts_with("num-buffers="));
@@ -81,6 +84,7 @@ impl External {
     }
 
     fn parse_csi(text: &str) -> Result<(Self, Spec)> {
+        require_linux("a CSI camera", "connect it to a Jetson")?;
         let mut spec = Spec::parse(text)?;
         let sensor: u8 = spec.value.trim_end_matches('/').parse().map_err(|_| {
             Error::invalid("a CSI camera is named by its sensor's number, from 0 to 255, as in csi://0")

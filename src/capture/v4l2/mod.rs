@@ -33,6 +33,10 @@ use super::once_logger::OnceLogger;
 use super::reconnect::{Reconnecting, RetryPolicy};
 use crate::os::v4l2::is_video_node;
 
+/// The way to a USB camera on a system without V4L2.
+pub const ON_WINDOWS: &str =
+    "in cmd, run `ffmpeg -f dshow -i video=\"NAME\" -pix_fmt yuv420p -f yuv4mpegpipe - | warpline run -i -`";
+
 /// Returns true if the path is a camera, or may become one when it is plugged in. A udev rule can give a camera any
 /// name in `/dev`, so a missing file there counts.
 pub fn is_camera(path: &str) -> bool {

@@ -17,6 +17,7 @@ mod other_software;
 pub mod picture_check;
 mod probe;
 mod report;
+mod windows;
 
 use std::collections::BTreeMap;
 
@@ -28,6 +29,7 @@ pub use self::report::DoctorReport;
 use self::report::ReportSection;
 use crate::backend::gpu::driver::Driver;
 use crate::base::error::Result;
+use crate::os::IS_WINDOWS;
 use crate::os::root::Root;
 
 /// Runs every check and returns the report. It forks, so it must be called before the process has started any thread.
@@ -63,6 +65,9 @@ pub fn examine(options: &DoctorOptions) -> Result<DoctorReport> {
         },
     ];
     sections.iter_mut().flat_map(|section| &mut section.checks).for_each(|check| container::explain(&machine, check));
+    if IS_WINDOWS {
+        windows::adapt(&mut sections);
+    }
     let verdict = match (options.root.is_live(), found.gpu_works) {
         (false, _) => "Only files were read; run `warpline doctor` on that machine to try its GPU.",
         (true, true) => "warpline works on this GPU.",
@@ -82,6 +87,9 @@ pub fn explain_driver_failure() -> Option<String> {
 
 /// Lists the probe's driver checks, followed by those checks of files that the probe did not already cover.
 fn driver_checks(machine: &Machine, found: &Findings) -> Vec<Check> {
+    if IS_WINDOWS {
+        return found.driver.clone();
+    }
     let untried = |check: &Check| found.driver.iter().all(|tried| tried.name != check.name);
     let mut from_files: Vec<Check> =
         driver_files::checks(machine).into_iter().chain(access::checks(machine)).filter(untried).collect();
@@ -99,6 +107,9 @@ fn variables(root: &Root) -> BTreeMap<String, String> {
         file.lines().map(|line| line.trim().trim_start_matches("export ")).filter(|line| !line.starts_with('#'));
     let saved = lines.filter_map(|line| line.split_once('='));
     let saved = saved.map(|(name, value)| (name.trim().into(), value.trim().trim_matches(['"', '\'']).into()));
-    let own = std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
+    // Windows ignores the case of a variable's name.
+    let own =
+        std::env::vars_os().map(|(name, value)| (if IS_WINDOWS { name.to_ascii_uppercase() } else { name }, value));
+    let own = own.map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
     saved.chain(own).collect()
 }

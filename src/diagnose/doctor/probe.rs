@@ -5,10 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::check::{Check, CheckStatus};
 use super::machine::Machine;
-use super::{access, decoder, driver_files, encoder, picture_check};
+use super::{access, decoder, driver_files, encoder, picture_check, windows};
 use crate::backend::gpu::driver::{self, Device, Driver, DriverProblem, Module, Properties};
 use crate::backend::gpu::{self, GpuBackend};
 use crate::base::error::Result;
+use crate::os::IS_WINDOWS;
 
 /// A PTX kernel that does nothing. Loading it shows whether the driver's compiler works.
 const EMPTY_KERNEL: &[u8] = b".version 6.3\n.target sm_53\n.address_size 64\n.visible .entry nothing()\n{\nret;\n}\n";
@@ -128,6 +129,9 @@ pub fn run(machine: &Machine, options: &gpu::GpuOptions, send: &dyn Fn(ProbeEven
 
 /// Turns the driver's failure to start into a finding with its likely cause and fix.
 pub fn explain(machine: &Machine, problem: &DriverProblem) -> Check {
+    if IS_WINDOWS {
+        return windows::explain(machine, problem);
+    }
     let (path, status) = match problem {
         DriverProblem::Missing => return driver_files::missing(machine),
         DriverProblem::Stub(path) => return driver_files::stub(machine, path),

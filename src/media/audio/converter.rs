@@ -14,7 +14,7 @@ use super::format::{
 };
 use crate::base::error::{Error, Result};
 use crate::base::sync::spawn;
-use crate::os::child::{Child, FFMPEG, GST_LAUNCH, Program};
+use crate::os::child::{Child, DATA_FD, FFMPEG, GST_LAUNCH, Program};
 use crate::os::frame_pipe::FramePipe;
 
 /// A child that takes no samples for this long has stalled. Its pipe holds half a minute of a camera's sound.
@@ -91,13 +91,13 @@ fn arguments(program: Program, AudioFormat { codec, sample_rate, channels }: Aud
     let line = if program == FFMPEG {
         format!(
             "-hide_banner -loglevel error -nostdin -probesize 32 -analyzeduration 0 -f {law} -ar {sample_rate} \
-             -ac {channels} -i pipe:0 -c:a aac -b:a {bitrate} -f adts -flush_packets 1 pipe:3"
+             -ac {channels} -i pipe:0 -c:a aac -b:a {bitrate} -f adts -flush_packets 1 pipe:{DATA_FD}"
         )
     } else {
         format!(
             "-q --no-fault fdsrc fd=0 ! rawaudioparse format={law} sample-rate={sample_rate} num-channels={channels} ! \
              {law}dec ! audioconvert ! avenc_aac bitrate={bitrate} ! aacparse ! audio/mpeg,stream-format=adts ! \
-             fdsink fd=3 sync=false"
+             fdsink fd={DATA_FD} sync=false"
         )
     };
     line.split_whitespace().map(str::to_owned).collect()

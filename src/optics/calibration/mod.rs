@@ -73,7 +73,7 @@ impl LensSpec {
     /// Returns whether a spec starts with something that can only be a path.
     pub fn names_file(text: &str) -> bool {
         let word = text.split(',').next().unwrap_or_default();
-        word.contains('/') || (word.contains('.') && !word.contains('='))
+        word.contains(std::path::is_separator) || (word.contains('.') && !word.contains('='))
     }
 
     /// Parses a lens that is typed in full. It never looks at the disk, so the text may come from the network.

@@ -1,6 +1,6 @@
 //! What the file system knows about a file, beyond what `std::fs` offers on every system.
 
-use std::fs::{DirBuilder, File, Metadata};
+use std::fs::{DirBuilder, File, Metadata, TryLockError};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt};
 use std::path::Path;
@@ -19,6 +19,11 @@ impl FileId {
     /// Identifies the file that `path` leads to, if it exists.
     pub fn of(path: &Path) -> Option<Self> {
         path.metadata().ok().map(|metadata| Self { device: metadata.dev(), inode: metadata.ino() })
+    }
+
+    /// Identifies a regular file or a pipe. Terminals and sockets give `None`.
+    pub fn of_file_or_pipe(path: &Path) -> Option<Self> {
+        if path.is_file() || is_pipe(path) { Self::of(path) } else { None }
     }
 
     /// Returns a number for the file system that holds the file.
@@ -53,6 +58,41 @@ pub fn is_pipe(path: &Path) -> bool {
 /// Returns true if `path` leads to a character device, such as `/dev/null` or a terminal.
 pub fn is_device(path: &Path) -> bool {
     path.metadata().is_ok_and(|metadata| metadata.file_type().is_char_device())
+}
+
+/// Returns true if `path` leads to a pipe, a socket or a device.
+pub fn is_special(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
+}
+
+/// Returns the length of a regular file, or `None` for anything else.
+pub fn regular_len(file: &File) -> Option<u64> {
+    file.metadata().ok().filter(Metadata::is_file).map(|metadata| metadata.len())
+}
+
+/// Returns a character of the path that this system does not allow in a file's name. Linux allows them all.
+pub fn forbidden_character(_: &Path) -> Option<char> {
+    None
+}
+
+/// Takes an exclusive lock, which stops nobody from reading the file. It lasts until the file is closed.
+pub fn try_lock(file: &File) -> Result<(), TryLockError> {
+    file.try_lock()
+}
+
+/// Renames a file, and replaces any file that has the new name.
+pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    std::fs::rename(from, to)
+}
+
+/// Returns true if the error only means that another program has the file open, which is never a cause on Linux.
+pub fn is_in_use(_: &io::Error) -> bool {
+    false
+}
+
+/// Makes the names in a folder survive a power cut.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    File::open(folder)?.sync_all()
 }
 
 /// Returns true if `path` still names the open `file`, and not a link or another file that has replaced it.

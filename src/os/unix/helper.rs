@@ -12,13 +12,17 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, getpid, getppid, kill_
 use super::{descriptors, pipe};
 
 /// The helper writes its data to this descriptor, because NVIDIA's plugins print messages on stdout.
-const DATA_FD: i32 = 3;
+pub const DATA_FD: i32 = 3;
 
-/// Sets `command` up as a helper, and returns the reading end of the pipe that it gets as descriptor 3.
+pub type Process = Child;
+
+/// Sets `command` up as a helper, and returns the reading ends of the pipes for its data and for its messages.
 ///
 /// The helper leads its own process group, which the terminal's signals do not reach. The kernel kills it when the
 /// thread that spawned it ends.
-pub fn prepare(command: &mut Command) -> io::Result<File> {
+pub fn prepare(command: &mut Command) -> io::Result<(File, File)> {
+    let (messages, messages_end) = io::pipe()?;
+    command.stdout(messages_end.try_clone()?).stderr(messages_end);
     let (reader, writer) = io::pipe()?;
     let reader = File::from(OwnedFd::from(reader));
     pipe::enlarge(&reader);
@@ -36,27 +40,27 @@ pub fn prepare(command: &mut Command) -> io::Result<File> {
     };
     // SAFETY: between fork and exec, `before_exec` makes only system calls, and neither allocates nor locks.
     unsafe { command.process_group(0).pre_exec(before_exec) };
-    Ok(reader)
+    Ok((reader, OwnedFd::from(messages).into()))
 }
 
-pub fn spawn(command: &mut Command) -> io::Result<Child> {
+pub fn spawn(command: &mut Command) -> io::Result<Process> {
     // `spawn` returns after the exec, which closes the child's copies of our descriptors.
     let _copies = descriptors::copy_guard();
     command.spawn()
 }
 
 /// Returns true if the helper has ended. It is not reaped, so no other process can take its group's id.
-pub fn has_ended(process: &mut Child) -> bool {
+pub fn has_ended(process: &mut Process) -> bool {
     let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
     !matches!(waitid(WaitId::Pid(Pid::from_child(process)), peek), Ok(None))
 }
 
 /// Sends SIGINT to the helper and all that it has started. The helper must not have been reaped.
-pub fn interrupt(process: &mut Child) {
+pub fn interrupt(process: &mut Process) {
     let _ = kill_process_group(Pid::from_child(process), Signal::INT);
 }
 
 /// Sends SIGKILL to the helper and all that it has started. The helper must not have been reaped.
-pub fn kill(process: &mut Child) {
+pub fn kill(process: &mut Process) {
     let _ = kill_process_group(Pid::from_child(process), Signal::KILL);
 }

@@ -1,7 +1,7 @@
 //! Opens, sizes and waits for pipes and the standard streams.
 
 use std::fs::File;
-use std::io::{self, PipeReader, Write};
+use std::io::{self, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::OpenOptionsExt;
@@ -35,12 +35,6 @@ pub fn end_stdout() -> io::Result<()> {
 /// Opens a file or a named pipe for reading, without waiting for the pipe's writer.
 pub fn open_nonblocking(path: &Path) -> io::Result<File> {
     File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)
-}
-
-/// Turns a pipe's reading end into a file whose reads fail with `WouldBlock` while the pipe is empty.
-pub fn into_nonblocking(reader: PipeReader) -> io::Result<File> {
-    rustix::io::ioctl_fionbio(&reader, true)?;
-    Ok(OwnedFd::from(reader).into())
 }
 
 /// Enlarges a pipe, since the usual 64 KiB costs a system call for every few rows of a frame.

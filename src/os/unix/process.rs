@@ -3,10 +3,15 @@
 
 use std::io::{self, ErrorKind};
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Command, ExitCode};
 
 use rustix::process::{Resource, getrlimit};
 use signal_hook::low_level;
+
+/// Runs the program's own work, with a stack and with timers that suit it. Linux has both already.
+pub fn run_main(main: fn() -> ExitCode) -> ExitCode {
+    main()
+}
 
 /// Returns how many files and sockets this process may have open, or `None` if there is no limit.
 pub fn max_open_files() -> Option<u64> {

@@ -13,6 +13,11 @@ use socket2::Socket;
 /// This request from `linux/sockios.h` reads the number of bytes that a socket has not yet sent.
 const SIOCOUTQNSD: Opcode = 0x894b;
 
+/// Lets a listener take its port while the last run's connections linger, but never while another listens on it.
+pub fn prepare_listener(socket: &Socket) -> io::Result<()> {
+    socket.set_reuse_address(true)
+}
+
 /// Makes the connection fail once sent data has gone unacknowledged for `timeout` (`TCP_USER_TIMEOUT`).
 pub fn set_ack_timeout(socket: &TcpStream, timeout: Duration) -> io::Result<()> {
     socket2::SockRef::from(socket).set_tcp_user_timeout(Some(timeout))

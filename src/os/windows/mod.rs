@@ -11,6 +11,7 @@ pub mod mounts;
 pub mod pipe;
 pub mod process;
 pub mod signals;
+mod status;
 pub mod systemd;
 pub mod tcp;
 pub mod video_node;

@@ -1,31 +1,42 @@
-//! Receives Ctrl-C on Windows, which has no signal for a reload.
+//! Receives Ctrl-C, Ctrl-Break and the closing of the console on Windows, which has no signal for a reload.
+#![allow(unsafe_code)]
 
 use std::io;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::sync::LazyLock;
 
-use signal_hook::consts::{SIGINT, SIGTERM};
+use crossbeam_channel::{Receiver, Sender};
+use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, CTRL_LOGOFF_EVENT, SetConsoleCtrlHandler};
 
-const POLL_PERIOD: Duration = Duration::from_millis(50);
+use super::status::check;
 
-pub struct Signals {
-    must_stop: Arc<AtomicBool>,
+static STOPS: LazyLock<(Sender<()>, Receiver<()>)> = LazyLock::new(crossbeam_channel::unbounded);
+
+/// Windows calls this on a new thread. The result says whether the event was handled.
+extern "system" fn on_event(event: u32) -> i32 {
+    // Only a service gets this event, and it tells of any user's logoff.
+    if event == CTRL_LOGOFF_EVENT {
+        return 1;
+    }
+    let _ = STOPS.0.send(());
+    if matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT) {
+        return 1;
+    }
+    // The console is closing, and Windows ends the process as soon as this returns. Until then it allows five seconds.
+    loop {
+        std::thread::park();
+    }
 }
+
+pub struct Signals(Receiver<()>);
 
 impl Signals {
     pub fn catch() -> io::Result<Self> {
-        let must_stop = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register(signal, must_stop.clone())?;
-        }
-        Ok(Self { must_stop })
+        // SAFETY: the handler is safe code that lives as long as the process.
+        check(unsafe { SetConsoleCtrlHandler(Some(on_event), 1) }).map(|()| Self(STOPS.1.clone()))
     }
 
     pub fn wait_for_stop(&mut self, _reload: impl FnMut()) {
-        while !self.must_stop.load(Ordering::Relaxed) {
-            std::thread::sleep(POLL_PERIOD);
-        }
+        let _ = self.0.recv();
     }
 }
 

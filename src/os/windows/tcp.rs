@@ -6,6 +6,13 @@ use std::time::Duration;
 
 use socket2::Socket;
 
+/// Windows does that unasked. Its `SO_REUSEADDR` would let two programs listen on one port.
+pub fn prepare_listener(socket: &Socket) -> io::Result<()> {
+    // With this, `[::]` takes IPv4 too, as on Linux. It fails harmlessly on an IPv4 socket.
+    let _ = socket.set_only_v6(false);
+    Ok(())
+}
+
 /// Windows lacks `TCP_USER_TIMEOUT`, so its own limit on retransmissions applies.
 pub fn set_ack_timeout(_socket: &TcpStream, _timeout: Duration) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())

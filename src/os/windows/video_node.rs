@@ -14,7 +14,7 @@ pub enum VideoNode {}
 
 impl VideoNode {
     pub fn open(_: &Path) -> io::Result<Self> {
-        Err(io::Error::new(ErrorKind::Unsupported, "V4L2 cameras need Linux; pipe the camera's video into warpline"))
+        Err(io::Error::new(ErrorKind::Unsupported, "V4L2 works only on Linux"))
     }
 
     pub fn index(&self) -> Option<u32> {

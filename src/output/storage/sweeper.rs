@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::clock::Clocks;
 use super::mounts::MountGuard;
 use super::retention::Retention;
+use crate::os::IS_WINDOWS;
 
 const SWEEP_PERIOD: Duration = Duration::from_secs(1);
 /// The date has jumped if it has moved by more milliseconds than this against the uptime.
@@ -55,9 +56,14 @@ impl Sweeper {
         // A journal may list millions of files, so only the oldest is checked unless the date has jumped.
         if !self.has_reported_clock && retention.clock_disagrees(if has_jumped { usize::MAX } else { 1 }) {
             self.has_reported_clock = true;
+            let hint = if IS_WINDOWS {
+                "on Windows only running time counts"
+            } else {
+                "`timedatectl` shows the clock's state"
+            };
             log::warn!(
                 "the dates of files in {folder} are in doubt: the system's clock is or was wrong, or no time server \
-                 had set it. They are kept until max_age has certainly passed; `timedatectl` shows the clock's state"
+                 had set it. They are kept until max_age has certainly passed; {hint}"
             );
         }
     }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_STATE_BYTES;
 use crate::base::text::read_at_most;
+use crate::os::fs::{rename, sync_folder};
 
 /// Returns a file's bytes, or `None` if there is no such file. An error reads as a sentence whose subject is the file.
 pub fn read(path: &Path) -> Option<Result<Vec<u8>>> {
@@ -35,11 +36,11 @@ pub fn replace(path: &Path, bytes: &[u8], before_rename: impl FnOnce() -> io::Re
         file.write_all(bytes)?;
         file.sync_all()?;
         before_rename()?;
-        fs::rename(&temporary, path)
+        rename(&temporary, path)
     };
     write().inspect_err(|_| _ = fs::remove_file(&temporary))?;
     // The rename survives a power cut only once the folder is synced too.
-    File::open(folder)?.sync_all()
+    sync_folder(&folder)
 }
 
 /// Returns the first free `NAME.aside-N` for a file that must not be lost.

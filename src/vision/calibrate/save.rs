@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::base::error::{Error, Result};
+use crate::os::fs::{is_special, rename};
 
 /// Fails if `save` is bound to.
 pub fn check_writable(path: &Path) -> Result<()> {
@@ -19,7 +20,7 @@ pub fn check_writable(path: &Path) -> Result<()> {
 pub fn save(path: &Path, bytes: &[u8]) -> Result<()> {
     let written = match temporary_and_target(path) {
         Some((temporary, target)) => fs::write(&temporary, bytes)
-            .and_then(|()| fs::rename(&temporary, target))
+            .and_then(|()| rename(&temporary, &target))
             .inspect_err(|_| _ = fs::remove_file(&temporary)),
         None => fs::write(path, bytes),
     };
@@ -30,7 +31,7 @@ pub fn save(path: &Path, bytes: &[u8]) -> Result<()> {
 fn temporary_and_target(path: &Path) -> Option<(PathBuf, PathBuf)> {
     let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let temporary = target.with_file_name(format!(".warpline-{}.tmp", std::process::id()));
-    (path.is_file() || !path.exists()).then_some((temporary, target))
+    (!is_special(path) && !path.is_dir()).then_some((temporary, target))
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> Error {

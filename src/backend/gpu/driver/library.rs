@@ -15,6 +15,7 @@ use libloading::Library;
 use super::CudaStatus;
 use crate::os::board::Board;
 use crate::os::dylib::{self, CUDA_DRIVER};
+use crate::os::host;
 
 /// The folders in which Linux systems install the driver. They are searched if the loader finds a stub or nothing.
 pub const DRIVER_FOLDERS: [&str; 10] = [
@@ -201,10 +202,11 @@ impl Driver {
     }
 
     fn find() -> Result<Self, DriverProblem> {
-        let folders = dylib::user_search_path().into_iter();
+        let folders = host::library_folders().into_iter();
         let files = folders.chain(DRIVER_FOLDERS.map(PathBuf::from)).map(|folder| folder.join(CUDA_DRIVER));
         let (mut stub, mut unusable) = (None, None);
-        for candidate in [PathBuf::from(CUDA_DRIVER)].into_iter().chain(files.filter(|file| file.exists())) {
+        let files = files.filter(|file| file.is_absolute() && file.exists());
+        for candidate in dylib::bare_name(CUDA_DRIVER).into_iter().chain(files) {
             match Self::load(&candidate) {
                 Ok(driver) => return Ok(Self { skipped_stub: stub, ..driver }),
                 Err(DriverProblem::Missing) => {}

@@ -13,7 +13,8 @@ use super::{CudaStatus, Device, Driver};
 use crate::base::error::{Error, Result};
 use crate::media::frame::Size;
 use crate::media::video::VideoCodec;
-use crate::os::dylib::VIDEO_DECODER;
+use crate::os::IS_WINDOWS;
+use crate::os::dylib::{VIDEO_DECODER, bare_name};
 
 pub(super) type Handle = *mut c_void;
 
@@ -150,7 +151,9 @@ pub(super) struct DecodeStatus {
 const _: () = {
     assert!(size_of::<RawCapabilities>() == 88 && size_of::<SequenceFormat>() == 64);
     assert!(size_of::<ParserSettings>() == 136 && size_of::<MapSettings>() == 264 && size_of::<DecodeStatus>() == 192);
-    assert!(size_of::<c_ulong>() != 8 || size_of::<DecoderSettings>() == 176);
+    // An `unsigned long` has 64 bits on Linux, and 32 on Windows.
+    let (settings, packet) = if IS_WINDOWS { (112, 24) } else { (176, 32) };
+    assert!(size_of::<DecoderSettings>() == settings && size_of::<SourcePacket>() == packet);
 };
 
 /// Declares the library's calls. Each becomes a field of `VideoCalls`.
@@ -210,13 +213,16 @@ impl VideoLibrary {
 
     fn load(driver: &Driver) -> Result<Self> {
         // SAFETY: loading runs the library's initialisers, and libnvcuvid's ask nothing of the caller.
-        let open = |path| unsafe { Library::new(path) };
-        let library = open(VIDEO_DECODER.into()).or_else(|_| open(driver.path.with_file_name(VIDEO_DECODER)));
-        let library = library.map_err(|_| {
-            Error::failed(format!(
-                "{VIDEO_DECODER} cannot be loaded; install the driver's package libnvidia-decode, or give a container \
+        let open = |path| unsafe { Library::new(path) }.ok();
+        let beside_driver = || open(driver.path.with_file_name(VIDEO_DECODER));
+        let library = bare_name(VIDEO_DECODER).and_then(open).or_else(beside_driver).ok_or_else(|| {
+            let remedy = if IS_WINDOWS {
+                "install NVIDIA's driver again"
+            } else {
+                "install the driver's package libnvidia-decode, or give a container \
                  NVIDIA_DRIVER_CAPABILITIES=compute,video"
-            ))
+            };
+            Error::failed(format!("{VIDEO_DECODER} cannot be loaded; {remedy}"))
         })?;
         let calls = VideoCalls::bind(&library);
         // The library may have started threads, so its code must stay mapped.

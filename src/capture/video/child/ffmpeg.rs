@@ -1,4 +1,4 @@
-//! Builds the command lines of ffmpeg children that read or decode video. Each writes NUT to descriptor 3.
+//! Builds the command lines of ffmpeg children that read or decode video. Each writes NUT to `DATA_FD`.
 
 use std::process::Stdio;
 use std::sync::LazyLock;
@@ -7,12 +7,16 @@ use std::time::Duration;
 use crate::base::url::Secrets;
 use crate::capture::video::media_spec::MediaSpec;
 use crate::media::video::VideoCodec;
-use crate::os::child::{Child, FFMPEG};
+use crate::os::IS_WINDOWS;
+use crate::os::child::{Child, DATA_FD, FFMPEG};
 
 /// Only the verbose log states the position of the chroma samples.
 const COMMON: &str = "-nostdin -hide_banner -nostats -loglevel level+verbose";
 /// Without sync points, ffmpeg keeps no index, which would grow for as long as a camera runs.
-const TO_NUT: &str = "-f nut -syncpoints none -write_index 0 -strict experimental -flush_packets 1 pipe:3";
+const TO_NUT: &str = "-f nut -syncpoints none -write_index 0 -strict experimental -flush_packets 1";
+/// Windows has no path for stdin. The `fd` protocol can seek in it too, but needs ffmpeg 6.
+const FROM_STDIN: &str =
+    if IS_WINDOWS { "-protocol_whitelist fd -i fd:" } else { "-protocol_whitelist file -i file:/dev/stdin" };
 /// A filter that allows the pixel formats which we read. ffmpeg picks the closest one, so most video is not converted.
 const FORMAT_FILTER: &str = "format=yuv420p|yuvj420p|yuv422p|yuvj422p|yuv444p|yuvj444p";
 /// The protocols that a URL may use. `file` is left out, so that a server's playlist cannot read local files.
@@ -69,7 +73,7 @@ pub fn decoder_arguments(codec: VideoCodec, is_low_latency: bool) -> Vec<String>
     // crops the left edge only in steps of 32 pixels.
     words(&format!(
         "{COMMON} -debug_ts -copyts -probesize 32 -analyzeduration 0 -fpsprobesize 0 -flags +unaligned {threads} \
-         -noautorotate -f ivf -c:v {codec} -i pipe:0 {} {TO_NUT}",
+         -noautorotate -f ivf -c:v {codec} -i pipe:0 {} {TO_NUT} pipe:{DATA_FD}",
         to_frames()
     ))
 }
@@ -104,7 +108,7 @@ pub fn reader_arguments(media: &MediaSpec, task: FfmpegTask) -> (Vec<String>, Op
         }
     } else {
         // AVI stores no presentation times, and NUT needs them. In TS, ffmpeg would close any pause of over 10 s.
-        line += " -fflags +genpts -dts_delta_threshold 3600 -protocol_whitelist file -i file:/dev/stdin";
+        line += &format!(" -fflags +genpts -dts_delta_threshold 3600 {FROM_STDIN}");
     }
     // `-copyinkf` passes on the pictures before the first keyframe, which an intra refresh needs.
     let video = if task.decodes { to_frames() } else { "-c:v copy -copyinkf:v".to_owned() };
@@ -116,6 +120,6 @@ pub fn reader_arguments(media: &MediaSpec, task: FfmpegTask) -> (Vec<String>, Op
     };
     // A camera's pictures must not wait for sound that may never come.
     let interleaving = if media.is_file() { "" } else { "-max_interleave_delta 1" };
-    line += &format!(" -map 0:V:{} {video} {sound} {interleaving} {TO_NUT}", task.track);
+    line += &format!(" -map 0:V:{} {video} {sound} {interleaving} {TO_NUT} pipe:{DATA_FD}", task.track);
     (words(&line), script)
 }

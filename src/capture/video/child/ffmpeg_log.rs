@@ -111,6 +111,9 @@ impl FfmpegLog {
 pub fn error_in(line: &str) -> Option<String> {
     match ["[error] ", "[fatal] ", "[panic] "].iter().find_map(|level| line.split_once(level)) {
         Some((_, message)) if message.starts_with("To ignore this") || message.starts_with("pipe:0") => None,
+        Some((_, "fd:: Protocol not found")) => {
+            Some("on Windows it reads files only from version 6 on; update it".into())
+        }
         Some((_, message)) => Some(message.trim_start_matches("file:/dev/stdin: ").to_owned()),
         None if line.starts_with("Invalid loglevel") => Some(format!("{TOO_OLD}; use decoder=gstreamer")),
         // A line with no level is kept, since it may be the dynamic loader's error. Lines in quotes are dropped: they

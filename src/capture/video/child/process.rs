@@ -19,7 +19,7 @@ use crate::os::pipe;
 /// A child that has closed its output gets this long to exit.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// What the child writes to descriptor 3.
+/// What the child writes to `DATA_FD`.
 pub type ChildOutput = BufReader<StoppablePipe>;
 
 pub struct StoppablePipe {

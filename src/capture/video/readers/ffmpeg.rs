@@ -2,7 +2,7 @@
 //! sound.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
 use std::process::Stdio;
 
 use crate::base::error::Error;
@@ -178,7 +178,10 @@ impl FfmpegReader {
 fn start(file: Option<&File>, task: FfmpegTask, context: &ReaderContext) -> ReadResult<(ChildProcess, ChildOutput)> {
     let (arguments, script) = reader_arguments(&context.plan.media, task);
     let stdin = match file {
-        Some(file) => file.try_clone().map_err(|error| unreadable("it", &error))?.into(),
+        // On Windows a child shares our position in the file, which an earlier child has moved.
+        Some(mut file) => {
+            file.rewind().and_then(|()| file.try_clone()).map_err(|error| unreadable("it", &error))?.into()
+        }
         None if script.is_some() => Stdio::piped(),
         None => Stdio::null(),
     };

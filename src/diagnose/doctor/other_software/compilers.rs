@@ -8,6 +8,7 @@ use super::python::{PythonEnv, PythonPackage};
 use super::shell::quote;
 use super::version::MajorMinor;
 use crate::diagnose::doctor::check::Check;
+use crate::os::IS_WINDOWS;
 
 /// The pip packages that hold a compiler. From CUDA 13 on, their names have no `-cuNN` suffix.
 const WHEELS: [&str; 9] = [
@@ -92,7 +93,8 @@ fn downgrade(python: &PythonEnv, driver: &DriverInfo, packages: &[&PythonPackage
     if let Some(prefix) = python.conda.as_ref().filter(|_| !conda.is_empty()) {
         commands.push(format!("conda install -p {} -c conda-forge 'cuda-version<={cuda}'", quote(prefix)));
     }
-    commands.join(" && ")
+    // The PowerShell that comes with Windows has no `&&`.
+    commands.join(if IS_WINDOWS { "; " } else { " && " })
 }
 
 /// Returns the name of the wheel that holds the same library for another CUDA version, if there is one.

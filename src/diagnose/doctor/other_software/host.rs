@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use crate::os::IS_WINDOWS;
 use crate::os::root::Root;
 
 /// The inputs of the checks: a file system, environment variables, and whatever the probe learnt from the driver.
@@ -26,8 +27,12 @@ impl HostInfo<'_> {
         self.variable(name).filter(|value| !value.is_empty())
     }
 
-    /// Returns the absolute paths in a colon-separated variable such as `PATH`.
+    /// Returns the absolute paths in a list such as `PATH`.
     pub(super) fn folders(&self, name: &str) -> impl Iterator<Item = &Path> {
-        self.variable(name).unwrap_or_default().split(':').map(Path::new).filter(|folder| folder.is_absolute())
+        self.variable(name)
+            .unwrap_or_default()
+            .split(if IS_WINDOWS { ';' } else { ':' })
+            .map(Path::new)
+            .filter(|folder| folder.is_absolute())
     }
 }

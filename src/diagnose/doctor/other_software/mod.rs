@@ -15,6 +15,7 @@ mod tests;
 mod toolkit;
 mod variables;
 mod version;
+mod windows_python;
 
 use super::check::Check;
 use driver::DriverInfo;

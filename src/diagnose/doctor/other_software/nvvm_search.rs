@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::driver::DriverInfo;
 use super::python::PythonEnv;
-use super::shell::quote;
+use super::shell::{export, quote};
 use super::variables::{self, IGNORES_NUMBAPRO, READS_CUDA_HOME, READS_CUDA_PATH};
 use super::version::MajorMinor;
 use super::{HostInfo, toolkit};
 use crate::diagnose::doctor::check::Check;
+use crate::os::IS_WINDOWS;
 use crate::os::root::Root;
 
 /// The outcome of the search.
@@ -62,9 +63,16 @@ impl NvvmSearch {
     }
 
     fn in_packages(root: &Root, python: &PythonEnv) -> Option<Self> {
-        const CONDA: [(&str, &str); 2] = [("lib", "lib"), (toolkit::NVVM_FOLDER, toolkit::LIBDEVICE_FOLDER)];
-        const WHEELS: [(&str, &str); 2] =
-            [("cuda_nvcc/nvvm/lib64", "cuda_nvcc/nvvm/libdevice"), ("cu13/lib", "cu13/nvvm/libdevice")];
+        const CONDA: &[(&str, &str)] = match IS_WINDOWS {
+            true => &[(r"Library\bin", r"Library\bin"), (r"Library\nvvm\bin", r"Library\nvvm\libdevice")],
+            false => &[("lib", "lib"), (toolkit::NVVM_FOLDER, toolkit::LIBDEVICE_FOLDER)],
+        };
+        const WHEELS: &[(&str, &str)] = match IS_WINDOWS {
+            true => {
+                &[(r"cuda_nvcc\nvvm\bin", r"cuda_nvcc\nvvm\libdevice"), (r"cu13\bin\x86_64", r"cu13\nvvm\libdevice")]
+            }
+            false => &[("cuda_nvcc/nvvm/lib64", "cuda_nvcc/nvvm/libdevice"), ("cu13/lib", "cu13/nvvm/libdevice")],
+        };
         let conda = python.conda.iter().map(|prefix| ("the conda environment", prefix.clone(), CONDA));
         // Numba's built-in CUDA target does not look in wheels.
         let sites = python.sites.iter().filter(|_| python.package("numba-cuda").is_some());
@@ -103,6 +111,7 @@ impl NvvmSearch {
             }
             None if host.variable("CUDA_PATH").is_some() => format!("it reads CUDA_PATH only from {READS_CUDA_PATH}"),
             None if self.toolkits.is_empty() => "no CUDA toolkit was found, and the driver does not hold them".into(),
+            None if IS_WINDOWS => "CUDA_HOME and CUDA_PATH are unset in this process".into(),
             None => {
                 format!("CUDA_HOME and CUDA_PATH are unset in this process, and {} is absent", toolkit::DEFAULT_HOME)
             }
@@ -118,7 +127,7 @@ impl NvvmSearch {
             (Some(home), _) if python.numba_before(READS_CUDA_HOME) || Self::by_numbapro(host, python).is_some() => {
                 let nvvm = toolkit::nvvm_in(host.root, &home.join(toolkit::NVVM_FOLDER)).unwrap_or_default();
                 let libdevice = home.join(toolkit::LIBDEVICE_FOLDER);
-                format!("export NUMBAPRO_NVVM={} NUMBAPRO_LIBDEVICE={}", quote(nvvm), quote(libdevice))
+                export([("NUMBAPRO_NVVM", nvvm.as_os_str()), ("NUMBAPRO_LIBDEVICE", libdevice.as_os_str())])
             }
             (Some(home), _) => toolkit::export(home),
             (None, Some(prefix)) if self.packaged || !driver.jetson => {
@@ -139,6 +148,7 @@ impl NvvmSearch {
                     format!("sudo apt install cuda-toolkit-{major}-{minor}")
                 }
                 _ if driver.jetson => "sudo apt install nvidia-jetpack".into(),
+                _ if IS_WINDOWS => "install the toolkit from https://developer.nvidia.com/cuda-downloads".into(),
                 _ => "sudo apt install nvidia-cuda-toolkit".into(),
             },
         }

@@ -2,11 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use super::HostInfo;
-use super::shell::quote;
+use super::shell::program;
 use super::version::MajorMinor;
+use super::{HostInfo, windows_python};
 use crate::diagnose::doctor::check::Check;
+use crate::os::IS_WINDOWS;
 use crate::os::root::Root;
+
+const PYTHON: &str = if IS_WINDOWS { "python" } else { "python3" };
 
 pub struct PythonPackage {
     /// The normalised name, in lower case and with hyphens.
@@ -34,13 +37,16 @@ impl PythonEnv {
     pub fn find(host: &HostInfo) -> (Self, Check) {
         let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(|name| host.non_empty_variable(name));
         let active = active.map(PathBuf::from).find(|folder| host.root.exists(folder.join("bin")));
-        let chosen = host.python.map(|path| resolve_argument(host, path)).or(active);
+        let chosen = match IS_WINDOWS {
+            true => windows_python::choose(host),
+            false => host.python.map(|path| resolve_argument(host, path)).or(active),
+        };
         let Some(path) = chosen.or_else(|| on_path(host, Path::new("python3"))).or_else(|| system_prefix(host)) else {
             return (Self::default(), Check::ok("python", "none found"));
         };
         let Some(python) = Self::read(host, &path) else {
             let cause = format!("{} leads to no Python environment, so no packages were checked", path.display());
-            let fix = r#"warpline doctor --python "$(python3 -c 'import sys; print(sys.executable)')""#;
+            let fix = format!(r#"warpline doctor --python "$({PYTHON} -c 'import sys; print(sys.executable)')""#);
             return (Self::default(), Check::warn("python", cause, fix));
         };
         let names = ["numba", "numba-cuda", "cuda-cccl", "cuda-pathfinder"];
@@ -52,7 +58,9 @@ impl PythonEnv {
 
     fn read(host: &HostInfo, path: &Path) -> Option<Self> {
         let root = host.root;
-        let (interpreter, prefix) = if root.locate(path)?.is_dir() {
+        let (interpreter, prefix) = if IS_WINDOWS {
+            windows_python::interpreter_and_prefix(path)?
+        } else if root.locate(path)?.is_dir() {
             let named = ["bin/python3", "bin/python"].map(|name| path.join(name));
             (named.iter().find(|file| root.exists(file)).unwrap_or(&named[0]).clone(), path.to_owned())
         } else {
@@ -62,7 +70,10 @@ impl PythonEnv {
             let real = root.resolve(path)?;
             (path.to_owned(), venv.or(real.ancestors().nth(2))?.to_owned())
         };
-        let sites = sites(host, &prefix, &library_name(root, &interpreter, &prefix)?);
+        let sites = match IS_WINDOWS {
+            true => windows_python::sites(host, &prefix),
+            false => sites(host, &prefix, &library_name(root, &interpreter, &prefix)?),
+        };
         let in_site = |site| root.names(site).into_iter().filter_map(move |entry| read_package(root, site, &entry));
         let packages = sites.iter().map(PathBuf::as_path).flat_map(in_site).collect();
         let records = prefix.join("conda-meta");
@@ -86,7 +97,7 @@ impl PythonEnv {
 
     /// Returns the shell command that runs this environment's pip.
     pub fn pip(&self) -> String {
-        format!("{} -m pip", quote(&self.interpreter))
+        format!("{} -m pip", program(&self.interpreter))
     }
 }
 

@@ -3,16 +3,24 @@
 use std::path::{Path, PathBuf};
 
 use super::HostInfo;
-use super::shell::quote;
+use super::shell;
 use super::version::MajorMinor;
+use crate::os::IS_WINDOWS;
 use crate::os::root::Root;
 
 pub const DEFAULT_HOME: &str = "/usr/local/cuda";
-pub const NVVM_FOLDER: &str = "nvvm/lib64";
-pub const LIBDEVICE_FOLDER: &str = "nvvm/libdevice";
+pub const NVVM_FOLDER: &str = if IS_WINDOWS { r"nvvm\bin" } else { "nvvm/lib64" };
+pub const LIBDEVICE_FOLDER: &str = if IS_WINDOWS { r"nvvm\libdevice" } else { "nvvm/libdevice" };
+/// The name of a toolkit's folder has this before the version.
+const VERSION_PREFIX: &str = if IS_WINDOWS { "v" } else { "cuda-" };
 
 /// Returns the libNVVM library in `folder`, if there is one.
 pub fn nvvm_in(root: &Root, folder: &Path) -> Option<PathBuf> {
+    if IS_WINDOWS {
+        // CUDA 13 has moved its libraries into a subfolder.
+        let is_nvvm = |name: &str| name.starts_with("nvvm64") && name.ends_with(".dll");
+        return last_file(root, folder, is_nvvm).or_else(|| last_file(root, &folder.join("x64"), is_nvvm));
+    }
     last_file(root, folder, |name| name.starts_with("libnvvm.so"))
 }
 
@@ -53,6 +61,9 @@ pub fn installed(host: &HostInfo) -> Vec<PathBuf> {
         names.map(move |name| Path::new(folder).join(name))
     };
     let usual = ["/usr/local", "/opt", "/usr/lib"].into_iter().flat_map(in_folder);
+    let on_windows = host.folders("PROGRAMFILES").map(|folder| folder.join(r"NVIDIA GPU Computing Toolkit\CUDA"));
+    let usual =
+        usual.chain(on_windows.flat_map(|folder| root.names(&folder).into_iter().map(move |name| folder.join(name))));
     let set = ["CUDA_HOME", "CUDA_PATH"].into_iter().flat_map(|name| host.folders(name));
     // A variable often names a toolkit's bin or lib64 instead of the toolkit.
     let named = set.chain(host.folders("PATH")).flat_map(|folder| folder.ancestors().take(3)).map(Path::to_owned);
@@ -60,7 +71,7 @@ pub fn installed(host: &HostInfo) -> Vec<PathBuf> {
     homes.retain(|home| missing_parts_in(root, home).is_none());
     let default = root.resolve(DEFAULT_HOME);
     homes.sort_by_cached_key(|home| {
-        let version = home.file_name().and_then(|name| MajorMinor::parse(name.to_str()?.strip_prefix("cuda-")?));
+        let version = home.file_name().and_then(|name| MajorMinor::parse(name.to_str()?.strip_prefix(VERSION_PREFIX)?));
         std::cmp::Reverse((default.as_ref() == Some(home), version, home.clone()))
     });
     homes.dedup();
@@ -70,5 +81,5 @@ pub fn installed(host: &HostInfo) -> Vec<PathBuf> {
 /// Returns the command that selects a toolkit. It sets both variables, since programs disagree on which one has
 /// priority.
 pub fn export(home: &Path) -> String {
-    format!("export CUDA_HOME={0} CUDA_PATH={0}", quote(home))
+    shell::export([("CUDA_HOME", home.as_os_str()), ("CUDA_PATH", home.as_os_str())])
 }

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use super::python::PythonEnv;
-use super::shell::quote;
+use super::shell::{quote, unset};
 use super::version::MajorMinor;
 use super::{HostInfo, toolkit};
 use crate::diagnose::doctor::check::Check;
+use crate::os::IS_WINDOWS;
 
 /// The first Numba release that ignores the `NUMBAPRO_*` variables.
 pub const IGNORES_NUMBAPRO: MajorMinor = MajorMinor(0, 46);
@@ -27,7 +28,8 @@ pub fn obsolete(host: &HostInfo, python: &PythonEnv) -> Option<Check> {
         return Some(Check::ok(NAME, format!("{list}: read by this Numba, but ignored from {IGNORES_NUMBAPRO} on")));
     }
     let cause = format!("{list}: obsolete; Numba ignores NUMBAPRO_* from {IGNORES_NUMBAPRO} on and reads CUDA_HOME");
-    Some(Check::warn(NAME, cause, format!("unset {}  # and remove from ~/.bashrc", names.join(" "))))
+    let profile = if IS_WINDOWS { "the system's environment variables" } else { "~/.bashrc" };
+    Some(Check::warn(NAME, cause, format!("{}  # and remove from {profile}", unset(&names))))
 }
 
 /// Returns the name and value of the toolkit variable that Numba uses. A variable counts as set even if it is empty.
@@ -63,7 +65,7 @@ pub fn toolkit_home(host: &HostInfo, python: &PythonEnv) -> Option<Check> {
             let toolkits = toolkit::installed(host);
             let intended = overridden.and_then(|other| root.resolve(other)).filter(|other| toolkits.contains(other));
             let fix = intended.as_ref().or(toolkits.first()).map(|home| toolkit::export(home));
-            let fix = fix.unwrap_or_else(|| "unset CUDA_HOME CUDA_PATH".into());
+            let fix = fix.unwrap_or_else(|| unset(&["CUDA_HOME", "CUDA_PATH"]));
             Check::warn(NAME, format!("{setting}, but {fault}"), fix)
         }
         None if overridden.is_some() => {

@@ -4,6 +4,8 @@ use super::kind::EncoderKind;
 use crate::base::error::{Error, Result};
 use crate::media::frame::Size;
 use crate::os::board::Board;
+use crate::os::child::GST_LAUNCH;
+use crate::os::dylib::has_windows_video_encoder;
 use crate::os::root::Root;
 
 /// An encoder to try, and the result of checking a view's size against its limits.
@@ -42,9 +44,9 @@ fn automatic_order(root: &Root, board: &Board, has_gpu: bool) -> Vec<EncoderKind
     let kinds = [
         (EncoderKind::Jetson, board.has_hardware_encoder()),
         (EncoderKind::Cuda, has_gpu),
-        (EncoderKind::Nvenc, has_card),
+        (EncoderKind::Nvenc, has_card || has_windows_video_encoder()),
         (EncoderKind::X264, true),
-        (EncoderKind::GstreamerX264, true),
+        (EncoderKind::GstreamerX264, GST_LAUNCH.is_supported()),
     ];
     kinds.into_iter().filter_map(|(kind, is_there)| is_there.then_some(kind)).collect()
 }

@@ -11,6 +11,7 @@ use crate::base::sync::lock;
 use crate::media::codec::{AccessUnitHandler, Encoder, EncoderFactory, StreamSpec};
 use crate::media::frame::Size;
 use crate::media::picture::Encoding;
+use crate::os::IS_WINDOWS;
 use crate::os::root::Root;
 
 /// An encoder, and the reason why each better one was passed over.
@@ -86,6 +87,8 @@ pub fn choose(
 ) -> Result<Chosen> {
     let try_kind = |kind: EncoderKind| match &try_gpu {
         Some(try_gpu) if kind == EncoderKind::Cuda => try_gpu(),
+        // The names of the packages are Debian's.
+        _ if IS_WINDOWS => trial::cached(kind, || trial::try_child_encoder(kind)),
         _ => trial::cached(kind, || trial::try_child_encoder(kind))
             .map_err(|error| Error::failed(format!("{error} (it needs {})", kind.packages()))),
     };

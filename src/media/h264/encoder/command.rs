@@ -1,4 +1,4 @@
-//! The command line of each encoder program. Each reads NV12 on its standard input, and writes FLV to descriptor 3.
+//! The command line of each encoder program. Each reads NV12 on its standard input, and writes FLV to `DATA_FD`.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -7,7 +7,7 @@ use super::settings::{H264Settings, default_bitrate};
 use crate::base::error::{Error, Result};
 use crate::media::frame::{Colour, Size};
 use crate::media::picture::Encoding;
-use crate::os::child::{FFMPEG, GST_LAUNCH, Program};
+use crate::os::child::{DATA_FD, FFMPEG, GST_LAUNCH, Program};
 
 /// The Jetson's encoder has failed its trial with the options that older releases of NVIDIA's plugin lack.
 pub static HAS_OLD_JETSON_PLUGIN: AtomicBool = AtomicBool::new(false);
@@ -56,7 +56,7 @@ pub fn command(kind: EncoderKind, settings: &H264Settings, size: Size, fps: f64)
             "-hide_banner -loglevel warning -nostdin -probesize 32 -analyzeduration 0 -f rawvideo -pixel_format nv12 \
              -video_size {width}x{height} -framerate {rate} {colour} -i pipe:0 -c:v {codec} -bf 0 -g {gop} \
              -b:v {kilobits}k -maxrate {kilobits}k -bufsize {kilobits}k {colour} \
-             -f flv -flvflags no_duration_filesize -flush_packets 1 pipe:3"
+             -f flv -flvflags no_duration_filesize -flush_packets 1 pipe:{DATA_FD}"
         )
     } else {
         let frame = luma * 3 / 2;
@@ -64,7 +64,7 @@ pub fn command(kind: EncoderKind, settings: &H264Settings, size: Size, fps: f64)
         format!(
             "-q --no-fault fdsrc fd=0 blocksize={} ! rawvideoparse format=nv12 width={width} height={height} framerate={rate}/1 {} ! \
                  {codec} ! h264parse ! video/x-h264,stream-format=avc,alignment=au ! flvmux streamable=true ! \
-                 fdsink fd=3 sync=false",
+                 fdsink fd={DATA_FD} sync=false",
             frame.min(1 << 20),
             if width % 4 == 0 { "" } else { &unpadded }
         )

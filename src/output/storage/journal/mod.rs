@@ -40,6 +40,8 @@ pub struct Journal {
     path: PathBuf,
     file: File,
     entries: VecDeque<JournalEntry>,
+    /// The files that are due for deletion, but that another program has open. Only Windows refuses to delete those.
+    in_use: Vec<JournalEntry>,
     max_files: usize,
     /// This is set once the warning about a full list has been logged.
     was_full: bool,
@@ -84,6 +86,7 @@ impl Journal {
             file,
             bytes: entries.iter().map(|entry| entry.len).sum(),
             entries,
+            in_use: Vec::new(),
             max_files: MAX_FILES,
             was_full: false,
             lines,
@@ -180,6 +183,7 @@ impl Journal {
             self.synced = Some(Instant::now());
         }
         self.forget_replaced(name);
+        self.in_use.retain(|entry| delete(&self.path, entry).is_err_and(|error| os::fs::is_in_use(&error)));
         self.entries.push_back(entry);
         if self.is_full() && !std::mem::replace(&mut self.was_full, true) {
             let (path, max_files) = (self.path.display(), self.max_files);
@@ -225,11 +229,15 @@ impl Journal {
     pub fn delete_oldest(&mut self) -> io::Result<Option<u64>> {
         let Some(entry) = self.entries.pop_front() else { return Ok(None) };
         self.bytes -= entry.len;
-        let path = self.path.with_file_name(&entry.name);
-        match is_ours(&path, &entry).and_then(|ours| ours.then(|| fs::remove_file(&path)).transpose()) {
-            Ok(Some(())) => {}
-            Ok(None) => return Ok(None),
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) => return Ok(None),
+        match delete(&self.path, &entry) {
+            Ok(is_deleted) => Ok(is_deleted.then_some(entry.len)),
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) => Ok(None),
+            Err(error) if os::fs::is_in_use(&error) => {
+                let path = self.path.with_file_name(&entry.name);
+                log::warn!("another program has {} open, so it stays until that has closed it", path.display());
+                self.in_use.push(entry);
+                Ok(None)
+            }
             Err(error) => {
                 // These errors are the system's and may pass, so the file stays listed. After any other error
                 // it is dropped from the list, so that one bad file does not block the rest.
@@ -237,18 +245,13 @@ impl Journal {
                     self.bytes += entry.len;
                     self.entries.push_front(entry);
                 }
-                return Err(error);
+                Err(error)
             }
         }
-        // The folders between the journal and the file have `{n}` or `{time}` in their names, so they are ours.
-        // Those that have become empty are removed.
-        let mut folders = path.ancestors().take(entry.name.components().count()).skip(1);
-        let _ = folders.try_for_each(fs::remove_dir);
-        Ok(Some(entry.len))
     }
 
     fn append(&mut self, line: &str) -> io::Result<()> {
-        if self.lines > 2 * self.entries.len() + SPARE_LINES {
+        if self.lines > 2 * self.entries.len() + SPARE_LINES && self.in_use.is_empty() {
             // The rewrite may fail on a full disk. The longer journal is still valid, so it can wait.
             let _ = self.rewrite();
             self.lines = self.entries.len();
@@ -264,10 +267,14 @@ impl Journal {
         let file = File::create(&temp_path)?;
         self.write_to(BufWriter::new(&file))
             .and_then(|()| file.sync_data())
-            .and_then(|()| fs::rename(&temp_path, &self.path))
             .inspect_err(|_| drop(fs::remove_file(&temp_path)))?;
+        // The old journal is closed first, because Windows may refuse to replace an open file.
         self.file = file;
-        Ok(())
+        os::fs::rename(&temp_path, &self.path).or_else(|error| {
+            let _ = fs::remove_file(&temp_path);
+            self.file = File::options().append(true).open(&self.path)?;
+            Err(error)
+        })
     }
 
     /// Writes each boot's checkpoint, and then its files.
@@ -283,6 +290,19 @@ impl Journal {
         self.timeline.present().iter().try_for_each(|present| out.write_all(line(present)?.as_bytes()))?;
         out.flush()
     }
+}
+
+/// Deletes a file of the journal at `journal` if it is still ours, and returns whether it did.
+fn delete(journal: &Path, entry: &JournalEntry) -> io::Result<bool> {
+    let path = journal.with_file_name(&entry.name);
+    if !is_ours(&path, entry)? {
+        return Ok(false);
+    }
+    fs::remove_file(&path)?;
+    // The folders between the journal and the file have `{n}` or `{time}` in their names, so they are ours.
+    // Those that have become empty are removed.
+    let _ = path.ancestors().take(entry.name.components().count()).skip(1).try_for_each(fs::remove_dir);
+    Ok(true)
 }
 
 /// Returns true if the file at `path` is still the one that the entry describes.
