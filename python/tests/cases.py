@@ -6,6 +6,11 @@ import sys
 import textwrap
 
 import numpy as np
+import pytest
+
+IS_WINDOWS = sys.platform == "win32"
+DRIVER = "nvcuda.dll" if IS_WINDOWS else "libcuda.so.1"
+needs_unix = pytest.mark.skipif(IS_WINDOWS, reason="Windows has neither fork nor SIGPIPE")
 
 TYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64".split()
 

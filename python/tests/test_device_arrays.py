@@ -100,11 +100,13 @@ def test_numpys_functions_take_one(target):
 
 
 def test_those_that_we_have_stay_on_the_device(target):
-    array = wl.to_device(VALUES, target)
+    # NumPy 1 on Windows would sum 32-bit integers in 32 bits.
+    values = VALUES.astype("int64")
+    array = wl.to_device(values, target)
     calls = [lambda a: np.where(a > 9, a, -a), lambda a: np.clip(a, 3, 9), lambda a: np.sum(a, axis=1)]
     calls += [lambda a: np.sort(-a, 0), lambda a: a.cumsum(), lambda a: a.max(2), lambda a: a.T.flatten()]
     for call in calls:
-        assert_same(call(array), call(VALUES), target)
+        assert_same(call(array), call(values), target)
     assert np.sum(VALUES, where=array > 57) == np.add.reduce(VALUES, None, where=array > 57) == 117
     assert np.concatenate([array, array]).shape == (6, 4, 5) and np.where(array == 7)[2].tolist() == [2]
     with pytest.raises(TypeError):

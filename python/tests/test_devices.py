@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from cases import python
+from cases import IS_WINDOWS, needs_unix, python
 
 import warpline as wl
 
-NO_GPU = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "WARPLINE_BACKEND": ""}
+NO_GPU = {**os.environ, "CUDA_VISIBLE_DEVICES": "-1", "WARPLINE_BACKEND": ""}
 DOUBLE = "print(wl.vectorize(lambda x: 2 * x)([1, 2]), wl.vectorize(lambda x: -x)(1), wl.backend().name)"
 
 
@@ -38,9 +38,11 @@ def test_a_gpu_is_the_default(gpu):
 
 
 def test_importing_needs_only_numpy_and_starts_nothing():
-    done = python("""
-        import sys
-        print(sorted({"numba", "torch", "cupy", "cv2"} & set(sys.modules)), "libcuda" in open("/proc/self/maps").read())
+    on_windows = "bool(ctypes.windll.kernel32.GetModuleHandleW('nvcuda.dll'))"
+    has_driver = on_windows if IS_WINDOWS else "'libcuda' in open('/proc/self/maps').read()"
+    done = python(f"""
+        import ctypes, sys
+        print(sorted({{"numba", "torch", "cupy", "cv2"}} & set(sys.modules)), {has_driver})
     """)
     assert done.stdout == "[] False\n", done.stderr
 
@@ -57,6 +59,7 @@ def test_threads_share_a_function(target):
 
 
 @pytest.mark.filterwarnings("ignore::warpline.NoGpuWarning")
+@needs_unix
 def test_a_forked_child_goes_on_working(target):
     done = python(f"""
         import os, sys

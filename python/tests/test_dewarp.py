@@ -1,7 +1,6 @@
 """Tests `dewarp` against OpenCV and plain NumPy, with every type, layout and place of array."""
 
 import multiprocessing
-import os
 import signal
 import threading
 import time
@@ -9,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from cases import IS_WINDOWS
 
 import warpline as wl
 
@@ -229,13 +229,13 @@ def test_threads_and_forked_children_get_the_same_views():
     expected = [large_view(yaw) for yaw in range(8)]
     with ThreadPoolExecutor(4) as threads:
         assert np.array_equal(list(threads.map(large_view, range(8))), expected)
-    with multiprocessing.get_context("fork").Pool(1) as children:
+    with multiprocessing.get_context("spawn" if IS_WINDOWS else "fork").Pool(1) as children:
         assert np.array_equal(children.map_async(large_view, [7, 8]).get(60), [expected[7], large_view(8)])
 
 
 def test_ctrl_c_ends_a_long_call():
     # The timer runs only if the call has released the GIL.
-    image, timer = np.zeros((200, 200, 64), np.int8), threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT])
+    image, timer = np.zeros((200, 200, 64), np.int8), threading.Timer(0.05, signal.raise_signal, [signal.SIGINT])
     out = np.zeros((12000, 1000, 64), np.int8)
     out[-1] = 1
     with pytest.raises(KeyboardInterrupt):

@@ -56,6 +56,7 @@ def test_copies_and_pickles_of_a_lens_do_not_need_its_file(tmp_path, has_size):
 
 def test_save_expands_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
     wl.Lens(KB).save("~/lens.yaml")
     assert wl.Lens(tmp_path / "lens.yaml").frame_size == (1280, 960)
 

@@ -18,6 +18,7 @@ import time
 
 import numpy as np
 import pytest
+from cases import DRIVER, IS_WINDOWS, needs_unix
 
 import warpline as wl
 
@@ -57,7 +58,8 @@ def camera(*sessions):
 def python(code, *arguments):
     code = "import sys, os, signal, threading, warpline as wl\n" + code
     command, environment = [sys.executable, "-c", code, *map(str, arguments)], {**os.environ, "WARPLINE_BACKEND": "cpu"}
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=environment)
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    return subprocess.Popen(command, text=True, env=environment, **pipes)
 
 
 @pytest.mark.parametrize("device", [False, True])
@@ -90,7 +92,7 @@ def test_pytorch_keeps_device_frames_with_no_copy_while_later_ones_come(clip, gp
 def test_nvdec_gives_the_frames_that_opencv_decodes(gpu):
     cv2 = pytest.importorskip("cv2")
     try:
-        ctypes.CDLL("libnvcuvid.so.1")
+        ctypes.CDLL("nvcuvid.dll" if IS_WINDOWS else "libnvcuvid.so.1")
     except OSError:
         pytest.skip("this GPU has no NVDEC")
     path = pathlib.Path(__file__).with_name("b-frames.mp4")
@@ -148,7 +150,7 @@ def test_a_pickled_frame_keeps_its_pictures_and_times(clip):
 
 
 def test_a_stream_leaves_the_current_cuda_context_alone(clip, gpu):
-    cuda, own, current = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
+    cuda, own, current = ctypes.CDLL(DRIVER), ctypes.c_void_p(), ctypes.c_void_p()
     if not hasattr(cuda, "cuCtxCreate_v2"):
         pytest.skip("this driver has only the primary context")
 
@@ -224,13 +226,18 @@ def test_each_fault_raises_the_usual_exception(clip, tmp_path):
 def test_ctrl_c_interrupts_a_wait_for_a_dead_camera(call):
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.settimeout(60)
-        code = f"signal.signal(signal.SIGINT, signal.default_int_handler)\n{call}"
-        child = python(code, f"http://127.0.0.1:{server.getsockname()[1]}/video,timeout=600")
+        code = "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        if IS_WINDOWS:
+            # Ctrl-C cannot be sent to one process, so the child raises it when its input ends.
+            code += "threading.Thread(target=lambda: (os.read(0, 1), signal.raise_signal(signal.SIGINT))).start()\n"
+        child = python(code + call, f"http://127.0.0.1:{server.getsockname()[1]}/video,timeout=600")
         with server.accept()[0]:
-            child.send_signal(signal.SIGINT)
+            if not IS_WINDOWS:
+                child.send_signal(signal.SIGINT)
             assert child.communicate(timeout=10)[1].endswith("KeyboardInterrupt\n")
 
 
+@needs_unix
 def test_the_interpreter_exits_quietly_with_streams_open_even_after_a_fork():
     code = """
 stream = wl.open("demo,size=64x64", views={"a": dict(size=(8, 8))})
@@ -249,6 +256,7 @@ threading.Thread(target=lambda: all(True for _ in stream), daemon=True).start()
 
 
 @pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not installed")
+@needs_unix
 def test_a_file_ends_while_a_forked_process_lives(tmp_path):
     footage = (pathlib.Path(__file__).parents[2] / "tests/seeds/annex-b/b-frames.h264").read_bytes()
     # The decoder's input must still be open at the fork, so the file is larger than the buffers on its way.
@@ -269,6 +277,7 @@ print("ended")
     assert output == "ended\n", errors
 
 
+@needs_unix
 def test_a_decoder_that_dies_is_an_error_even_where_sigpipe_is_fatal(tmp_path):
     (tmp_path / "ffmpeg").write_text("#!/bin/sh\nexec <&-\n/bin/sleep 0.3\nexit 1\n")
     (tmp_path / "ffmpeg").chmod(0o755)

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -32,12 +33,27 @@ def assert_same(found, expected):
     np.testing.assert_array_equal(found, expected)
 
 
+def numpy_result(name, array, *arguments, **options):
+    """Calls NumPy, but sums integers in 64 bits, which NumPy 1 on Windows does not."""
+    kind = np.asarray(array).dtype.kind
+    if "sum" in name and kind != "f":
+        options = {"dtype": "uint64" if kind == "u" else "int64", **options}
+    return getattr(np, name)(array, *arguments, **options)
+
+
+def exact_sums(name, array, **options):
+    """Sums with more precision than float64, in fractions where a long double has no more, as on Windows."""
+    if np.finfo(np.longdouble).eps < np.finfo(array.dtype).eps:
+        return getattr(np, name)(array.astype(np.longdouble), **options)
+    return np.asarray(getattr(np, name)(np.vectorize(Fraction, otypes=[object])(array), **options)).astype(float)
+
+
 def check_sums(name, array, target, **options):
-    found, expected = getattr(wl, name)(array, target=target, **options), getattr(np, name)(array, **options)
+    found, expected = getattr(wl, name)(array, target=target, **options), numpy_result(name, array, **options)
     if array.dtype.kind != "f":
         return assert_same(found, expected)
     assert (type(found), found.dtype, found.shape) == (type(expected), expected.dtype, expected.shape)
-    exact = getattr(np, name)(array.astype(np.longdouble), **options)
+    exact = exact_sums(name, array, **options)
     bound = np.finfo(array.dtype).eps * getattr(np, name)(np.abs(array), **options)
     assert np.all(np.abs(found - exact) <= bound)
     return None
@@ -95,7 +111,7 @@ def test_strided_arrays_match_numpy(target):
 def test_anything_array_like_is_taken(target):
     unaligned = np.frombuffer(b"\0" + np.arange(5.0).tobytes(), "float64", offset=1)
     for value in [3, 1, 2], range(5), 7, 2.5, np.float32(3), np.array([2, 1], ">i4"), unaligned, [[True], [True]]:
-        assert_same(wl.sum(value, target=target), np.sum(value))
+        assert_same(wl.sum(value, target=target), numpy_result("sum", value))
         assert wl.sort(value, None, target=target).tolist() == np.sort(value, None).tolist()
 
 
@@ -184,8 +200,8 @@ def test_device_arrays_stay_on_their_device(target):
             found = getattr(wl, name)(view(on_device), axis, target=target, **options)
             assert isinstance(found, wl.DeviceArray)
             assert found.device == on_device.device
-            assert_same(np.asarray(found), getattr(np, name)(view(array), axis, **options))
-    assert_same(wl.sum(on_device, target=target), array.sum())
+            assert_same(np.asarray(found), numpy_result(name, view(array), axis, **options))
+    assert_same(wl.sum(on_device, target=target), numpy_result("sum", array))
     assert wl.min(on_device, keepdims=True, target=target).device == on_device.device
     counts, edges = wl.histogram(on_device, 5, target=target)
     assert (counts.device, edges.device) == (on_device.device, on_device.device)

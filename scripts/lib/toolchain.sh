@@ -7,6 +7,8 @@ gcc_version=14.3.0
 toolchain=$tools/rust-$rust_version-gcc-$gcc_version
 windows_target=x86_64-pc-windows-msvc
 windows_toolchain=$tools/rust-$rust_version-windows
+mingw_target=x86_64-pc-windows-gnu
+mingw_toolchain=$tools/rust-$rust_version-mingw
 
 find_conda() {
     local program
@@ -56,6 +58,53 @@ windows_clippy() {
     # `cargo clippy` would prefer rustup's clippy, which cannot read this compiler's standard library.
     CARGO=$bin/cargo RUSTC=$bin/rustc CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$repo/target}/windows \
         "$bin/cargo-clippy" clippy --locked --profile smoke --target "$windows_target" "$@"
+}
+
+# Rust and Debian's MinGW-w64, which link for Windows. Microsoft's own libraries cannot be fetched freely.
+need_mingw_toolchain() {
+    have x86_64-w64-mingw32-gcc || need_packages gcc-mingw-w64-x86-64-win32 || return 1
+    one_at_a_time mingw make_mingw_toolchain
+}
+
+# conda-forge has no standard library for MinGW, so this compiles one into the toolchain. Only this step needs
+# unstable options.
+make_mingw_toolchain() {
+    [[ ! -e $mingw_toolchain/complete ]] || return 0
+    local conda rustlib=$mingw_toolchain/lib/rustlib build=$mingw_toolchain/build
+    conda=$(find_conda) || { say "Rust comes from conda-forge: put micromamba, mamba or conda on PATH"; return 1; }
+    say "building Rust $rust_version's standard library for Windows in $mingw_toolchain"
+    rm -rf "$mingw_toolchain"
+    one_at_a_time conda "$conda" create -q -y -p "$mingw_toolchain" --override-channels -c conda-forge --no-deps \
+        {rust,rust-src,"rust-std-$(uname -m)-unknown-linux-gnu"}"=$rust_version" >/dev/null || return 1
+    mkdir -p "$build/src" "$rustlib/$mingw_target/lib"
+    touch "$build/src/lib.rs"
+    printf '[package]\nname = "empty"\nedition = "2024"\n[workspace]\n' >"$build/Cargo.toml"
+    RUSTC_BOOTSTRAP=1 with_mingw_toolchain env CARGO_TARGET_DIR="$build" "$mingw_toolchain/bin/cargo" build -q --release \
+        --manifest-path "$build/Cargo.toml" -Zbuild-std=std,panic_unwind --target "$mingw_target" >&2 || return 1
+    rm "$build/$mingw_target"/release/deps/libempty-*
+    cp "$build/$mingw_target"/release/deps/*.{rlib,rmeta} "$rustlib/$mingw_target/lib/" || return 1
+    rm -rf "$build"
+    make_math_library "$rustlib/$mingw_target/lib" || return 1
+    touch "$mingw_toolchain/complete"
+}
+
+# `make_math_library FOLDER` writes an import library for the maths of Windows' own C library, which a build with
+# Microsoft's tools uses too. MinGW's `fma` rounds twice, which spoils remainders and the sines of large angles.
+make_math_library() {
+    printf '%s\n' EXPORTS hypot ldexp \
+        {{,a}{sin,cos,tan}{,h},atan2,cbrt,ceil,exp{,2,m1},floor,fma,fmod,log{,2,10,1p},pow,rint,round,trunc}{,f} >"$1/ucrt-math.def"
+    x86_64-w64-mingw32-dlltool -d "$1/ucrt-math.def" -D api-ms-win-crt-math-l1-1-0.dll -l "$1/libucrt-math.a"
+}
+
+mingw_target_dir() { realpath -m "${CARGO_TARGET_DIR:-$repo/target}/mingw"; }
+
+# Runs a command in an environment in which cargo builds for Windows.
+with_mingw_toolchain() {
+    local bin=$mingw_toolchain/bin
+    local flags=("--remap-path-prefix=${CARGO_HOME:-$HOME/.cargo}=/cargo" "--remap-path-prefix=$mingw_toolchain=/toolchain"
+        "-Lnative=$mingw_toolchain/lib/rustlib/$mingw_target/lib" -lucrt-math)
+    env CARGO="$bin/cargo" RUSTC="$bin/rustc" RUSTDOC="$bin/rustdoc" CARGO_TARGET_DIR="$(mingw_target_dir)" \
+        CARGO_ENCODED_RUSTFLAGS="$(IFS=$'\x1f'; echo "${flags[*]}")" "$@"
 }
 
 # need_conda_program PACKAGE VERSION [PROGRAM]: prints the path of the program, which by default has the package's name.

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Builds the Python package's wheels, and fetches the interpreters that test them. Needs toolchain.sh.
+# Builds the Python package's wheels, and fetches the interpreters that test them. Needs toolchain.sh and pe.sh.
 
 maturin_version=1.17.3
 
@@ -13,6 +13,20 @@ build_wheel() {
     with_portable_toolchain "$maturin/bin/maturin" build --release --locked --manifest-path "$repo/python/Cargo.toml" \
         --target "$1-unknown-linux-gnu" --compatibility manylinux2014 --out "$repo/dist" >&2 || return
     echo "$repo"/dist/warpline-*_"$1".whl
+}
+
+# Builds the wheel for 64-bit Windows, and prints its path. It shares the build folder of warpline.exe.
+build_windows_wheel() {
+    local maturin wheel
+    need_mingw_toolchain || die "there is no toolchain for Windows"
+    maturin=$(need_wheel maturin "$maturin_version") || die "maturin cannot be fetched"
+    rm -f "$repo"/dist/warpline-*-win_amd64.whl
+    with_mingw_toolchain "$maturin/bin/maturin" build --release --locked --manifest-path "$repo/python/Cargo.toml" \
+        --target "$mingw_target" --out "$repo/dist" >&2 || return
+    wheel=$(echo "$repo"/dist/warpline-*-win_amd64.whl)
+    check_imports "$(mingw_target_dir)/$mingw_target/release/warpline_native.dll" python3.dll ||
+        { rm "$wheel"; die "the wheel would not load on every Windows"; }
+    echo "$wheel"
 }
 
 # `need_python VERSION ARCH` prints the path of that Python, with JetPack 5's newest NumPy and with pytest.

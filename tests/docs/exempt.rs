@@ -33,6 +33,8 @@ pub const BLOCKS: &[(&str, &str, &str)] = &[
     ("docs/reference/arrays.md", "use warpline::arrays", "a doctest compiles it, and a copy runs on the CPU"),
     ("docs/reference/vision.md", "use warpline::vision", "a doctest runs it"),
     ("docs/design/library.md", "warpline/*.py", "a list of folders"),
+    ("docs/guide/windows.md", "warpline doctor", "needs Windows; the wine suite runs the same commands"),
+    ("docs/guide/windows.md", "input = 'D:", "needs Windows; the wine suite reads such paths"),
     ("docs/guide/integrations.md", "cameras:", "Frigate's settings"),
     ("docs/guide/integrations.md", "action: onvif.ptz", "an action of Home Assistant"),
     ("docs/guide/integrations.md", "sudo ip link add", "changes the machine's network"),

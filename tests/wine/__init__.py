@@ -1,0 +1,1 @@
+"""Tests warpline.exe and the Windows wheel under Wine. The suite `wine` sets them up."""
