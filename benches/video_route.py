@@ -17,9 +17,11 @@ import tempfile
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
+ROOT = Path(__file__).resolve().parents[1]
 WIDTH, HEIGHT, FPS, CLIP_FRAMES, REPEATS = 3840, 2160, 30, 240, 4
 YAWS = (-36, -12, 12, 36)
 LENS = "--lens=equidistant,fov=180,radius=1920"
@@ -34,6 +36,12 @@ class Cost:
     fps: float
     cpu_ms: float
     megabytes: float
+
+
+def soak_module(name: str) -> ModuleType:
+    """Imports a part of the soak test, which lies in `tests` or, in a packed folder, beside `benches`."""
+    sys.path += {str(ROOT), str(ROOT / "tests")}.difference(sys.path)
+    return importlib.import_module(f"soak.{name}")
 
 
 def make_clip(photo: Path) -> None:
@@ -86,10 +94,7 @@ def live_latencies(warpline: Path) -> tuple[list[float], float]:
     """Returns the milliseconds from each picture's last RTP packet until all four views of it have left warpline as
     MPEG-TS, and warpline's memory.
     """
-    here = Path(__file__).resolve().parent
-    # The camera belongs to the soak test, which lies in `tests` or, in a packed folder, beside `benches`.
-    sys.path += [str(here.parent), str(here.parent / "tests")]
-    camera = importlib.import_module("soak.rtsp_camera").RtspCamera(Path("camera.h264").read_bytes(), FPS, LIVE_FRAMES)
+    camera = soak_module("rtsp_camera").RtspCamera(Path("camera.h264").read_bytes(), FPS, LIVE_FRAMES)
     selector = selectors.DefaultSelector()
     # For each view, this has the last time at which data came before the camera sent each picture's successor.
     finished: list[dict[int, float]] = [{} for _ in YAWS]

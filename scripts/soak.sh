@@ -7,7 +7,7 @@ repo=$(realpath "$(dirname "$0")/..")
 target=${CARGO_TARGET_DIR:-$repo/target}
 built=()
 if [[ ! " $* " =~ \ (--binary|--help\ |-h\ ) ]] && command -v cargo >/dev/null; then
-    (cd "$repo" && cargo build --locked --release)
+    (cd "$repo" && cargo build --locked --release --bin warpline --example soak-library)
     built=(--binary "$target/release/warpline")
     ! command -v "${CXX:-g++}" >/dev/null || "$repo/scripts/build-simulator.sh" "$target/xavier"
 fi

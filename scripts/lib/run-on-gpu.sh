@@ -3,15 +3,16 @@
 # run.sh. Pictures go to $OUT (default: ./out).
 #
 #   run.sh [tests] [sanitize] [doctor] [photos] [bench] [sweep] [formulas] [arrays] [h264] [route]
-#          [python] [python-bench] [soak]
+#          [cameras] [python] [python-bench] [soak]
 #
-# The default is all but soak. `h264` stands for `h264-compression h264-speed h264-instructions`.
+# The default is all but cameras and soak. `h264` stands for `h264-compression h264-speed h264-instructions`.
 #
 # `sanitize` needs compute-sanitizer. The comparisons in `bench` need nvcc, ncu, ffmpeg, NumPy and
 # OpenCV, those in `formulas` need NumPy and Numba, and the one in `arrays` needs CuPy. `h264` needs
-# NumPy, ncu, and ffmpeg with libx264, and `route` needs NumPy and that ffmpeg.
+# NumPy, ncu, and ffmpeg with libx264, and `route` and `cameras` need NumPy and that ffmpeg.
 # `python` needs NumPy and pytest, and also tests with PyTorch, CuPy and Numba if they are there.
-# `python-bench` compares with Numba, CuPy and OpenCV. `soak` runs for $SOAK_FRAMES frames (default: a million).
+# `python-bench` compares with Numba, CuPy and OpenCV. `soak` runs the parts that use the GPU, or those in
+# $SOAK_PARTS, and needs ffmpeg and djpeg.
 set -euo pipefail
 out=$(realpath -m "${OUT:-out}")
 mkdir -p "$out"
@@ -24,11 +25,13 @@ racecheck_tests=(gpu::decode::tests::{the_habits,a_scan_that} gpu::tests::{jpegs
     gpu::tests::{labels_replace,masks_are_painted} gpu::h264::tests::{every_shape,noise_flat,the_search}
     gpu::arrays::tests::{sorts_match,axis_folds})
 
+read -ra soak_parts <<<"${SOAK_PARTS:-gpu route route-4k rtsp kills-h264 disk-h264}"
+
 photo() {
     ./warpline run --backend cuda -i "samples/$1" -o "$out/${1%.*}.jpg" "${@:2}"
 }
 
-# `time_h264 PART` runs one of the H.264 encoder's benchmarks, or that of the whole video route.
+# `time_h264 PART` runs one of the H.264 encoder's benchmarks, or one of the whole video route.
 time_h264() {
     local picture=samples/hall_cam1.jpg footage=()
     if ! python3 -c 'import numpy' 2>/dev/null || ! command -v ffmpeg >/dev/null; then
@@ -51,6 +54,7 @@ time_h264() {
             ;;
         speed) python3 benches/encoder/speed.py warpline "$picture" --out "$out" ;;
         route) python3 -B benches/video_route.py warpline "$picture" --out "$out" ;;
+        cameras) python3 -B benches/cameras.py warpline "$picture" --out "$out" ;;
     esac
 }
 
@@ -115,13 +119,13 @@ for step; do
             done
             [[ -z $failed ]] || { echo "these failed, or missed a target:$failed" >&2; exit 1; }
             ;;
-        h264-compression | h264-speed | h264-instructions | route) time_h264 "${step#h264-}" ;;
+        h264-compression | h264-speed | h264-instructions | route | cameras) time_h264 "${step#h264-}" ;;
         python) with_package -m pytest -q package/python/tests ;;
         python-bench)
             with_package benches/python_maths.py
             with_package benches/python_dewarp.py
             ;;
-        soak) python3 -B -m soak --binary ./warpline --no-skips "gpu=${SOAK_FRAMES:-1000000}" | tee "$out/soak.txt" ;;
+        soak) python3 -B -m soak --binary ./warpline --no-skips "${soak_parts[@]}" | tee "$out/soak.txt" ;;
         *) echo "unknown step $step: the top of $0 lists the steps" >&2; exit 2 ;;
     esac
 done

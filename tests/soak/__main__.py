@@ -19,7 +19,9 @@ from .trial import Failed, Skipped, Trial
 
 
 class Part(NamedTuple):
-    """The size of one part of the soak test. The module of the same name runs the part."""
+    """The size of one part of the soak test. The part `NAME` is the function `run` of that module, and `NAME-KIND`
+    is its `run_KIND`.
+    """
 
     unit: str
     full: int
@@ -33,15 +35,19 @@ PARTS = {
     "planted": Part("rounds", 1, 1, 0),
     "stdout": Part("rounds", 5, 1, 30),
     "disk": Part("fillings", 10, 1, 30),
+    "disk-h264": Part("fillings", 10, 1, 30),
     "year": Part("days", 400, 52, 0.2),
     "losses": Part("losses", 100, 8, 15),
     "rtsp": Part("losses", 100, 9, 10),
     "readers": Part("seconds", 120, 6, 1.5),
     "players": Part("seconds", 330, 8, 1.1),
     "kills": Part("kills", 100, 4, 15),
+    "kills-h264": Part("kills", 100, 3, 15),
     "cuda": Part("failures at most", 20_000, 150, 0.2),
     "cpu": Part("seconds", 1800, 8, 1.1),
     "gpu": Part("frames", 1_000_000, 700, 0.01),
+    "route": Part("frames", 1_000_000, 400, 0.02),
+    "route-4k": Part("frames", 50_000, 400, 0.1),
 }
 
 
@@ -53,7 +59,7 @@ def choice(text: str) -> tuple[str, int | None]:
 
 
 def arguments() -> argparse.Namespace:
-    amounts = "".join(f"\n  {name:8} {part.full} {part.unit}" for name, part in PARTS.items())
+    amounts = "".join(f"\n  {name:10} {part.full} {part.unit}" for name, part in PARTS.items())
     parser = argparse.ArgumentParser(
         "soak.sh", description=__doc__, epilog="parts:" + amounts, formatter_class=argparse.RawTextHelpFormatter
     )
@@ -84,7 +90,8 @@ def run(name: str, trial: Trial) -> str:
     with trial.cleanup:
         try:
             signal.alarm(bound)
-            importlib.import_module(f".{name}", __package__).run(trial)
+            module, _, kind = name.partition("-")
+            getattr(importlib.import_module(f".{module}", __package__), f"run_{kind}" if kind else "run")(trial)
             return "passed"
         except Skipped as reason:
             trial.skips.append(str(reason))
@@ -96,6 +103,12 @@ def run(name: str, trial: Trial) -> str:
             signal.alarm(0)
 
 
+def find_library_user(binary: Path) -> Path | None:
+    """Returns the example `soak-library`, if cargo has built it beside the binary."""
+    path = binary.parent / "examples/soak-library"
+    return path if path.exists() else None
+
+
 def main() -> int:
     options = arguments()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
@@ -103,14 +116,15 @@ def main() -> int:
     binary, simulator = Path(options.binary).absolute(), options.simulator and options.simulator.absolute()
     for name, amount in dict(options.parts or dict.fromkeys(PARTS)).items():
         amount = amount or (PARTS[name].quick if options.quick else PARTS[name].full)
-        trial = Trial(binary, folder / name, simulator, Random(f"{name} {options.seed}"), options.quick, amount)
+        random = Random(f"{name} {options.seed}")
+        trial = Trial(binary, folder / name, simulator, find_library_user(binary), random, options.quick, amount)
         start, verdict = time.monotonic(), run(name, trial)
         rows += [(name, verdict, f"in {time.monotonic() - start:.0f} s")] + [("", *row) for row in trial.figures]
         skips += [f"SKIPPED {name}: {reason}" for reason in trial.skips]
         failed |= verdict == "FAILED" or (verdict == "skipped" and options.no_skips)
     print(f"{binary} on {os.uname().machine} with {os.cpu_count()} cores, seed {options.seed}")
     width = max(len(row[1]) for row in rows)
-    print(*(f"{part:8} {figure:{width}}  {value}" for part, figure, value in rows), *skips, sep="\n")
+    print(*(f"{part:10} {figure:{width}}  {value}" for part, figure, value in rows), *skips, sep="\n")
     if failed or options.keep:
         print(f"logs and samples are in {folder}")
     else:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .camera import Camera
-from .trial import LENS, Failed, Trial, require
+from .trial import LENS, MASK, Failed, Trial, require
 
 # CUDA error 2 is "out of memory", and error 700 poisons the context.
 CODES = (2, 700)
@@ -45,6 +45,10 @@ def workloads(trial: Trial) -> dict[str, Workload]:
         return (str(trial.binary), "run", *settings)
 
     camera, on_gpu = Camera(trial, "96x96", 100, frames=1).url, "--jpeg-decoder=gpu"
+    (trial.folder / "map.txt").write_text("ray(x - w/2, y - h/2, 40)")
+    (trial.folder / "loop.txt").write_text("s = 0; for k in range(x) { s += 1/w } s")
+    (trial.folder / "masks.toml").write_text(MASK)
+    route = [LENS, "--config=masks.toml", "--encoder=cuda"]
     found = {
         "memory trial": Workload(dewarp("clip.y4m", "", LENS)),
         "decoded, lens found": Workload(dewarp("clip.mjpeg", "", on_gpu)),
@@ -52,8 +56,17 @@ def workloads(trial: Trial) -> dict[str, Workload]:
         "levels": Workload(dewarp("clip.y4m", ",levels=auto,measure=true", LENS, "--memory=managed")),
         "h264": Workload(dewarp("clip.y4m", "", LENS, "--memory=device", "--encoder=cuda", output="-,format=ts")),
         "nvdec": Workload(dewarp("clip.mp4", "", LENS, "--memory=device")),
+        "formulas": Workload(dewarp("clip.y4m", ",map=@map.txt,color=@loop.txt", LENS, "--memory=device")),
+        "render": Workload(
+            (str(trial.binary), "render", "@loop.txt", "--size=48x32", "--frames=2", "--backend=cuda", "-o-")
+        ),
+        "recorder's route": Workload(dewarp("clip.mp4", ",label={view}", *route, output="-,format=ts")),
         "doctor": Workload((str(trial.binary), "doctor"), "any"),
     }
+    if trial.library_user:
+        found["library"] = Workload((str(trial.library_user),))
+    else:
+        trial.skips.append("arrays, whose program `cargo build --example soak-library` makes")
     for memory in ("managed", "mapped", "device"):
         for output in ("-", "-,format=y4m"):
             found[f"{memory} {output}"] = Workload(dewarp("clip.y4m", "", LENS, f"--memory={memory}", output=output))
@@ -116,6 +129,7 @@ def calls_of_the_program() -> set[str]:
 
 def run(trial: Trial) -> None:
     trial.use_simulator()
+    trial.environment["XAVIER_SIM_FAULT"] = "identity-maps"
     loads, expected, faults = workloads(trial), {}, []
     for name, workload in loads.items():
         done, calls = traced(trial, workload, name)

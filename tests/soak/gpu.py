@@ -7,14 +7,13 @@ from __future__ import annotations
 import fcntl
 import os
 import re
-import shutil
 import threading
 import time
 from pathlib import Path
 
 from . import leaks
 from .served import Served
-from .trial import LENS, Skipped, Trial, require, until
+from .trial import LENS, Trial, require, until
 
 # The clip has this many frames. No pool or queue has a multiple of this many slots, so a stale
 # buffer shows as a wrong picture.
@@ -78,30 +77,14 @@ def difference_from_cpu(trial: Trial, file: str) -> float:
     return sum(abs(step) for step in map(int.__sub__, ours, theirs)) / len(ours)
 
 
-def gpu_memory(trial: Trial, pid: int) -> int | None:
-    """Returns the bytes of GPU memory that the process uses or, if a container hides that, that the
-    whole GPU uses.
-    """
-    if trial.quick or not shutil.which("nvidia-smi"):
-        return None
-    for query, pattern in (("compute-apps=pid,used_memory", rf"^{pid}, (\d+)$"), ("gpu=memory.used", r"\A(\d+)$")):
-        text = trial.run("nvidia-smi", f"--query-{query}", "--format=csv,noheader,nounits").stdout.decode()
-        if found := re.search(pattern, text, re.MULTILINE):
-            return int(found[1]) << 20
-    return None
-
-
 def run(trial: Trial) -> None:
-    if trial.quick:
-        trial.use_simulator()
+    trial.use_gpu()
     # The simulator cannot run formulas.
     files = [file for file in VIEWS if not (trial.quick and "formula" in file)]
     shrink, on_gpu = 8 if trial.quick else 1, ["--backend=cuda", "--jpeg-decoder=gpu"]
     (trial.folder / "clip.mjpeg").write_bytes(b"".join(trial.fisheye(f"{720 // shrink}x{720 // shrink}", CYCLE)))
     first = trial.run(trial.binary, "run", *settings(files, "gpu", shrink), *on_gpu, seconds=110)
     text = first.stderr.decode()
-    if "no NVIDIA driver is installed" in text:
-        raise Skipped("this machine has no NVIDIA driver")
     require(first.returncode == 0, text)
     trial.figure("on", *re.findall(r"backend cuda \((.*)\), as asked", text))
     trial.output("run", *settings(files, "cpu", shrink), "--backend=cpu")
@@ -122,20 +105,14 @@ def run(trial: Trial) -> None:
         return min((reader.pictures + CYCLE) * reader.thinned for reader in readers) - CYCLE
 
     until("frames come", lambda: readers[0].pictures or checked(), 60)
-    start, samples, gpu_samples = time.monotonic(), [], []
+    start, watch = time.monotonic(), leaks.Watch(trial, served.pid)
     for step in range(1, SAMPLES + 1):
         while (frames := checked()) < trial.amount * step / SAMPLES:
             until("frames come", lambda: checked() > frames, 60)
-        samples.append(leaks.sample(served.pid, frames))
-        if (used := gpu_memory(trial, served.pid)) is not None:
-            gpu_samples.append((frames, used))
+        watch.sample(frames)
     frames, seconds, pictures = checked(), time.monotonic() - start, sum(reader.pictures for reader in readers)
     decoded, lost = served.count("gpu_decoded_frames_total"), served.count("dropped_frames_total")
     served.stop()
     trial.figure("run", f"{frames} frames in {seconds:.1f} s; {pictures} pictures, each as in the first round")
     require(decoded >= frames - THINNED and not lost, f"{decoded} frames were decoded on the GPU, and {lost} dropped")
-    leaks.check(trial, samples)
-    if gpu_samples:
-        leaks.check_memory(trial, "GPU memory", gpu_samples)
-    elif not trial.quick:
-        trial.skips.append("GPU memory, which only nvidia-smi tells")
+    watch.check()

@@ -35,6 +35,12 @@ def state(_: Trial, path: Path) -> None:
         raise Failed(f"{path} is torn: {error}") from None
 
 
+def saved_yaw(path: Path, view: str) -> float:
+    """Returns a view's yaw in a state file, which lists no view that is as the settings made it."""
+    saved = [each for each in json.loads(path.read_bytes())["views"] if each["name"] == view]
+    return float(saved[0]["current"]["yaw"]) if saved else 0.0
+
+
 def video(trial: Trial, path: Path) -> int:
     """Decodes a video with ffmpeg, fails on any error, and returns the number of pictures."""
     listing = ["-vsync", "passthrough", "-enc_time_base", "1:90000", "-f", "framecrc", "-"]

@@ -3,31 +3,24 @@
 from __future__ import annotations
 
 import http.client
-import json
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from . import integrity, leaks
+from . import integrity, leaks, recorder
 from .camera import Camera
+from .recorder import STILL, Recorder
 from .served import Served
 from .trial import LENS, Failed, Trial, require, until
 
 KEPT_BYTES = 400_000
 PICTURES = ["-oout/latest.jpg", "-oout/latest.png", f"-oout/pictures/{{n}}.jpg,max_bytes={KEPT_BYTES}"]
 SEGMENTS = ["mp4", "ts"]
-SETTINGS = [
-    LENS,
-    "--backend=cpu",
-    "--view=name=door,size=320x240",
-    "--state-file=out/state.json",
-    "--keyframe-interval=0.2",
-    "--video-fps=30",
-    *PICTURES,
-    *(f"-oout/{kind}/{{n}}.{kind},segment=0.4" for kind in SEGMENTS),
-]
+OUTPUTS = [*PICTURES, *(f"-oout/{kind}/{{n}}.{kind},segment=0.4" for kind in SEGMENTS)]
+SETTINGS = [LENS, "--state-file=out/state.json", "--keyframe-interval=0.2", "--video-fps=30"]
+SETTINGS += [f"{output},view={STILL}" for output in OUTPUTS]
 
 
 class KillTest:
@@ -35,9 +28,9 @@ class KillTest:
     runs leave.
     """
 
-    def __init__(self, trial: Trial) -> None:
+    def __init__(self, trial: Trial, arguments: list[str], has_recorder: bool) -> None:
         self.trial, self.out = trial, trial.folder / "out"
-        self.arguments = ["-i", Camera(trial, "320x320", 100).url, *SETTINGS]
+        self.arguments, self.has_recorder = [*arguments, *SETTINGS], has_recorder
         # These are the last yaw that the service confirmed, and the yaw of the request in flight.
         self.answered = self.asked = 0.0
         self.finished: dict[Path, bytes] = {}
@@ -48,9 +41,11 @@ class KillTest:
         """Starts the service, waits for frames, and checks that it restored the last aim."""
         served = Served(self.trial, *self.arguments)
         until("frames come", served.is_online)
-        yaw = served.view("door")["yaw"]
+        yaw = served.view(STILL)["yaw"]
         require(yaw in (self.answered, self.asked), f"yaw {self.answered} was answered, but {yaw} came back")
-        require("warning" not in served.log(), f"a start after a kill warns:\n{served.log()}")
+        # The frames that have waited for the decoder to start come at once, so an output may skip some.
+        warnings = [line for line in served.log().splitlines() if "warning" in line and "fell behind" not in line]
+        require(not warnings, f"a start after a kill warns:\n{served.log()}")
         self.answered = yaw
         return served
 
@@ -58,7 +53,7 @@ class KillTest:
         with suppress(OSError, http.client.HTTPException):
             while True:
                 self.asked = (self.answered + 0.25) % 45
-                served.ask("PATCH", "/api/views/door", {"yaw": self.asked})
+                served.ask("PATCH", f"/api/views/{STILL}", {"yaw": self.asked})
                 self.answered = self.asked
                 self.tally["changes"] += 1
 
@@ -68,6 +63,7 @@ class KillTest:
 
     def kill(self, is_starting: bool) -> None:
         served = Served(self.trial, *self.arguments) if is_starting else self.start()
+        clients = Recorder(self.trial, served) if self.has_recorder and not is_starting else None
         if not is_starting:
             self.await_segments(1)
         with ThreadPoolExecutor(1) as pool:
@@ -75,7 +71,11 @@ class KillTest:
             time.sleep(self.trial.random.uniform(0, 0.5 if is_starting else 1.5))
             children = leaks.children(served.pid)
             served.require_running()
+            if clients:
+                self.tally["read"] += clients.pictures()
             served.kill()
+            if clients:
+                clients.abandon()
             if steering:
                 steering.result()
         until("its children have ended", lambda: all(leaks.stat(pid)[:1] in ([], ["Z"]) for pid in children), 5)
@@ -99,16 +99,31 @@ class KillTest:
                 self.finished[path] = data
                 self.tally[path.suffix] += 1
         if self.tally["changes"]:
-            (door,) = json.loads((self.out / "state.json").read_bytes())["views"] or [{"current": {"yaw": 0}}]
-            require(door["current"]["yaw"] in (self.answered, self.asked), "the state file lacks an answered change")
+            require(
+                integrity.saved_yaw(self.out / "state.json", STILL) in (self.answered, self.asked),
+                "the state file lacks an answered change",
+            )
 
     def leftovers(self) -> set[tuple[Path, int]]:
         return {(path, path.stat().st_mtime_ns) for path in self.out.rglob("*") if path.suffix in (".tmp", ".new")}
 
 
 def run(trial: Trial) -> None:
+    camera = Camera(trial, "320x320", 100)
+    kill_repeatedly(KillTest(trial, [f"-i{camera.url}", "--backend=cpu", f"--view=name={STILL},size=320x240"], False))
+
+
+def run_h264(trial: Trial) -> None:
+    trial.prefer_simulator()
+    test = KillTest(trial, [f"-i{recorder.h264_camera(trial, '160x160').url}", *recorder.views(64, 48)], True)
+    kill_repeatedly(test)
+    trial.figure("pictures that RTSP readers got", test.tally["read"])
+    require(test.tally["read"], "no reader got a picture")
+
+
+def kill_repeatedly(test: KillTest) -> None:
+    trial, most, in_mid_write = test.trial, 0, 0
     trial.need(*integrity.TOOLS)
-    test, most, in_mid_write = KillTest(trial), 0, 0
     for count in range(trial.amount):
         before = test.leftovers()
         test.kill(is_starting=count % 10 == 3)
@@ -116,7 +131,7 @@ def run(trial: Trial) -> None:
         most, in_mid_write = max(most, len(test.leftovers())), in_mid_write + bool(test.leftovers() - before)
 
     served = test.start()
-    served.ask("PATCH", "/api/views/door", {"yaw": test.answered})
+    served.ask("PATCH", f"/api/views/{STILL}", {"yaw": test.answered})
     test.await_segments(2)
     served.stop()
     tally, left = test.tally, len(test.leftovers())

@@ -7,6 +7,7 @@ from __future__ import annotations
 import itertools
 import os
 import re
+import shutil
 import statistics
 import time
 from contextlib import suppress
@@ -39,6 +40,10 @@ def stat(pid: int) -> list[str]:
     with suppress(OSError):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return []
+
+
+def cpu_seconds(pid: int) -> float:
+    return sum(map(int, stat(pid)[11:13])) / os.sysconf("SC_CLK_TCK")
 
 
 def children(pid: int) -> list[int]:
@@ -112,3 +117,37 @@ def check(trial: Trial, samples: Sequence[Sample], slack: int = ALLOCATOR_SLACK)
     )
     check_counts(trial, samples)
     check_memory(trial, "memory", [(each.frames, each.memory) for each in samples], slack)
+
+
+def gpu_memory(trial: Trial, pid: int) -> int | None:
+    """Returns the bytes of GPU memory that the process uses or, if a container hides that, that the
+    whole GPU uses.
+    """
+    if trial.is_simulated() or not shutil.which("nvidia-smi"):
+        return None
+    for query, pattern in (("compute-apps=pid,used_memory", rf"^{pid}, (\d+)$"), ("gpu=memory.used", r"\A(\d+)$")):
+        text = trial.run("nvidia-smi", f"--query-{query}", "--format=csv,noheader,nounits").stdout.decode()
+        if found := re.search(pattern, text, re.MULTILINE):
+            return int(found[1]) << 20
+    return None
+
+
+class Watch:
+    """Samples a process that uses the GPU, and then checks the host's and the GPU's memory."""
+
+    def __init__(self, trial: Trial, pid: int) -> None:
+        self.trial, self.pid = trial, pid
+        self.samples: list[Sample] = []
+        self.gpu_samples: list[tuple[int, int]] = []
+
+    def sample(self, frames: int) -> None:
+        self.samples.append(settled(self.pid, frames))
+        if (used := gpu_memory(self.trial, self.pid)) is not None:
+            self.gpu_samples.append((frames, used))
+
+    def check(self, slack: int = ALLOCATOR_SLACK) -> None:
+        check(self.trial, self.samples, slack)
+        if self.gpu_samples:
+            check_memory(self.trial, "GPU memory", self.gpu_samples)
+        elif not self.trial.is_simulated():
+            self.trial.skips.append("GPU memory, which only nvidia-smi tells")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import select
 import selectors
 import statistics
@@ -53,10 +52,6 @@ def time_starts(trial: Trial, served: Served, port: int) -> None:
     holder.close()
 
 
-def cpu_seconds(pid: int) -> float:
-    return sum(map(int, leaks.stat(pid)[11:13])) / os.sysconf("SC_CLK_TCK")
-
-
 class Audience:
     """The readers that keep reading."""
 
@@ -89,7 +84,7 @@ def serve_a_crowd(trial: Trial, served: Served, port: int) -> None:
 
     def totals() -> list[float]:
         made = served.count("h264_latency_seconds_count")
-        return [made, time.monotonic(), cpu_seconds(served.pid), served.count("rtsp_server_sent_bytes_total")]
+        return [made, time.monotonic(), leaks.cpu_seconds(served.pid), served.count("rtsp_server_sent_bytes_total")]
 
     before, counts, memory = totals(), [reader.pictures for reader in audience.readers], []
     for second in range(trial.amount):

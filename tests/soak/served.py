@@ -14,6 +14,12 @@ from .trial import Failed, Trial, require, until
 NUMBERS = itertools.count()
 
 
+def values(metrics: bytes, name: str) -> list[float]:
+    return [
+        float(value) for value in re.findall(rf"^warpline_{name}(?:{{.*}})? (\S+)$", metrics.decode(), re.MULTILINE)
+    ]
+
+
 class Served:
     def __init__(self, trial: Trial, *arguments: str, wrapper: Sequence[str] = (), stdout: int | None = None) -> None:
         self.log_file = trial.folder / f"{next(NUMBERS)}.log"
@@ -51,7 +57,7 @@ class Served:
     def request(self, method: str, path: str, body: object = None) -> tuple[int, bytes]:
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
         try:
-            connection.request(method, path, None if body is None else json.dumps(body))
+            connection.request(method, path, body if body is None or isinstance(body, bytes) else json.dumps(body))
             answer = connection.getresponse()
             return answer.status, answer.read()
         finally:
@@ -68,12 +74,15 @@ class Served:
 
     def metrics(self, name: str) -> list[float]:
         """Returns a metric's values, one for each set of labels."""
-        text = self.ask("GET", "/metrics").decode()
-        return [float(value) for value in re.findall(rf"^warpline_{name}(?:{{.*}})? (\S+)$", text, re.MULTILINE)]
+        return values(self.ask("GET", "/metrics"), name)
+
+    def counts(self, *names: str) -> list[int]:
+        """Returns metrics that have no labels, all as of one moment."""
+        text = self.ask("GET", "/metrics")
+        return [int(value) for (value,) in (values(text, name) for name in names)]
 
     def count(self, name: str) -> int:
-        (value,) = self.metrics(name)
-        return int(value)
+        return self.counts(name)[0]
 
     def is_online(self) -> bool:
         return self.request("GET", "/healthz")[0] == 200

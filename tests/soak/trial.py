@@ -15,6 +15,9 @@ from pathlib import Path
 from typing import Callable
 
 LENS = "--lens=equidistant,fov=190"
+MASK = "[masks.corner]\npoints = [[0.4, 0.4], [0.5, 0.4], [0.4, 0.5]]\n"
+# A card, a Jetson and WSL each have one of these in /dev.
+GPU_NODES = ("nvidiactl", "nvmap", "dxg")
 
 
 class Failed(Exception):
@@ -46,6 +49,8 @@ class Trial:
     binary: Path
     folder: Path
     simulator: Path | None
+    # The program that `library.rs` builds.
+    library_user: Path | None
     random: random.Random
     quick: bool
     # The size of the run, in the part's own unit, such as frames or kills.
@@ -71,6 +76,21 @@ class Trial:
         if self.simulator is None:
             raise Skipped("there is no simulated Xavier; scripts/build-simulator.sh makes it")
         self.environment["LD_LIBRARY_PATH"] = str(self.simulator / "11.4")
+
+    def is_simulated(self) -> bool:
+        return self.simulator is not None and self.environment.get("LD_LIBRARY_PATH") == str(self.simulator / "11.4")
+
+    def use_gpu(self) -> None:
+        """Chooses the simulator for a quick run, and otherwise insists on this machine's GPU."""
+        if self.quick:
+            self.use_simulator()
+        elif not any(Path("/dev", node).exists() for node in GPU_NODES):
+            raise Skipped("this machine has no NVIDIA GPU")
+
+    def prefer_simulator(self) -> None:
+        """Chooses the simulator if there is one. Otherwise warpline takes this machine's GPU, or else its CPU."""
+        if self.simulator:
+            self.use_simulator()
 
     def run(self, *command: str | Path, seconds: float = 60, **variables: str) -> subprocess.CompletedProcess[bytes]:
         try:
