@@ -51,9 +51,7 @@ fn run_doctor(tree: &Rig, status: i32) -> Report {
 /// Runs the doctor with these variables, and without those that the test's own container may have set.
 fn run_doctor_with(tree: &Rig, variables: &[(&str, &str)], status: i32) -> Report {
     let mut command = tree.command("doctor --root .");
-    for name in
-        ["CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "NVIDIA_DRIVER_CAPABILITIES", "KUBERNETES_SERVICE_HOST"]
-    {
+    for name in ["CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "NVIDIA_DRIVER_CAPABILITIES"] {
         command.env_remove(name);
     }
     Report::of(command.envs(variables.iter().copied()), status)
@@ -146,7 +144,6 @@ fn a_container_is_told_how_its_engine_gives_it_the_gpu() {
     );
     run_doctor(&docker, 0).has("ok", "container", "Docker").has("warn", "driver", "docker run --gpus all");
     run_doctor(&podman, 0).has("warn", "driver", "given no GPU").has("warn", "driver", "--device nvidia.com/gpu=all");
-    run_doctor_with(&docker, &[("KUBERNETES_SERVICE_HOST", "10.96.0.1")], 0).has("warn", "driver", "nvidia.com/gpu: 1");
     run_doctor_with(&docker, &[("NVIDIA_VISIBLE_DEVICES", "none")], 0).has(
         "warn",
         "driver",
@@ -302,6 +299,17 @@ fn the_gpus_video_encoder_is_tried_and_makes_other_programs_needless() {
     failing(701, 0).has("warn", "gpu-encoder", "error 701").has("warn", "h264", "ffmpeg");
     failing(700, 1).has("fail", "gpu-encoder", "--encoder x264");
     failing(-3, 1).has("fail", "driver-crash", "while encoding H.264");
+}
+
+#[test]
+fn a_running_container_is_also_known_by_its_variables() {
+    for (name, value, engine) in
+        [("KUBERNETES_SERVICE_HOST", "10.96.0.1", "Kubernetes"), ("container", "podman", "Podman")]
+    {
+        let rig = Rig::new();
+        let Some(mut command) = simulated(&rig, "11.4", "", "") else { return };
+        Report::of(command.env_remove("KUBERNETES_SERVICE_HOST").env(name, value), 0).has("ok", "container", engine);
+    }
 }
 
 #[test]

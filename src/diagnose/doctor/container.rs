@@ -34,7 +34,7 @@ pub fn explain(machine: &Machine, check: &mut Check) {
             let Some((cause, fix)) = missing_gpu(machine, engine, check) else { return };
             (Some(cause), fix.to_owned())
         }
-        "nvdec" if !has_library(machine, "libnvcuvid.so.1") => {
+        "nvdec" if check.detail.contains("cannot be loaded") && !has_library(machine, "libnvcuvid.so.1") => {
             let (cause, fix) = if has_capability(machine, "video") {
                 (
                     "The container asks for it, so the host likely lacks it",

@@ -32,9 +32,12 @@ pub struct Machine<'a> {
 impl<'a> Machine<'a> {
     pub fn read(root: &'a Root, variables: BTreeMap<String, String>, asked_for_gpu: bool) -> Self {
         let board = Board::read(root);
+        // The variables describe this process's own container, and not a root that it is given to read.
+        let own = |name: &str| variables.get(name).map(String::as_str).filter(|_| root.is_live());
         let signs = [
-            (Engine::Kubernetes, variables.contains_key("KUBERNETES_SERVICE_HOST")),
-            (Engine::Podman, root.exists("/run/.containerenv")),
+            (Engine::Kubernetes, own("KUBERNETES_SERVICE_HOST").is_some()),
+            // Podman leaves its file out of a read-only container.
+            (Engine::Podman, root.exists("/run/.containerenv") || own("container") == Some("podman")),
             (Engine::Docker, root.exists("/.dockerenv")),
         ];
         let container = signs.into_iter().find_map(|(engine, is_there)| is_there.then_some(engine));
