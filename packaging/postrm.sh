@@ -27,7 +27,7 @@ if [ "$1" = upgrade ] && ! grep -qs rtsp_listen /usr/share/warpline/warpline.tom
         fi
         # flash-and-run.sh, which sets this variable, checks the settings itself.
         [ "${WARPLINE_NO_RESTART:-}" != 1 ] || continue
-        /usr/bin/warpline check -c "$file" 2>&1 >/dev/null | sed -n 's/^error: \(.*unknown key\)/warpline: this version will refuse \1/p' >&2
+        warpline check -c "$file" 2>&1 >/dev/null | sed -n 's/^error: \(.*unknown key\)/warpline: this version will refuse \1/p' >&2
     done
     # That version drops these keys when it next saves the state.
     for file in /var/lib/warpline/*.state.json; do

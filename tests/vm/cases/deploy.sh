@@ -92,7 +92,8 @@ second_run() {
 bad_upgrades() {
     local first
     first=$(process)
-    fails --package "$work/1.deb" --mount sideways $host tester@vm
+    # The laptop would refuse this itself, but here the board has to.
+    fails --package "$work/1.deb" --check-with none --mount sideways $host tester@vm
     says "sideways"
     says "FAILED     $host"
     says "not tried  tester@vm"

@@ -158,6 +158,7 @@ downgrade_by_dpkg() {
     guest 'dpkg -i /opt/test/released.deb' >"$log" 2>&1 || die "dpkg failed"
     says "warpline.service will not start"
     says "warpline@two.service will not start"
+    says "will refuse /etc/warpline/warpline.toml: unknown key"
     guest '! systemctl start warpline@two 2>/dev/null && ! pgrep -x warpline' || die "the release runs without the masks"
     guest 'dpkg -i /opt/test/new.deb && systemctl start warpline warpline@two' >"$log" 2>&1 || die "an upgrade leaves the units blocked"
     has_mask 8080 desk
@@ -178,8 +179,17 @@ forced() {
     nothing_is_lost
 }
 
+force_lifts_a_block() {
+    guest 'dpkg -i /opt/test/new.deb && dpkg -i /opt/test/released.deb' >"$log" 2>&1 || die "dpkg failed"
+    refused_for "desk, in warpline.toml" --package "$VM_RELEASED"
+    works --package "$VM_RELEASED" --force
+    says "warpline@two.service is no longer blocked"
+    guest systemctl start warpline@two
+    runs "$VM_RELEASED"
+}
+
 for step in install_the_release upgrade masks_stop_a_rollback new_keys_stop_a_downgrade roll_back failed_upgrade_with_masks \
-    older_settings_lack_a_mask downgrade_by_dpkg forced; do
+    older_settings_lack_a_mask downgrade_by_dpkg forced force_lifts_a_block; do
     $step
     echo "upgrade: $step passed at $SECONDS s"
 done
