@@ -12,9 +12,9 @@ source "$(dirname "$0")/lib/tools.sh"
 cd "$repo" || exit
 
 # A run takes these two lists side by side, since each leaves a core idle much of the time.
-first_suites=(lint clippy licenses units deploy flash rust borrows gpu page onvif soak cross)
+first_suites=(lint clippy licenses units deploy flash rust borrows gpu page onvif soak cross manifests)
 second_suites=(windows wheel python aarch64)
-slow_suites=(kernels install aarch64-lib vm)
+slow_suites=(kernels install cross-build aarch64-lib vm container wine release)
 all_suites=(smoke "${first_suites[@]}" "${second_suites[@]}" "${slow_suites[@]}" guest)
 
 # A suite calls this to be counted as skipped, in whole or in part.

@@ -51,13 +51,14 @@ does_the_main_job() (
 # `install_with_cargo ROOT ARGUMENT...` installs an unoptimised build. The installs from the crate
 # and from git share one target directory, so the dependencies compile once.
 install_with_cargo() {
+    local built
+    built=$(realpath -m "${CARGO_TARGET_DIR:-$scratch}/installing")
     (cd "$scratch" && cargo install --quiet --locked --profile smoke --target-dir "$built" --root "$@")
 }
 
 install_from_crate() {
-    local crate size
-    cargo package --quiet --locked --no-verify --allow-dirty --target-dir "$scratch/packaged"
-    crate=$(echo "$scratch"/packaged/package/warpline-*.crate) size=$(stat -c %s "$crate")
+    local crate=$1 size
+    size=$(stat -c %s "$crate")
     ((size < 10000000)) || die "the crate has $size bytes, and crates.io takes 10 MB"
     mkdir "$scratch/source"
     tar -xf "$crate" -C "$scratch/source" --strip-components 1
@@ -103,9 +104,9 @@ suite_install() {
     done
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
-    built=$(realpath -m "${CARGO_TARGET_DIR:-$scratch}/installing")
 
-    install_from_crate
+    cargo package --quiet --locked --no-verify --allow-dirty --target-dir "$scratch/packaged"
+    install_from_crate "$scratch"/packaged/package/warpline-*.crate
     does_the_main_job "$scratch/from-crate/bin/warpline"
     if git rev-parse 2>/dev/null; then
         install_from_git

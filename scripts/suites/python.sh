@@ -29,16 +29,21 @@ suite_python() {
     PYTHONPATH=$scratch/site WARPLINE_TEST_PTXAS='' pytest_with "$oldest" -m pytest "$tests"
 }
 
-# Builds the Jetson's wheel, and tests it on an emulated ARMv8.0 with glibc 2.17.
+# Tests a Jetson's wheel on an emulated ARMv8.0 with glibc 2.17.
+test_aarch64_wheel() {
+    local python
+    need_qemu || { cannot_run "qemu-aarch64-static is missing"; return; }
+    python=$(need_python 3.9 aarch64) || { cannot_run "Python for aarch64 cannot be fetched"; return; }
+    install_for_python 3.9 aarch64 "$scratch/site" --no-deps "$1"
+    PYTHONPATH=$scratch/site pytest_with qemu-aarch64-static -cpu cortex-a57 -L "$(sysroot aarch64)" \
+        "$python" -m pytest "$repo"/python/tests/test_{operations,docs}.py
+}
+
 suite_wheel() {
-    local wheel python
+    local wheel
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
     need_toolchain || { cannot_run "the aarch64 toolchain cannot be fetched"; return; }
     wheel=$(scripts/build-wheel.sh aarch64)
-    need_qemu || { cannot_run "qemu-aarch64-static is missing"; return; }
-    python=$(need_python 3.9 aarch64) || { cannot_run "Python for aarch64 cannot be fetched"; return; }
-    install_for_python 3.9 aarch64 "$scratch/site" --no-deps "$wheel"
-    PYTHONPATH=$scratch/site pytest_with qemu-aarch64-static -cpu cortex-a57 -L "$(sysroot aarch64)" \
-        "$python" -m pytest "$repo"/python/tests/test_{operations,docs}.py
+    test_aarch64_wheel "$wheel"
 }

@@ -77,6 +77,8 @@ suite_rust() {
         cargo test --locked
         cannot_run "the simulated Xavier needs g++"
     fi
+    have dpkg-deb || { cannot_run "the dry run of a deployment; dpkg-deb is missing"; return; }
+    tests/deploy/check.sh "${CARGO_TARGET_DIR:-target}/debug/warpline" "${WARPLINE_TEST_RELEASED:-}"
 }
 
 # The tests that are light enough to run unoptimised, which builds in a third of the time.
