@@ -4,6 +4,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="`warpline accept` works only on Linux")
 SCRIPT = (Path(__file__).resolve().parents[2] / "src/diagnose/accept/check_package.py").read_text()
 
 

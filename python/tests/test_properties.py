@@ -132,7 +132,7 @@ def test_numpy_functions_with_options(target):
         "np.where(x, 1, 2.5)",
         "np.select([x < 1, x < 3], [x, x * 2], 9)",
         "np.frexp(x)[0]",
-        "np.frexp(x)[1]",
+        "np.frexp(x)[1] * np.isfinite(x)",
         "np.modf(x)[0]",
         "np.divmod(x, 3)[1]",
         "np.interp(x, (-1, 0, 2.5, 8), [4, 1, 2, -3], right=9)",

@@ -157,7 +157,8 @@ def check_histogram(array, target, *arguments):
     with warnings.catch_warnings():
         # NumPy warns that it counts bool as uint8.
         warnings.simplefilter("ignore", RuntimeWarning)
-        expected = np.histogram(array, *arguments)
+        # NumPy 2.2 on Windows overflows on a wide range of int32.
+    expected = np.histogram(array.astype("int64") if array.dtype == "int32" else array, *arguments)
     for found, wanted in zip(wl.histogram(array, *arguments, target=target), expected):
         assert_same(found, wanted)
 
@@ -205,7 +206,7 @@ def test_device_arrays_stay_on_their_device(target):
     assert wl.min(on_device, keepdims=True, target=target).device == on_device.device
     counts, edges = wl.histogram(on_device, 5, target=target)
     assert (counts.device, edges.device) == (on_device.device, on_device.device)
-    assert_same(np.asarray(counts), np.histogram(array, 5)[0])
+    assert_same(np.asarray(counts), np.histogram(array.astype("int64"), 5)[0])
     assert_same(np.asarray(wl.histogram(on_device, edges, target=target)[0]), np.asarray(counts))
     assert_same(np.asarray(on_device), array)
 
