@@ -42,7 +42,8 @@ stage() {
 
 for pair in aarch64:arm64 x86_64:amd64; do
     cpu=${pair%:*}
-    "scripts/build-$cpu.sh" >&2
+    # The pinned toolchain makes a release independent of the engine and the Rust that the machine happens to have.
+    "scripts/build-$cpu.sh" --no-container >&2
     name=$(stage "$cpu-linux" "dist/warpline-$cpu" warpline)
     tar -C "$work" --sort=name --owner=0 --group=0 --numeric-owner -c "$name" | gzip -9n >"$files/$name.tar.gz"
     # A package for another processor gets its man pages by running the binary under qemu.
