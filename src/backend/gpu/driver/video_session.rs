@@ -280,20 +280,26 @@ impl DecodedSurface<'_> {
         let Self { library, decoder, stream, index, picture } = self;
         let (mut address, mut pitch, mut status) = (0, 0, DecodeStatus::default());
         let mut settings = MapSettings { is_progressive: 1, unused: [0; 13], stream: stream.handle, reserved: [0; 25] };
-        // SAFETY: the decoder and the stream are alive, and the call writes one address and one pitch.
-        unsafe {
-            call!(library, cuvidMapVideoFrame64(decoder.handle, index, &mut address, &mut pitch, &mut settings))
-        }?;
-        let (stride, rows) = (pitch as usize, (decoder.settings.output_size[1] as usize).next_multiple_of(2));
-        let [left, top] = decoder.left_and_top;
-        let planes = [top, rows + top / 2].map(|row| Plane { offset: row * stride + left, stride });
+        let mut is_mapped = false;
+        // Mapping queues work on the stream too, so it is done where a wait is certain to follow.
         let copied = stream.run(|work| {
+            // SAFETY: the decoder and the stream are alive, and the call writes one address and one pitch.
+            unsafe {
+                call!(library, cuvidMapVideoFrame64(decoder.handle, index, &mut address, &mut pitch, &mut settings))
+            }?;
+            is_mapped = true;
+            let (stride, rows) = (pitch as usize, (decoder.settings.output_size[1] as usize).next_multiple_of(2));
+            let [left, top] = decoder.left_and_top;
+            let planes = [top, rows + top / 2].map(|row| Plane { offset: row * stride + left, stride });
             // The surface stays mapped until this work has ended.
             let (surface, frame) = (Span::new(address, stride * rows * 3 / 2), work.lend_device(memory));
             (0..).zip(planes).zip(layout.planes()).try_for_each(|((index, from), to)| {
                 work.copy_rows((surface, from), (frame, *to), layout.format.plane_shape(index, layout.size))
             })
         });
+        if !is_mapped {
+            return copied.map(|()| false);
+        }
         // SAFETY: the decoder is alive, and the GPU has finished with the mapping.
         let (asked, unmapped) = unsafe {
             let asked = call!(library, cuvidGetDecodeStatus(decoder.handle, index, &mut status));
