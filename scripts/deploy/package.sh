@@ -28,7 +28,7 @@ control_field() { sed -n "s/^$1: *//p" "$work/control/control"; }
 # $package_arch, $package_version, $package_glibc and $packaged_settings, as far as they are known
 # before a package is built.
 inspect_package() {
-    checkout_version=$(sed -n '/^version = /{s/.*"\(.*\)"/\1/p;q;}' "$repo/Cargo.toml")
+    checkout_version=$(crate_version "$repo/Cargo.toml")
     package_arch='' package_glibc='' package_version=$checkout_version packaged_settings=$repo/packaging/warpline.toml
     if [[ -z $package ]]; then
         have dpkg-deb || die "this machine cannot build a package; give one with --package"

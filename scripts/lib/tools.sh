@@ -12,7 +12,7 @@ say() { echo "${0##*/}: $*" >&2; }
 die() { say "$@"; exit 1; }
 have() { command -v "$1" >/dev/null; }
 
-crate_version() { sed -n '/^version = /{s/.*"\(.*\)"/\1/;p;q}' "$1"; }
+crate_version() { sed -n '/^version = /{s/.*"\(.*\)"/\1/p;q;}' "$1"; }
 
 # Prints the time that packed files get, so that the same commit gives the same bytes.
 source_date() {
