@@ -43,8 +43,10 @@ class KillTest:
         until("frames come", served.is_online)
         yaw = served.view(STILL)["yaw"]
         require(yaw in (self.answered, self.asked), f"yaw {self.answered} was answered, but {yaw} came back")
-        # The frames that have waited for the decoder to start come at once, so an output may skip some.
-        warnings = [line for line in served.log().splitlines() if "warning" in line and "fell behind" not in line]
+        warnings = [line for line in served.log().splitlines() if "warning" in line]
+        if self.has_recorder:
+            # The frames that have waited for the H.264 decoder to start come at once, so an output may skip some.
+            warnings = [line for line in warnings if "fell behind" not in line]
         require(not warnings, f"a start after a kill warns:\n{served.log()}")
         self.answered = yaw
         return served
