@@ -131,7 +131,7 @@ impl FileWriter {
                 None => {
                     let (path, mut options) = (storage.begin(frame, &with_header)?, File::options());
                     match self.created {
-                        // Windows cannot cut back a file that is open for appending.
+                        // Windows cannot truncate a file that is open for appending.
                         Some(_) => options.write(true).append(!os::IS_WINDOWS).create(true),
                         None if storage.never_overwrites() => options.write(true).create_new(true),
                         None => options.write(true).create(true).truncate(true),

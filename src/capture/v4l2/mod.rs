@@ -33,7 +33,7 @@ use super::once_logger::OnceLogger;
 use super::reconnect::{Reconnecting, RetryPolicy};
 use crate::os::v4l2::is_video_node;
 
-/// The way to a USB camera on a system without V4L2.
+/// Tells a Windows user how to read a USB camera, since Windows has no V4L2.
 pub const ON_WINDOWS: &str =
     "in cmd, run `ffmpeg -f dshow -i video=\"NAME\" -pix_fmt yuv420p -f yuv4mpegpipe - | warpline run -i -`";
 

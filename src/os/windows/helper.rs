@@ -16,7 +16,7 @@ use windows_sys::Win32::System::JobObjects::{
 };
 use windows_sys::Win32::System::Threading::{CREATE_NO_WINDOW, GetCurrentProcess};
 
-/// Windows has no Ctrl-C for one process.
+/// Windows cannot send Ctrl-C to a single process, so the helper is killed instead.
 pub use self::kill as interrupt;
 use super::pipe;
 use super::status::check;

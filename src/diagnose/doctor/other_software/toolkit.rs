@@ -11,7 +11,7 @@ use crate::os::root::Root;
 pub const DEFAULT_HOME: &str = "/usr/local/cuda";
 pub const NVVM_FOLDER: &str = if IS_WINDOWS { r"nvvm\bin" } else { "nvvm/lib64" };
 pub const LIBDEVICE_FOLDER: &str = if IS_WINDOWS { r"nvvm\libdevice" } else { "nvvm/libdevice" };
-/// The name of a toolkit's folder has this before the version.
+/// A CUDA toolkit's folder is named with this prefix and its version, as in `cuda-12.4` or `v12.4`.
 const VERSION_PREFIX: &str = if IS_WINDOWS { "v" } else { "cuda-" };
 
 /// Returns the libNVVM library in `folder`, if there is one.
