@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use super::View;
 use super::label::Label;
 use crate::base::address::{HTTP_PORT, listen_address};
 use crate::base::error::{Error, Result};
@@ -16,6 +17,8 @@ pub const CAMERA_KEYS: [&str; 5] = ["sub", "bitrate", "label", "tour", "onvif_li
 const DEFAULT_LABEL: &str = "{view} {time}";
 /// `tour=on` stays at each preset for this long.
 const DEFAULT_DWELL: Duration = Duration::from_secs(10);
+/// ONVIF allows a token 64 characters, and a sub-stream's token is its view's name and `.sub`.
+const MAX_NAME_WITH_SUB: usize = 60;
 
 fn is_off(text: &str) -> bool {
     text.is_empty() || choose("value", text, &SWITCH) == Ok(false)
@@ -31,6 +34,15 @@ pub(super) fn sub(text: &str) -> Result<Option<Size>> {
         Err(_) => error,
     })?;
     encoder::check_any_size(size).map(|()| Some(size))
+}
+
+pub(super) fn check_name_for_sub(view: &View) -> Result<()> {
+    if view.sub.is_some() && view.name.chars().count() > MAX_NAME_WITH_SUB {
+        return Err(Error::invalid(format!(
+            "sub: the view's name is too long for a sub-stream's ONVIF token; shorten it to {MAX_NAME_WITH_SUB} characters"
+        )));
+    }
+    Ok(())
 }
 
 /// Parses a label. A word for on or off is a switch, but a digit is the number of a camera.

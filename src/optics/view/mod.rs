@@ -28,7 +28,7 @@ pub use locate::Location;
 pub use mount::{Mount, Surface};
 pub use preset::{PRESET_KEYS, check_preset_name, read_preset};
 pub use projection_kind::ProjectionKind;
-pub use ptz::Ptz;
+pub use ptz::{Ptz, PtzAxes};
 
 use crate::base::error::{Error, Result};
 use crate::base::limits::{MAX_NAME, MAX_VIEWS};
@@ -119,6 +119,7 @@ impl View {
             onvif_listen: spec.read("onvif_listen", camera_keys::onvif_listen)?.flatten(),
         };
         spec.finish()?;
+        camera_keys::check_name_for_sub(&view)?;
         if projection == ProjectionKind::Source
             && view.formulas.map.as_ref().is_some_and(|map| map.kind == ValueKind::Ray)
         {

@@ -19,7 +19,41 @@ pub struct Ptz {
     pub zoom: f64,
 }
 
+/// A choice among the two groups of axes that a recorder commands separately.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PtzAxes {
+    pub pan_tilt: bool,
+    pub zoom: bool,
+}
+
+impl PtzAxes {
+    pub const ALL: Self = Self { pan_tilt: true, zoom: true };
+}
+
+impl Ptz {
+    /// Returns the axes on which the value is not zero.
+    pub fn axes(self) -> PtzAxes {
+        PtzAxes { pan_tilt: (self.pan, self.tilt) != (0.0, 0.0), zoom: self.zoom != 0.0 }
+    }
+
+    /// Returns this value with that of `other` on the given axes.
+    #[must_use]
+    pub fn with_axes_of(self, other: Self, axes: PtzAxes) -> Self {
+        let zoom = if axes.zoom { other.zoom } else { self.zoom };
+        Self { zoom, ..if axes.pan_tilt { other } else { self } }
+    }
+}
+
 impl View {
+    /// Returns this view, aimed like `other` on the given axes.
+    #[must_use]
+    pub fn with_axes_of(&self, other: &Self, axes: PtzAxes) -> Self {
+        let Self { fov, vfov, ground, .. } = *if axes.zoom { other } else { self };
+        let mut view = Self { fov, vfov, ..self.aimed_like(if axes.pan_tilt { other } else { self }) };
+        view.ground.extent = ground.extent;
+        view
+    }
+
     /// Returns whether the view can pan, tilt and zoom. A `map` formula ignores the field of view.
     pub fn has_ptz(&self) -> bool {
         self.projection.takes("fov") && self.formulas.map.is_none()

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::movement::{Movement, Steered, Transition};
 use crate::backend::{BoundFormula, Effects};
@@ -147,11 +147,9 @@ impl SceneSnapshot {
     /// Returns what is left of a view's movement at `now`, or `None` if the view stands still.
     pub fn movement(&self, view: &str, now: Instant) -> Option<Movement> {
         let Transition { start, movement, .. } = *self.transition(view)?;
-        let left = (start + movement.duration()).checked_duration_since(now)?;
-        Some(match movement {
-            Movement::Glide(_) => Movement::Glide(left),
-            Movement::Continuous(velocity, _) => Movement::Continuous(velocity, left),
-        })
+        let left = |time: Duration| (start + time).saturating_duration_since(now);
+        Some(Movement::new(left(movement.glide), movement.velocity, left(movement.timeout)))
+            .filter(|rest| *rest != Movement::JUMP)
     }
 
     fn transition(&self, view: &str) -> Option<&Transition> {

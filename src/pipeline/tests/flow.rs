@@ -191,7 +191,7 @@ fn a_glide_goes_the_short_way_and_arrives() {
     let aim = |yaw, seconds| {
         let mut scene = (*shared.scene.get()).clone();
         scene.views[0].yaw = yaw;
-        shared.set_scene(scene, Movement::Glide(Duration::from_secs(seconds)), None);
+        shared.set_scene(scene, Movement::glide(Duration::from_secs(seconds)), None);
     };
     aim(170.0, 0);
     aim(-170.0, 1000);

@@ -11,7 +11,7 @@ use super::time;
 use super::xml::{Xml, XmlElement, xml};
 use crate::base::limits::MAX_CONTINUOUS_MOVE;
 use crate::base::spec::number;
-use crate::optics::view::{Ptz, View};
+use crate::optics::view::{Ptz, PtzAxes, View};
 use crate::settings::steering::{PtzMove, PtzStatus};
 
 /// Clients work in single precision, so a value may pass the end of its range by this much.
@@ -97,11 +97,12 @@ pub fn absolute_move(context: &CallContext) -> Answer {
 pub fn relative_move(context: &CallContext) -> Answer {
     let vector = MoveArgument::read(&context.request, "Translation", -1.0, "InvalidTranslation")?;
     let (step, speed) = (vector.or_zero(), speed(&context.request)?);
+    let axes = PtzAxes { pan_tilt: vector.pan_tilt.is_some(), zoom: vector.zoom.is_some() };
     // ONVIF makes a step of zero a way to stop.
     if step == Ptz::default() {
-        return start(context, &PtzMove::Stop { pan_tilt: vector.pan_tilt.is_some(), zoom: vector.zoom.is_some() });
+        return start(context, &PtzMove::Stop(axes));
     }
-    start(context, &PtzMove::Relative { step, is_in_picture: vector.is_in_picture, speed })
+    start(context, &PtzMove::Relative { step, axes, is_in_picture: vector.is_in_picture, speed })
 }
 
 pub fn continuous_move(context: &CallContext) -> Answer {
@@ -115,7 +116,7 @@ pub fn continuous_move(context: &CallContext) -> Answer {
 
 pub fn stop(context: &CallContext) -> Answer {
     let [pan_tilt, zoom] = ["PanTilt", "Zoom"].map(|axis| context.request.flag(axis).unwrap_or(true));
-    start(context, &PtzMove::Stop { pan_tilt, zoom })
+    start(context, &PtzMove::Stop(PtzAxes { pan_tilt, zoom }))
 }
 
 pub fn go_home(context: &CallContext) -> Answer {

@@ -260,7 +260,7 @@ impl Steering {
     ) -> Result<T, ChangeError> {
         let mut state = self.lock();
         let result = change(&mut state)?;
-        self.publish(&state, Movement::Glide(glide), None);
+        self.publish(&state, Movement::glide(glide), None);
         let revision = self.submit(&state);
         drop(state);
         self.confirm(revision);
@@ -301,7 +301,7 @@ impl Steering {
         // A tour's moves are not saved, since the tour starts again after a restart.
         while let Some(step) = state.tours.next_step(&state.views, &state.presets, now) {
             match state.go_to_preset(&step.view, &step.preset) {
-                Ok(()) => self.publish(state, Movement::Glide(step.glide), None),
+                Ok(()) => self.publish(state, Movement::glide(step.glide), None),
                 Err(error) if step.is_first_round => {
                     log::warn!("view {}: its tour skips the preset {}: {}", step.view, step.preset, error.into_error());
                 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::state::{ChangeError, SteeringState};
 use crate::base::error::Error;
-use crate::optics::view::{Ptz, View};
+use crate::optics::view::{Ptz, PtzAxes, View};
 use crate::pipeline::{Movement, SceneSnapshot};
 
 /// Even the smallest move takes this many seconds, so that the eye can follow it.
@@ -14,10 +14,9 @@ const FULL_MOVE_SECONDS: f64 = 0.5;
 /// A lower speed than this is taken as this, so that every move ends.
 const MIN_SPEED: f64 = 0.01;
 
-/// A recorder's command. A `speed` runs from 0 to 1.
+/// A recorder's command. An axis that it leaves out goes on as it was. A `speed` runs from 0 to 1.
 #[derive(Clone, Debug, PartialEq)]
 pub enum PtzMove {
-    /// An axis with no position keeps its present target.
     Absolute {
         pan_tilt: Option<[f64; 2]>,
         zoom: Option<f64>,
@@ -26,19 +25,16 @@ pub enum PtzMove {
     /// With `is_in_picture`, pan and tilt name the point of the picture that is to become its centre.
     Relative {
         step: Ptz,
+        axes: PtzAxes,
         is_in_picture: bool,
         speed: f64,
     },
-    /// An axis with no velocity keeps that of the continuous move under way.
     Continuous {
         pan_tilt: Option<[f64; 2]>,
         zoom: Option<f64>,
         timeout: Duration,
     },
-    Stop {
-        pan_tilt: bool,
-        zoom: bool,
-    },
+    Stop(PtzAxes),
     Preset {
         name: String,
         speed: f64,
@@ -71,10 +67,8 @@ impl PtzStatus {
 /// Returns the aim that a new command builds on. That is a glide's target, so that quick steps add up. The target of
 /// a continuous move is only where its time-out would leave it, so there it is the present aim.
 pub fn resting_view(scene: &SceneSnapshot, view: &View, now: Instant) -> View {
-    match scene.movement(&view.name, now) {
-        Some(Movement::Continuous(..)) => scene.view_at(view, now).into_owned(),
-        _ => view.clone(),
-    }
+    let running = scene.movement(&view.name, now).unwrap_or(Movement::JUMP).velocity.axes();
+    view.with_axes_of(&scene.view_at(view, now), running)
 }
 
 /// Sets the target of the view at `index`, and returns how the view is to get there.
@@ -93,60 +87,60 @@ pub fn apply(
         ))));
     }
     let (present, resting) = (scene.view_at(&view, now).into_owned(), resting_view(scene, &view, now));
-    let glide = |target: View, speed| (glide_time(&present, &target, speed), target);
-    let run = |velocity, time: Duration| match velocity == Ptz::default() {
-        true => (Movement::JUMP, present.clone()),
-        false => (Movement::Continuous(velocity, time), present.moved(velocity, time.as_secs_f64())),
+    let former = scene.movement(&view.name, now).unwrap_or(Movement::JUMP);
+    // Each of these takes over some axes, and leaves the others to the movement under way.
+    let glide = |axes, target: View, speed| {
+        let mut time = glide_time(&present, &present.with_axes_of(&target, axes), speed);
+        if axes != PtzAxes::ALL {
+            time = time.max(former.glide);
+        }
+        (Movement::new(time, former.velocity.with_axes_of(Ptz::default(), axes), former.timeout), target)
+    };
+    let run = |axes, velocity, timeout| {
+        let target = resting.with_axes_of(&present, axes);
+        let time = if PtzStatus::of(&present, &target).is_moving() { former.glide } else { Duration::ZERO };
+        (Movement::new(time, former.velocity.with_axes_of(velocity, axes), timeout), target)
     };
     let (movement, target) = match *command {
         PtzMove::Absolute { pan_tilt, zoom, speed } => {
             let turned = pan_tilt.map_or_else(|| resting.clone(), |[pan, tilt]| resting.panned_to(pan, tilt));
-            glide(zoom.map_or_else(|| turned.clone(), |zoom| turned.zoomed_to(zoom)), speed)
+            let target = zoom.map_or_else(|| turned.clone(), |zoom| turned.zoomed_to(zoom));
+            glide(PtzAxes { pan_tilt: pan_tilt.is_some(), zoom: zoom.is_some() }, target, speed)
         }
-        PtzMove::Relative { step, is_in_picture: true, speed } if (step.pan, step.tilt) != (0.0, 0.0) => {
-            glide(present.centred_on(step.pan, step.tilt).stepped(Ptz { zoom: step.zoom, ..Ptz::default() }), speed)
+        PtzMove::Relative { step, axes, is_in_picture: true, speed } if step.axes().pan_tilt => {
+            let centred = present.centred_on(step.pan, step.tilt).stepped(Ptz { zoom: step.zoom, ..Ptz::default() });
+            glide(axes, resting.with_axes_of(&centred, axes), speed)
         }
-        PtzMove::Relative { step, speed, .. } => glide(resting.stepped(step), speed),
+        PtzMove::Relative { step, axes, speed, .. } => glide(axes, resting.stepped(step), speed),
         PtzMove::Continuous { pan_tilt, zoom, timeout } => {
-            let former = match scene.movement(&view.name, now) {
-                Some(Movement::Continuous(velocity, _)) => velocity,
-                _ => Ptz::default(),
-            };
-            let [pan, tilt] = pan_tilt.unwrap_or([former.pan, former.tilt]);
-            run(Ptz { pan, tilt, zoom: zoom.unwrap_or(former.zoom) }, timeout)
+            let [pan, tilt] = pan_tilt.unwrap_or_default();
+            let axes = PtzAxes { pan_tilt: pan_tilt.is_some(), zoom: zoom.is_some() };
+            run(axes, Ptz { pan, tilt, zoom: zoom.unwrap_or_default() }, timeout)
         }
-        PtzMove::Stop { pan_tilt, zoom } => match scene.movement(&view.name, now) {
-            Some(Movement::Continuous(velocity, left)) => {
-                let (pan, tilt) = if pan_tilt { (0.0, 0.0) } else { (velocity.pan, velocity.tilt) };
-                // Home Assistant ends its zooms with a Stop that names only pan and tilt.
-                let ends_zoom = zoom || (pan_tilt && (velocity.pan, velocity.tilt) == (0.0, 0.0));
-                run(Ptz { pan, tilt, zoom: if ends_zoom { 0.0 } else { velocity.zoom } }, left)
-            }
-            Some(rest) if !(pan_tilt && zoom) => {
-                let View { fov, vfov, .. } = *if zoom { &present } else { &view };
-                (rest, View { fov, vfov, ..if pan_tilt { present.clone() } else { view } })
-            }
-            _ => (Movement::JUMP, present.clone()),
-        },
+        PtzMove::Stop(PtzAxes { pan_tilt, zoom }) => {
+            // Home Assistant ends its zooms with a Stop that names only pan and tilt.
+            let zooms_alone = former.velocity.axes() == PtzAxes { pan_tilt: false, zoom: true }
+                && !PtzStatus::of(&present, &view).is_turning;
+            run(PtzAxes { pan_tilt, zoom: zoom || (pan_tilt && zooms_alone) }, Ptz::default(), former.timeout)
+        }
         PtzMove::Preset { ref name, speed } => {
             state.go_to_preset(&view.name, name)?;
-            glide(state.views[index].clone(), speed)
+            glide(PtzAxes::ALL, state.views[index].clone(), speed)
         }
         PtzMove::Home { speed } => {
             state.go_home(&view.name)?;
-            glide(state.views[index].clone(), speed)
+            glide(PtzAxes::ALL, state.views[index].clone(), speed)
         }
     };
-    state.views[index] = state.views[index].aimed_like(&target);
+    let timed_out = present.moved(movement.velocity, movement.timeout.as_secs_f64());
+    state.views[index] = state.views[index].aimed_like(&target.with_axes_of(&timed_out, movement.velocity.axes()));
     Ok(movement)
 }
 
-/// Returns a glide whose time grows with the distance, as a motor's does. Autotrackers fit a line to that.
-fn glide_time(from: &View, to: &View, speed: f64) -> Movement {
+/// Returns the time of a glide, which grows with the distance, as a motor's does. Autotrackers fit a line to that.
+fn glide_time(from: &View, to: &View, speed: f64) -> Duration {
     let (from, to) = (from.ptz_position(), to.ptz_position());
     let pan = (to.pan - from.pan).abs();
     let distance = pan.min(2.0 - pan).max((to.tilt - from.tilt).abs() / 2.0).max((to.zoom - from.zoom).abs());
-    Movement::Glide(Duration::from_secs_f64(
-        MIN_MOVE_SECONDS + FULL_MOVE_SECONDS * distance / speed.clamp(MIN_SPEED, 1.0),
-    ))
+    Duration::from_secs_f64(MIN_MOVE_SECONDS + FULL_MOVE_SECONDS * distance / speed.clamp(MIN_SPEED, 1.0))
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::*;
+use crate::optics::view::{Ptz, PtzAxes};
 use crate::settings::{self, Layer, Origin};
 
 /// A state file as the first release wrote it.
@@ -362,6 +363,48 @@ fn a_continuous_move_is_saved_only_where_it_stops_and_a_change_ends_it() {
     steering.finish();
     steering.confirm(Some(2));
     assert!((stopped + 0.019..120.0).contains(&yaw(&start(&file, &views, &[]))));
+}
+
+#[test]
+fn a_move_leaves_the_axes_that_it_omits_as_they_were_going() {
+    let (seconds, only_zoom) = (Duration::from_secs, PtzAxes { pan_tilt: false, zoom: true });
+    let slow_turn = PtzMove::Absolute { pan_tilt: Some([0.5, 0.0]), zoom: None, speed: 0.01 };
+    let slow_zoom = PtzMove::Absolute { pan_tilt: None, zoom: Some(1.0), speed: 0.01 };
+    let run_turn = PtzMove::Continuous { pan_tilt: Some([0.01, 0.0]), zoom: None, timeout: seconds(50) };
+    let run_zoom = PtzMove::Continuous { pan_tilt: None, zoom: Some(0.04), timeout: seconds(50) };
+    let step = Ptz { zoom: 1.0, ..Ptz::default() };
+    let step_zoom = PtzMove::Relative { step, axes: only_zoom, is_in_picture: false, speed: 0.01 };
+    let stop_turn = PtzMove::Stop(PtzAxes { pan_tilt: true, zoom: false });
+    let cases = [
+        (vec![&slow_turn, &run_zoom], [90.0, 10.0]),
+        (vec![&run_zoom, &slow_turn], [90.0, 10.0]),
+        (vec![&run_turn, &slow_zoom], [45.0, 10.0]),
+        (vec![&slow_zoom, &run_turn], [45.0, 10.0]),
+        (vec![&run_turn, &step_zoom], [45.0, 10.0]),
+        (vec![&slow_turn, &run_zoom, &PtzMove::Stop(PtzAxes { pan_tilt: false, zoom: true })], [90.0, 120.0]),
+        (vec![&slow_turn, &run_zoom, &stop_turn], [0.0, 10.0]),
+    ];
+    for (commands, [yaw, fov]) in cases {
+        let settings = settings::load(None, Layer::new(Origin::Flags).with("view", ["name=a,fov=120"])).unwrap();
+        let steering = Steering::new(Arc::new(SharedState::new(settings.scene(), None)), &settings);
+        commands.iter().for_each(|command| steering.move_view("a", command).unwrap());
+        let scene = steering.pipeline.scene.snapshot();
+        let after = |time| scene.view_at(&scene.scene.views[0], Instant::now() + seconds(time)).into_owned();
+        let (midway, end) = (after(6), after(100));
+        for (start, midway, end, wanted) in [(0.0, midway.yaw, end.yaw, yaw), (120.0, midway.fov, end.fov, fov)] {
+            let is_on_its_way = (midway - start).abs() > 1.0 && (midway - wanted).abs() > 5.0;
+            assert!((end - wanted).abs() < 5.0 && (is_on_its_way || wanted == start), "{commands:?}: {midway}, {end}");
+        }
+    }
+}
+
+#[test]
+fn a_sub_stream_needs_a_name_that_fits_in_its_token() {
+    let load = |len| {
+        settings::load(None, Layer::new(Origin::Flags).with("view", [format!("name={},sub=64x64", "a".repeat(len))]))
+    };
+    assert!(load(60).is_ok());
+    assert!(load(61).unwrap_err().to_string().contains("shorten it to 60 characters"));
 }
 
 #[test]
