@@ -9,6 +9,7 @@ use crate::base::address::{HTTP_PORT, listen_address};
 use crate::base::error::{Error, Result};
 use crate::base::spec::unquoted;
 use crate::diagnose::client;
+use crate::server::http::HUNG;
 
 const TIMEOUT: Duration = Duration::from_secs(4);
 
@@ -18,7 +19,7 @@ pub struct HealthFlags {
     #[arg(long, value_name = "ADDR", env = "WARPLINE_LISTEN")]
     listen: Option<String>,
 
-    /// Pass if the service answers at all, even while its camera is down
+    /// Pass even while the camera is down, unless the service has hung
     #[arg(long)]
     alive: bool,
 }
@@ -41,6 +42,7 @@ pub fn run(flags: &HealthFlags) -> Result<()> {
     let words = format!("{:.200}", body.trim().replace(char::is_control, " "));
     match status {
         200 => print(&format!("{words}\n")),
+        503 if body == HUNG => Err(Error::failed(format!("{words}; restart the service"))),
         503 if flags.alive => print(&format!("alive, but {words}\n")),
         503 => Err(Error::failed(format!("{words}; the service's log gives the cause"))),
         _ => {

@@ -44,6 +44,7 @@ pub use pull::{PullInput, Pulled};
 pub use render::{ASSUMED_FRAME_SIZE, DirectRenderer};
 pub use shared::{MotionWatch, SharedState};
 pub use state::health::InputStatus;
+pub use state::liveness::Progress;
 pub use state::movement::{Movement, Steered};
 pub use state::scene::{Scene, SceneSnapshot, Subject};
 pub use state::stats::Stats;

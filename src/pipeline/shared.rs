@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::deliver::{PictureRequest, RenderedView, Subscribers, Subscription};
 use super::state::health::InputHealth;
+use super::state::liveness::Liveness;
 use super::state::movement::{Movement, Steered};
 use super::state::scene::{Scene, SharedScene, Subject};
 use super::state::stats::Stats;
@@ -31,6 +32,7 @@ pub struct SharedState {
     pub sound: Arc<AudioBus>,
     pub health: InputHealth,
     pub stats: Stats,
+    pub liveness: Liveness,
     pub(super) views: ViewReports,
     /// The reason for each output that has ended while the run goes on.
     pub(super) ended_outputs: Arc<Mutex<Vec<String>>>,
@@ -50,6 +52,7 @@ impl SharedState {
             sound: Arc::default(),
             health: InputHealth::new(fps.unwrap_or(ASSUMED_FPS)),
             stats: Stats::default(),
+            liveness: Liveness::default(),
             views: ViewReports::default(),
             ended_outputs: Arc::default(),
             encoder_failure: OnceLock::new(),

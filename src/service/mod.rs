@@ -82,7 +82,7 @@ pub fn run(load: impl Fn() -> Result<Settings> + Send + Sync + 'static) -> Resul
     let size = settings.views.first().and_then(|view| view.size);
     let trial = settings.rtsp_listen.map(|_| spawn("encoder trial", move || _ = choice.choose(size))).transpose()?;
     let mut reloader = Reloader::new(Arc::new(load), &settings, &steering, &gate);
-    let (stats, mut notifier) = (&pipeline.stats, systemd::SystemdNotifier::ready());
+    let (stats, mut notifier) = (&pipeline.stats, systemd::SystemdNotifier::ready(&pipeline));
     let jpeg_decoder = settings.jpeg_decoder;
     let result =
         Pipeline { name, source, jpeg_decoder, backend, encoders, outputs, flow }.run(&pipeline, &stop, || {

@@ -8,7 +8,7 @@ use crossbeam_channel::RecvTimeoutError;
 use crate::backend::gpu;
 use crate::os::systemd;
 use crate::output::{Publication, alarms};
-use crate::pipeline::{InputStatus, SharedState};
+use crate::pipeline::{InputStatus, Progress, SharedState};
 
 const STATUS_PERIOD: Duration = Duration::from_secs(1);
 /// The status is cut to this length, because systemd ignores a message of more than 4096 bytes and would then go on
@@ -36,9 +36,8 @@ pub fn while_starting<T>(start: impl FnOnce() -> T) -> T {
 pub struct SystemdNotifier {
     /// The watchdog is fed this often, if the unit has one.
     period: Option<Duration>,
-    fed: Instant,
-    /// The loop counts of the capture and the transform when the watchdog was last fed.
-    rounds: [u64; 2],
+    /// How far the pipeline had got when the watchdog was last fed.
+    fed: Progress,
     /// The time at which the status line was last worked out, and its text.
     status: (Instant, String),
     stopping: bool,
@@ -46,21 +45,20 @@ pub struct SystemdNotifier {
 
 impl SystemdNotifier {
     /// Tells systemd that the service has started.
-    pub fn ready() -> Self {
+    pub fn ready(pipeline: &SharedState) -> Self {
         systemd::notify_ready(Some("starting"));
-        let now = Instant::now();
+        let fed = Progress::of(&pipeline.stats);
         let period = systemd::watchdog_timeout().map(|limit| limit / 4);
-        Self { period, fed: now, rounds: [0; 2], status: (now, String::new()), stopping: false }
+        Self { period, fed, status: (fed.at, String::new()), stopping: false }
     }
 
     /// Updates the status line and feeds the watchdog. The watchdog is fed only if both the capture and the transform
     /// loop have run since the last time, or if the driver is compiling.
     pub fn tick(&mut self, pipeline: &SharedState, publications: &[Arc<Publication>], stopping: bool) {
-        let rounds = [pipeline.stats.capture_rounds.get(), pipeline.stats.render_rounds.get()];
-        let alive = (rounds[0] > self.rounds[0] && rounds[1] > self.rounds[1]) || gpu::is_compiling();
-        if alive && self.period.is_some_and(|period| self.fed.elapsed() >= period) {
+        let progress = Progress::of(&pipeline.stats);
+        if progress.follows(self.fed) && self.period.is_some_and(|period| self.fed.at.elapsed() >= period) {
             systemd::feed_watchdog();
-            (self.fed, self.rounds) = (Instant::now(), rounds);
+            self.fed = progress;
         }
         if self.status.0.elapsed() >= STATUS_PERIOD {
             let line =

@@ -2,7 +2,9 @@
 
 use std::io::{Read, Write};
 use std::net::TcpListener;
+use std::time::{Duration, Instant};
 
+use crate::outside::need;
 use crate::rig::{Outcome, Rig};
 use crate::served::{CLIP, Served, eventually, with_clip};
 
@@ -35,6 +37,28 @@ fn a_service_without_its_camera_is_only_alive() {
         rig.run(&format!("health --alive --listen {}", served.address)).expect(0, "").stdout,
         b"alive, but no frames\n"
     );
+}
+
+#[test]
+fn a_hung_gpu_is_not_alive_but_a_camera_that_is_down_as_long_is() {
+    let Some(simulator) = need("simulator", std::env::var("WARPLINE_TEST_SIMULATOR").ok()) else { return };
+    let rig = with_clip();
+    let waiting = Served::start(&rig, &format!("-i http://127.0.0.1:{}/absent", free_port()));
+    let mut command = rig.command(&format!("{CLIP} --backend cuda --fps 10 --view size=16x16 -o out.jpg"));
+    command.env("LD_LIBRARY_PATH", format!("{simulator}/10.2")).env("XAVIER_SIM_FAIL", "cuLaunchKernel:-2@10");
+    let hung = Served::spawn(&mut command);
+    let ask = |served: &Served| rig.run(&format!("health --alive --listen {}", served.address));
+    let start = Instant::now();
+    loop {
+        ask(&waiting).expect(0, "");
+        if ask(&hung).status != Some(0) || start.elapsed().as_secs() > 90 {
+            break;
+        }
+        std::thread::sleep(Duration::from_secs(1));
+    }
+    assert!(start.elapsed().as_secs() >= 30);
+    ask(&hung).expect(1, "the pipeline has hung; restart the service");
+    ask(&waiting).expect(0, "");
 }
 
 #[test]

@@ -60,7 +60,7 @@ spec:
               port: http
             periodSeconds: 2
             failureThreshold: 300
-          # /healthz fails while the camera is down, which a restart cannot mend. This probe asks only for an answer.
+          # /healthz fails while the camera is down, which a restart cannot mend. This probe fails only on a hang.
           livenessProbe:
             exec:
               command: [warpline, health, --alive]

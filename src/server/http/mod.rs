@@ -22,6 +22,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use context::ServedState;
+pub use status::HUNG;
 use tokio::sync::Semaphore;
 
 use self::context::ServerContext;

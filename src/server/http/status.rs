@@ -7,10 +7,14 @@ use super::context::ServerContext;
 use super::reply::{self, Reply};
 use crate::output::alarms;
 
+/// `warpline health --alive` fails on this answer, because only a restart helps.
+pub const HUNG: &str = "the pipeline has hung\n";
+
 /// This route needs no token, so it leaves the cause of any trouble to `/state`.
 pub fn health(server: &ServerContext) -> Reply {
     let pipeline = &server.served.pipeline;
     let (status, text) = match pipeline.health.status().online {
+        _ if pipeline.liveness.has_hung(&pipeline.stats) => (StatusCode::SERVICE_UNAVAILABLE, HUNG),
         true if pipeline.has_every_view_failed() => (StatusCode::SERVICE_UNAVAILABLE, "no view can be rendered\n"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "no frames\n"),
         true if alarms(&server.served.publications).is_empty() => (StatusCode::OK, "ok\n"),

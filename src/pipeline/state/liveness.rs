@@ -1,0 +1,41 @@
+//! Tells a pipeline that has hung from one that only waits for its camera.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use super::stats::Stats;
+use crate::backend::gpu;
+use crate::base::sync::lock;
+
+/// This is also the timeout of the watchdog in the systemd unit.
+const HANG_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The loop counts of the capture and the transform at one moment.
+#[derive(Clone, Copy)]
+pub struct Progress {
+    pub at: Instant,
+    rounds: [u64; 2],
+}
+
+impl Progress {
+    pub fn of(stats: &Stats) -> Self {
+        Self { at: Instant::now(), rounds: [stats.capture_rounds.get(), stats.render_rounds.get()] }
+    }
+
+    /// Returns whether both loops have run since `earlier`. They are excused while the driver compiles.
+    pub fn follows(self, earlier: Self) -> bool {
+        (self.rounds[0] > earlier.rounds[0] && self.rounds[1] > earlier.rounds[1]) || gpu::is_compiling()
+    }
+}
+
+/// Remembers the last progress that a health check has seen. It needs no thread, which could hang too.
+#[derive(Default)]
+pub struct Liveness(Mutex<Option<Progress>>);
+
+impl Liveness {
+    pub fn has_hung(&self, stats: &Stats) -> bool {
+        let (mut seen, now) = (lock(&self.0), Progress::of(stats));
+        seen.take_if(|earlier| now.follows(*earlier));
+        seen.get_or_insert(now).at.elapsed() >= HANG_TIMEOUT
+    }
+}
