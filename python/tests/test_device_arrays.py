@@ -141,6 +141,19 @@ def test_numpy_shares_one_on_the_cpu_by_dlpack(dtype):
     expected[1, 1, 0] = 99
     assert shared.dtype == dtype and shared.tolist() == expected.tolist()
     assert reversed_copy.tolist() == VALUES[::-1].tolist()
+    assert np.from_dlpack(wl.to_device(np.ones((0, 3), dtype), "cpu")).shape == (0, 3)
+
+
+@pytest.mark.parametrize("index", [0, -1, None])
+def test_a_foreign_array_on_the_cpu_may_give_any_device_index(index):
+    class Foreign:
+        def __dlpack_device__(self):
+            return 1, index
+
+        def __array__(self, *_, **__):
+            return VALUES
+
+    assert np.asarray(wl.to_device(Foreign(), "cpu")).tolist() == VALUES.tolist()
 
 
 def test_memory_is_reused_and_given_back(gpu):

@@ -64,6 +64,8 @@ def test_calls_take_and_fill_their_arrays(torch, cupy):
     assert double(torch.zeros((0, 2), device="cuda")).shape == (0, 2)
     assert double(torch.tensor([1, 2])).tolist() == [2, 4]
     assert torch.from_dlpack(result[::-1]).tolist() == [[4, 10], [2, 8], [0, 6]]
+    assert torch.from_dlpack(result[:0]).shape == cupy.from_dlpack(result[:0]).shape == (0, 2)
+    assert torch.from_dlpack(result.__dlpack__(stream=0)).tolist() == [[0, 6], [2, 8], [4, 10]]
     with pytest.raises(TypeError, match="float16; convert it"):
         double(out.half())
     with pytest.raises(BufferError, match="detach"):

@@ -147,6 +147,7 @@ impl Array {
         let tensor = if is_copy { self.0.copied_to(py, place)? } else { self.0.clone() };
         match (place, stream) {
             (Place::Gpu(_), Some(..-1)) => return Err(PyValueError::new_err("the stream is not one of CUDA's")),
+            // DLPack forbids stream 0, but older PyTorch passes it for the legacy stream, so it is taken as that.
             (Place::Gpu(gpu), Some(stream)) if stream > LEGACY_STREAM as isize => {
                 Gpu::check_fork()?;
                 // SAFETY: DLPack has the consumer name a live stream on the array's device.

@@ -158,7 +158,8 @@ fn capsule<M: Managed>(py: Python<'_>, tensor: Tensor, flags: u64) -> PyResult<B
     let strides = tensor.strides().iter().map(|stride| *stride as i64 / dtype.size() as i64);
     let numbers: Vec<i64> = tensor.shape().iter().map(|len| *len as i64).chain(strides).collect();
     let described = DlTensor {
-        data: tensor.address() as *mut c_void,
+        // DLPack asks for a null pointer if there are no elements.
+        data: if tensor.len() == 0 { std::ptr::null_mut() } else { tensor.address() as *mut c_void },
         device: device_of(tensor.place()).into(),
         ndim: rank as i32,
         code: TYPE_CODES.iter().find(|row| row.0 == dtype.kind()).map_or(0, |row| row.1),
@@ -182,8 +183,9 @@ fn capsule<M: Managed>(py: Python<'_>, tensor: Tensor, flags: u64) -> PyResult<B
 pub fn import(array: &Bound<PyAny>) -> PyResult<Option<Tensor>> {
     let py = array.py();
     let Some(device) = array.getattr_opt(intern!(py, "__dlpack_device__"))? else { return Ok(None) };
-    let (CUDA | CUDA_MANAGED, index) = device.call0()?.extract::<(i32, u32)>()? else { return Ok(None) };
-    let (place, options) = (Place::Gpu(Gpu::get(py, index)?), PyDict::new(py));
+    // The index of a CPU may be anything, such as -1 or None.
+    let (CUDA | CUDA_MANAGED, index) = device.call0()?.extract::<(i32, Bound<PyAny>)>()? else { return Ok(None) };
+    let (place, options) = (Place::Gpu(Gpu::get(py, index.extract()?)?), PyDict::new(py));
     options.set_item(intern!(py, "stream"), LEGACY_STREAM)?;
     options.set_item(intern!(py, "max_version"), (1, 0))?;
     let ask = || array.call_method(intern!(py, "__dlpack__"), (), Some(&options));

@@ -12,7 +12,7 @@ from .bounds import exact_bounds
 from .builder import Builder
 from .dtypes import fits
 from .nodes import Node
-from .values import NEAR, Estimate, Number, bounds, cast, estimate_of, number, require_fit
+from .values import NEAR, Estimate, Number, bounds, cast, estimate_of, number, require_fit, size_of
 
 _GROWING = ("multiply", "power", "left_shift")
 _DIVIDING = ("floor_divide", "remainder", "right_shift")
@@ -99,12 +99,6 @@ def compare(builder: Builder, operation: str, left: Any, right: Any) -> Node:
 def low_bits(builder: Builder, value: Any) -> Node:
     """The int64 of a Python integer, with no check that it is whole."""
     return value.node if estimate_of(value) else cast(builder, value, "int64")
-
-
-def size_of(builder: Builder, value: Any) -> Node:
-    """The float64 that is near an integer."""
-    estimate = estimate_of(value)
-    return estimate.value if estimate else cast(builder, value, "float64")
 
 
 def _is_whole(builder: Builder, value: Any) -> Node:

@@ -27,6 +27,7 @@ from .values import (
     is_complex,
     is_real,
     number,
+    size_of,
     type_of,
 )
 
@@ -190,8 +191,7 @@ def flatten(builder: Builder, template: Any, value: Any) -> list[Node]:
     if isinstance(template, Slot):
         value = False if value is UNBOUND else value
         if template.has_estimate:
-            estimate = estimate_of(value)
-            return [cast(builder, value, "int64"), estimate.value if estimate else cast(builder, value, "float64")]
+            return [cast(builder, value, "int64"), size_of(builder, value)]
         return [convert(builder, value, template.stored_as())]
     if isinstance(template, Complex):
         pairs = zip((template.real, template.imag), (value.real, value.imag) if is_complex(value) else (value, 0.0))

@@ -165,6 +165,12 @@ def estimate_of(value: Any) -> Estimate | None:
     return value.estimate if type(value) is Number else None
 
 
+def size_of(builder: Builder, value: Any) -> Node:
+    """The float64 that is near an integer."""
+    estimate = estimate_of(value)
+    return estimate.value if estimate else cast(builder, value, "float64")
+
+
 def require_whole(builder: Builder, value: Any) -> None:
     """Fails where a Python integer has become a fraction."""
     if estimate := estimate_of(value):
