@@ -40,7 +40,7 @@ function read_word(    value) {
 
 function report(offset, value) {
     gsub(/[\t\r\n]/, " ", value)
-    gsub(/^ +| +$/, "", value)
+    gsub("^( |\302\240)+|( |\302\240)+$", "", value)
     print offset "\t" tolower(key[depth]) "\t" value
 }
 

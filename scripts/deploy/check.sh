@@ -90,7 +90,7 @@ check_unit_limits() {
     port=$(split_address "$(setting "$1" listen)" 8080) port=${port#* }
     [[ ! $port =~ ^[1-9][0-9]{0,3}$ ]] || ((port >= 1024)) ||
         doubt "listen has port $port, and the service has no privilege for a port below 1024; choose one such as 8080"
-    "$repo/systemd/toml-values.sh" <"$1/warpline.toml" | while IFS=$'\t' read -r _ key value; do
+    toml_values "$1/warpline.toml" | while IFS=$'\t' read -r _ key value; do
         [[ $key != output || $value == [/~-]* || $value == *://* ]] ||
             say "warning: the output $value lies in /etc/warpline, where the service cannot write; start it with /var/lib/warpline/"
     done

@@ -31,7 +31,7 @@ spec_path() {
 # The last comes first, so that replacing one path leaves the other offsets true.
 named_files() {
     local offset key value path formula=$'(^|,) *([Mm][Aa][Pp]|[Cc][Oo][Ll][Oo][Rr]) *= *(" *@[^"]*|\' *@[^\']*|@[^,]*)(.*)'
-    "$repo/systemd/toml-values.sh" <"$1" | sort -rn | while IFS=$'\t' read -r offset key value; do
+    toml_values "$1" | sort -rn | while IFS=$'\t' read -r offset key value; do
         key=${key#setup.} path=''
         case ${key//-/_} in
             lens | input) path=$(spec_path "$key" "$value" "$2") ;;

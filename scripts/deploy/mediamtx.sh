@@ -63,8 +63,10 @@ stage_rtsp() {
     [[ -s $1/rtsp-password ]] || { od -An -N16 -tx1 /dev/urandom | tr -d ' \n' && echo; } >"$1/rtsp-password"
     ! has_rtsp_output "$file" || return 0
     text=$(plain_text "$file" | LC_ALL=C awk -v item="\"$rtsp_output\"" -v q="'" '
-        /^[ \t]*\[/ { tables = 1 }
-        !tables && match($0, "^[ \t]*[\"" q "]?output[\"" q "]?[ \t]*=[ \t]*") {
+        # A no-break space has two bytes, so two spaces in its place keep the columns.
+        { plain = tolower($0); gsub("\302\240", "  ", plain) }
+        plain ~ /^[ \t]*\[/ { tables = 1 }
+        !tables && match(plain, "^[ \t]*[\"" q "]?output[\"" q "]?[ \t]*=[ \t]*") {
             found = 1
             key = substr($0, 1, RLENGTH) "[" item ", "
             value = substr($0, RLENGTH + 1)

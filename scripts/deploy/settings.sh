@@ -18,28 +18,21 @@ edited_text() (
     esac | plain_text /dev/stdin | LC_ALL=C tr '\r' '\n' | LC_ALL=C sed 's/^ *```.*//'
 )
 
-# `toml_value FILE KEY` prints the value of a top-level string, number or boolean. As in warpline, a
-# key may be written in any letter case, and with hyphens.
-toml_value() (
-    shopt -s nocasematch
-    local line gap='[[:space:]]*' mark=$'\xef\xbb\xbf'
-    local key="^${gap}[\"']?${2//_/[-_]}[\"']?$gap=$gap" table="^$gap\\["
-    local basic=$key'"(([^"\]|\\.)*)"' literal="$key'([^']*)'" bare="$key([^#[:space:]]*)"
-    [[ -f $1 ]] || return 0
-    while IFS= read -r line || [[ -n $line ]]; do
-        line=${line#"$mark"}
-        if [[ $line =~ $table ]]; then
-            break
-        elif [[ $line =~ $basic ]]; then
-            # `read` without -r removes the backslash escapes.
-            # shellcheck disable=SC2162
-            IFS= read line <<<"${BASH_REMATCH[1]}"
-            printf '%s\n' "$line"
-        elif [[ $line =~ $literal || $line =~ $bare ]]; then
-            printf '%s\n' "${BASH_REMATCH[1]}"
-        fi
-    done <"$1"
-)
+# The scanner lies beside this file on the device. It is kept in memory, because the device still
+# reads its settings after a confirmed change has deleted this folder.
+toml_scanner=$(cd "$(dirname "${BASH_SOURCE[0]}")" && { cat toml-values.sh 2>/dev/null || cat ../../systemd/toml-values.sh; })
+
+# `toml_values FILE` prints "OFFSET KEY VALUE", with tabs, for each value in the file.
+toml_values() { sh -c "$toml_scanner" <"$1"; }
+
+# `toml_value FILE KEY` prints the value of a string, number or boolean. As in warpline, the file may
+# have the key in any letter case, and with hyphens.
+toml_value() {
+    [[ ! -f $1 ]] || toml_values "$1" | LC_ALL=C awk -F '\t' -v key="$2" '{ gsub(/-/, "_", $2) } $2 == key { print $3 }'
+}
+
+# Succeeds for the words that turn one of warpline's switches on.
+is_on() { [[ $1 =~ ^([Tt][Rr][Uu][Ee]|[Yy][Ee][Ss]|[Oo][Nn]|1)$ ]]; }
 
 # `set_key FILE KEY VALUE` sets a top-level string, or removes the key if VALUE is empty. All other
 # lines stay as they are.
@@ -48,9 +41,15 @@ set_key() {
     [[ $(toml_value "$1" "$2") != "$3" ]] || return 0
     [[ -z $3 ]] || line="$2 = \"$(printf '%s\n' "$3" | sed 's/[\\"]/\\&/g')\""
     text=$(plain_text "$1" | LINE=$line LC_ALL=C awk -v key="${2//_/[-_]}" -v q="'" '
-        /^[ \t]*\[/ { tables = 1 }
-        !tables && tolower($0) ~ "^[ \t]*[\"" q "]?" key "[\"" q "]?[ \t]*=" {
+        # A replaced string may go on for several lines, up to its closing quotes.
+        closing { if (index($0, closing)) closing = ""; next }
+        { plain = tolower($0); gsub("\302\240", " ", plain) }
+        plain ~ /^[ \t]*\[/ { tables = 1 }
+        !tables && plain ~ "^[ \t]*[\"" q "]?" key "[\"" q "]?[ \t]*=" {
             found = 1
+            sub(/^[^=]*=[ \t]*/, "", plain)
+            quotes = substr(plain, 1, 3)
+            if ((quotes == "\"\"\"" || quotes == q q q) && !index(substr(plain, 4), quotes)) closing = quotes
             if (ENVIRON["LINE"] == "") next
             $0 = ENVIRON["LINE"]
         }
@@ -86,22 +85,23 @@ pick_input() { echo /dev/video0; }
 
 # `refuse_override DIR KEY` fails if something in DIR would silently win over the option for KEY.
 refuse_override() {
-    local in_setup='^[[:space:]]*\[ *[Ss]etup *\]/,/^[[:space:]]*\['
     [[ -z $(env_value "$1" "$2") ]] || die "warpline.env sets $2, which would override --$2; remove it there"
     [[ $2 != layout ]] || ! grep -aqi '^ *\[ *setup\.views' "$1/warpline.toml" || die "the [setup] table has views, which would override --layout; remove them there"
-    [[ -z $(LC_ALL=C sed -n "/$in_setup/{/^ *$2 *=/p;}" "$1/warpline.toml") ]] ||
-        die "the [setup] table sets $2, which would override the option; remove it there"
+    [[ -z $(toml_value "$1/warpline.toml" "setup.$2") ]] || die "the [setup] table sets $2, which would override the option; remove it there"
 }
 
 # `stage_token DIR` installs the --token-file. Without one, it keeps the existing authentication
 # settings, or else generates a token.
 stage_token() {
-    local file=$1/warpline.toml
+    local file=$1/warpline.toml variable
     if [[ -n $token_file ]]; then
+        variable=$(env_value "$1" token_file)
+        [[ -z $variable || $variable == /etc/warpline/token ]] ||
+            die "warpline.env sets token_file, which would override --token-file; remove it there"
         plain_text "$token_file" >"$1/token"
         set_key "$file" token ''
-        [[ $(toml_value "$file" no_auth) != true ]] || set_key "$file" no_auth ''
-    elif [[ -n $(setting "$1" token)$(setting "$1" token_file) || $(setting "$1" no_auth) == true ]]; then
+        ! is_on "$(toml_value "$file" no_auth)" || set_key "$file" no_auth ''
+    elif [[ -n $(setting "$1" token)$(setting "$1" token_file) ]] || is_on "$(setting "$1" no_auth)"; then
         [[ $(setting "$1" token_file) == token ]] || return 0
     fi
     [[ -s $1/token ]] || { od -An -N16 -tx1 /dev/urandom | tr -d ' \n' && echo; } >"$1/token"

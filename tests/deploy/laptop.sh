@@ -56,8 +56,10 @@ gives 1 'below 1024' --dry-run --listen :80 a@b
 gives 1 'linux_arm64' --dry-run --package some.deb --with-mediamtx arm32 a@b
 echo 'output = "clips/{time}.mp4"' >relative.toml
 gives 0 'cannot write' --dry-run --config relative.toml a@b
-printf '%s\n' '[setup]' 'mount = "wall"' >pasted.toml
-gives 1 '[setup] table sets mount' --dry-run --config pasted.toml --mount floor a@b
+for text in $'[setup]\nmount = "wall"' $'[SETUP]\n\t"Mount" = "wall"' 'setup.mount = "wall"'; do
+    echo "$text" >pasted.toml
+    gives 1 '[setup] table sets mount' --dry-run --config pasted.toml --mount floor a@b
+done
 
 # A wrong package is refused, also on a laptop that has no dpkg.
 make_package other.deb ffmpeg arm64
@@ -126,6 +128,27 @@ rm -r etc
 echo 'no_auth = true' >site/site.toml
 stage --config site/site.toml
 holds 'rtsp_listen = "0.0.0.0:8554"' 'listen = "0.0.0.0:8080"' 'input = "/dev/video0"' 'no_auth = true'
+
+# Whatever warpline reads like a clean file is staged like one.
+for line in 'no_auth = True' 'No-Auth = "yes"' $'\xc2\xa0no_auth\xc2\xa0=\xc2\xa01\xc2\xa0'; do
+    rm -r etc
+    printf '%s\n' "$line" "input = '''demo'''" $'listen =\xc2\xa09090' >site/typed.toml
+    stage --config site/typed.toml
+    holds 'rtsp_listen = "127.0.0.1:8554"' "$line" "input = '''demo'''" $'listen =\xc2\xa09090'
+done
+printf '%s\n' 'input = """' 'gst:a !' 'b"""' $'Mount\xc2\xa0= "wall"' 'no_auth = "on"' >site/typed.toml
+stage --config site/typed.toml --input demo --mount floor --rtsp-listen off --token-file secret
+holds 'token_file = "token"' 'rtsp_listen = "off"' 'listen = "0.0.0.0:8080"' 'input = "demo"' 'mount = "floor"'
+echo 'WARPLINE_TOKEN_FILE=/etc/warpline/token' >etc/warpline.env
+stage --token-file secret || die "a variable that names the same token is refused"
+echo 'WARPLINE_TOKEN_FILE=/etc/site/token' >etc/warpline.env
+! stage --token-file secret || die "a new token is accepted, though the old one would stay in use"
+says 'would override --token-file'
+rm -r etc && stage --config site/site.toml
+
+# The device reads its settings once more after the folder of its scripts is gone.
+mkdir job && cp "$scripts"/deploy/{settings,rtsp-listen}.sh "$scripts/../systemd/toml-values.sh" job
+[[ $(bash -euc 'source job/settings.sh; rm -r job; setting etc listen') == 0.0.0.0:8080 ]] || die "the device cannot read its settings"
 
 # `serves ADDRESS OPTIONS...` applies the options, and expects that rtsp_listen, or none if it is
 # empty.
@@ -216,6 +239,8 @@ publishes "#output = [$url]" "output = [$url]"$'\n'"#output = [$url]" "#output =
 publishes 'output = "a\"#.jpg" # "b"' "output = [$url, "'"a\"#.jpg"] # "b"' 'output = ["a\"#.jpg"] # "b"'
 publishes $'\xef\xbb\xbf"output"=\x27a.jpg\x27\r' "\"output\"=[$url, 'a.jpg']" "\"output\"=['a.jpg']"
 publishes $'output = [# all\n  "a.jpg",\n]' "output = [$url, "$'# all\n  "a.jpg",\n]' $'output = [# all\n  "a.jpg",\n]'
+key=$'Output\xc2\xa0=\xc2\xa0'
+publishes "$key'a.jpg'" "${key}[$url, 'a.jpg']" "${key}['a.jpg']"
 grep -qxE '[0-9a-f]{32}' etc/rtsp-password || die "no password was made"
 echo 'WARPLINE_OUTPUT=a.jpg' >etc/warpline.env
 ! rtsp stage_rtsp etc || die "an output that a variable overrides is accepted"

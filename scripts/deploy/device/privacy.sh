@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2154
-# Refuses a change that would drop privacy masks, unless it is forced.
+# Refuses a rollback or an older package that would drop privacy masks, unless it is forced. Any other
+# change that drops one gets a warning.
 
 masks() { bash "$here/masks.sh" "$@"; }
 
