@@ -6,6 +6,8 @@
 # The files are the programs for aarch64 Linux, x86-64 Linux and Windows, a Python wheel for each of those, two Debian
 # packages and the crate. It publishes nothing. `scripts/test.sh release` installs and tries each file.
 set -euo pipefail
+# Without this, a failed copy inside `$(stage ...)` would leave an archive that lacks the file.
+shopt -s inherit_errexit
 # shellcheck source=scripts/lib/tools.sh
 source "$(dirname "$0")/lib/tools.sh"
 
