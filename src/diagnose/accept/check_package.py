@@ -33,9 +33,9 @@ def scans(target: str) -> None:
     for array in map(np.nan_to_num, samples()):
         exact = array.astype("float64") if array.dtype.kind == "f" else array
         tolerance = 1e-6 * np.abs(exact).sum() if array.dtype == "float32" else 1e-2
-        for name in ("sum", "cumsum", "min", "max"):
+        for name, atol in (("sum", tolerance), ("cumsum", tolerance), ("min", 0), ("max", 0)):
             found, expected = getattr(wl, name)(array, axis=0, target=target), getattr(np, name)(exact, axis=0)
-            np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance, err_msg=name)
+            np.testing.assert_allclose(found, expected, rtol=0, atol=atol, err_msg=name)
         np.testing.assert_array_equal(wl.histogram(exact, 50, target=target)[0], np.histogram(exact, 50)[0])
 
 

@@ -61,6 +61,7 @@ fn read_output(socket: Socket, deadline: Instant, lines: &mut Vec<String>) -> io
         match line.strip_prefix(VERDICT_PREFIX) {
             Some(verdict) => return Ok(serde_json::from_str(verdict).ok()),
             None if lines.len() < MAX_LINES => lines.push(line.into_owned()),
+            None if lines.len() == MAX_LINES => lines.push("(the rest of the output is left out)\n".to_owned()),
             None => {}
         }
     }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use super::redact::Redactor;
 use super::{AcceptOptions, Verdict};
 use crate::base::error::{Error, Result};
+use crate::os::host;
 
 /// The result of one step.
 pub struct StepResult {
@@ -47,7 +48,7 @@ pub struct AcceptanceReport {
 
 impl AcceptanceReport {
     pub fn new(options: &AcceptOptions, steps: Vec<&'static str>, is_partial: bool) -> Self {
-        let own_host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+        let own_host = host::name().unwrap_or_default();
         let redactor = Redactor::new(options.camera.as_deref().unwrap_or_default(), &own_host);
         Self { path: options.report.clone(), redactor, steps, is_partial, entries: Vec::new() }
     }
