@@ -1,5 +1,5 @@
-//! Windows cannot fork, so the child is a second run of the same command line, which turns off where its parent
-//! started it. That suits only a command that starts one child, and has changed nothing before.
+//! Windows cannot fork, so the child is a second run of the same command line, which does the child's work when it
+//! reaches `ForkedChild::start`. That suits only a command that starts one child, and has changed nothing before.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;

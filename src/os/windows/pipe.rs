@@ -1,4 +1,4 @@
-//! Pipes and the standard streams on Windows. Nothing signals that such a pipe has data, so a wait looks repeatedly.
+//! Pipes and the standard streams on Windows. Nothing signals that such a pipe has data, so a wait polls it.
 #![allow(unsafe_code)]
 
 use std::fs::File;
@@ -15,7 +15,7 @@ use windows_sys::Win32::System::Pipes::{CreatePipe, PeekNamedPipe};
 
 use super::status::check;
 
-/// A wait only yields for this long, because the next part of a frame usually follows at once.
+/// For this long a wait yields instead of sleeping, because the next part of a frame usually follows at once.
 const BUSY_WAIT: Duration = Duration::from_micros(100);
 const MAX_SLEEP: Duration = Duration::from_millis(4);
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use socket2::Socket;
 
-/// Windows does that unasked. Its `SO_REUSEADDR` would let two programs listen on one port.
+/// A lingering connection blocks no listener here, and `SO_REUSEADDR` would let two programs listen on one port.
 pub fn prepare_listener(socket: &Socket) -> io::Result<()> {
     // With this, `[::]` takes IPv4 too, as on Linux. It fails harmlessly on an IPv4 socket.
     let _ = socket.set_only_v6(false);
