@@ -6,23 +6,12 @@ import json
 import shutil
 import subprocess
 import sys
-from html import escape
 from pathlib import Path
 from typing import Any
 
+from chart import chart, ratios_in
+
 HERE = Path(__file__).parent
-TITLE = "4K to 1080p JPEG, and the ceiling job: times as fast as the peer"
-CHARTED = {
-    "one_view": "1 view, against NPP + nvJPEG",
-    "four_views": "4 views, against NPP + nvJPEG",
-    "views_per_second": "Views a second, against NPP + nvJPEG",
-    "four_views_device": "Upload and 4 views, against NPP + nvJPEG",
-    "mjpeg_frames_per_second": "MJPEG frames a second, against NPP + nvJPEG",
-    "ceiling": "The ceiling job, against NPP + nvJPEG",
-    "cpu_process": "CPU, whole process, against ffmpeg",
-    "cpu_frame": "CPU, one frame, against OpenCV",
-    "cpu_ceiling_process": "CPU time of the ceiling job, against ffmpeg",
-}
 
 
 def table(results: dict[str, Any]) -> str:
@@ -31,32 +20,6 @@ def table(results: dict[str, Any]) -> str:
         beside = f"{row['peer']:g} | {row['ratio']:.1f}x" if "peer" in row else "|"
         lines.append(f"| {row['work']} | {row['value']:g} {row['unit']} | {beside} |")
     return "\n".join([*lines, "", *results["notes"], ""])
-
-
-def chart(rows: list[dict[str, Any]]) -> str:
-    """Returns an SVG bar chart of warpline's speed relative to each peer."""
-    bars = [(label, row["ratio"]) for key, label in CHARTED.items() for row in rows if row.get("id") == key]
-    left, top, bottom = 350, 44, 44 + 28 * len(bars)
-    scale = 370 / max([1, *(ratio for _, ratio in bars)])
-    parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 780 {bottom + 30}"',
-        ' font-family="sans-serif" font-size="13">',
-        '<rect width="100%" height="100%" fill="white"/>',
-        f'<text x="12" y="24" font-size="15" font-weight="bold">{TITLE}</text>',
-    ]
-    for index, (label, ratio) in enumerate(bars):
-        y, colour = top + 28 * index, "#7a8794" if label.startswith("CPU") else "#1f6fb5"
-        parts += [
-            f'<text x="{left - 8}" y="{y + 15}" text-anchor="end">{escape(label)}</text>',
-            f'<rect x="{left}" y="{y}" width="{ratio * scale:.0f}" height="20" fill="{colour}"/>',
-            f'<text x="{left + ratio * scale + 6:.0f}" y="{y + 15}">{ratio:.1f}x</text>',
-        ]
-    peer = f"{left + scale:.0f}"
-    parts += [
-        f'<path d="M{peer} {top - 6}V{bottom}" stroke="black" stroke-dasharray="3"/>',
-        f'<text x="{peer}" y="{bottom + 16}" text-anchor="middle">the peer</text>',
-    ]
-    return "\n".join([*parts, "</svg>\n"])
 
 
 def main() -> None:
@@ -98,7 +61,7 @@ def main() -> None:
         if "rows" in results[name]:
             print(table(results[name]), flush=True)
     (out / "results.json").write_text(json.dumps(results, indent=1))
-    (out / "speed.svg").write_text(chart([row for part in results.values() for row in part.get("rows", [])]))
+    (out / "speed.svg").write_text(chart(ratios_in(results)))
     if failed:
         raise SystemExit(f"these failed, or missed a target: {', '.join(failed)}")
 

@@ -141,6 +141,10 @@ def main() -> None:
         "ffmpeg": asdict(theirs),
         "latency_ms": median,
         "live_megabytes": live_megabytes,
+        "rows": [
+            {"id": "route_cpu_time", "ratio": ratio},
+            {"id": "route_frames_per_second", "ratio": ours.fps / theirs.fps},
+        ],
     }
     (out / "video-route.json").write_text(json.dumps(report, indent=1))
     megabytes = max(ours.megabytes, live_megabytes)
