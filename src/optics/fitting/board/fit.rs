@@ -17,6 +17,8 @@ use crate::optics::geometry::{Lens, Point, angle_of};
 
 /// A board that has moved by less than this share of a square only repeats an earlier one.
 const MIN_MOVEMENT: f64 = 0.25;
+/// A model that is this many degrees from the best fit is of no use to any program.
+const MAX_MODEL_DIFFERENCE: f64 = 10.0;
 
 /// What became of one sighting. Errors are RMS, in pixels.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -131,6 +133,11 @@ fn fit_other_model(
              {apart:.1}°; use --model kb unless another program needs this one"
         )
     });
+    if note.is_some() && apart > MAX_MODEL_DIFFERENCE {
+        return Err(Error::failed(format!(
+            "`{name}` cannot describe this lens, since it puts rays up to {apart:.0}° from where they are; use --model kb"
+        )));
+    }
     // A model with few parameters is sure of itself even where it is wrong.
     let least = if note.is_some() { apart } else { 0.0 };
     let (covered, edge) = (

@@ -184,6 +184,13 @@ fn a_model_that_does_not_suit_the_lens_is_called_out() {
 }
 
 #[test]
+fn a_model_that_is_many_degrees_wrong_is_refused() {
+    let studio = studio("equidistant,fov=140,radius=238,cx=316,cy=241", 1);
+    let error = fit_board(&varied(&studio, 8), &studio.backdrop(), BoardModel::Pinhole).unwrap_err().to_string();
+    assert!(error.contains("from where they are; use --model kb"), "{error}");
+}
+
+#[test]
 fn bent_boards_stray_corners_and_repeats_are_dropped() {
     let studio = studio(LENSES[3], 1);
     let mut boards = varied(&studio, 10);
