@@ -66,6 +66,10 @@ for file in warpline.toml recovery.conf; do put 644 "$repo/packaging/$file" "usr
 for file in postinst prerm postrm; do put 755 "$repo/packaging/$file.sh" "DEBIAN/$file"; done
 # The docs keep their folders, so that the links to other pages and to pictures work.
 for file in "$repo"/docs/*.md "$repo"/docs/*/*; do put 644 "$file" "usr/share/doc/warpline/${file#"$repo"/docs/}"; done
+for file in "$repo"/examples/{*.rs,formulas/*/*}; do put 644 "$file" "usr/share/doc/warpline/${file#"$repo"/}"; done
+# Links that leave the docs folder are pointed at the package's files, or become plain text.
+sed -Ei -e 's#\(\.\./\.\./examples#(../examples#g' -e 's#\(\.\./\.\./(LICENSE|NOTICES\.txt)\)#(../copyright)#g' \
+    -e 's#\[([^]]*)\]\(\.\./\.\./[^)]*\)#\1#g' "$root"/usr/share/doc/warpline/*/*.md
 printf '\n%s\n' 'The text of this licence is in /usr/share/common-licenses/Apache-2.0.' | cat "$repo/NOTICES.txt" - >"$scratch/copyright"
 put 644 "$scratch/copyright" usr/share/doc/warpline/copyright
 printf '%s\n\n  * Built from the sources of this version.\n\n -- %s  %s\n' "warpline ($version) unstable; urgency=medium" \

@@ -90,6 +90,8 @@ install_from_deb() {
     [[ $(dpkg-deb -f "$package" Maintainer) == "$maintainer" ]] || die "the package ignores DEBFULLNAME or DEBEMAIL"
     dpkg-deb -x "$package" "$scratch/from-deb"
     cmp -n "$(stat -c %s NOTICES.txt)" NOTICES.txt "$scratch/from-deb/usr/share/doc/warpline/copyright"
+    cmp examples/formulas/map/planet.txt "$scratch/from-deb/usr/share/doc/warpline/examples/formulas/map/planet.txt"
+    ! grep -rF '](../../' "$scratch/from-deb/usr/share/doc/warpline" || die "the package's docs link to files that it lacks"
     have lintian || need_packages lintian || { cannot_run "lintian is missing"; return; }
     lintian --allow-root --fail-on error,warning --tag-display-limit 0 "$package"
 }
