@@ -31,10 +31,10 @@ if [ "$1" = upgrade ] && ! grep -qs rtsp_listen /usr/share/warpline/warpline.tom
     done
     # That version drops these keys when it next saves the state.
     for file in /var/lib/warpline/*.state.json; do
-        if [ -L "$file" ] || ! grep -Eqs '^  "(camera_keys|setup)":' "$file"; then continue; fi
+        if [ -L "$file" ] || ! grep -Eqs '^  "(camera_keys|setup|waiting)":' "$file"; then continue; fi
         cp -pP --remove-destination "$file" "$file.newer" || continue
-        echo "warpline: this version forgets the labels, tours, sub-streams, lens and mount that were set while running;" \
-            "$file.newer keeps them" >&2
+        echo "warpline: this version forgets the labels, tours, sub-streams, lens and mount that were set while running," \
+            "and the state that waits for a view; $file.newer keeps them" >&2
     done
 fi
 if [ "$1" = remove ] && [ -d /run/systemd/system ] && ! ischroot; then
