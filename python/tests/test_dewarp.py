@@ -243,3 +243,8 @@ def test_ctrl_c_ends_a_long_call():
         wl.dewarp(image, lens=LENS, fov=5, size=(1000, 12000), sampling="bicubic", out=out)
         time.sleep(1)
     assert out[-1].all()
+
+
+def test_a_picture_that_opencv_could_not_read_is_named():
+    with pytest.raises(TypeError, match="imread"):
+        wl.dewarp(None)

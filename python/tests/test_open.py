@@ -73,6 +73,8 @@ def test_a_file_gives_every_frame_and_each_stays_as_it_was(clip, target, device)
     assert list(frames[0]) == ["door", "all"] and (door.shape, door.dtype) == ((32, 48, 3), np.uint8)
     assert isinstance(door, wl.DeviceArray if device else np.ndarray) and (not device or door.device.startswith(target))
     assert device or door.flags.writeable
+    with pytest.raises(KeyError, match="the views are door, all"):
+        frames[0]["desk"]
     np.testing.assert_array_equal([np.asarray(frame["all"]) for frame in frames], np.stack([FRAMES] * 3, axis=3))
 
 

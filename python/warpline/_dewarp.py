@@ -33,6 +33,8 @@ def dewarp(
     """
     if isinstance(image, (str, os.PathLike)):
         raise TypeError("image must be an array; warpline.open reads a file")
+    if image is None:
+        raise TypeError("image is None, which cv2.imread returns for a file that it cannot read; check the path")
     if device is not None and not isinstance(device, bool):
         raise TypeError('device must be True or False; target="cuda:N" chooses the GPU')
     native = as_lens("auto" if lens is None else lens)._native

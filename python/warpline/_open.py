@@ -45,6 +45,8 @@ class Frame(Mapping[str, Any]):
         return frame
 
     def __getitem__(self, name: str) -> Any:
+        if name not in self._pictures:
+            raise KeyError(f"there is no view {name!r}; the views are {', '.join(self._pictures)}")
         return self._pictures[name]
 
     def __iter__(self) -> Iterator[str]:

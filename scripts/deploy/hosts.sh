@@ -23,7 +23,8 @@ print_plan() {
             done
             list_site_files | sed 's/^/  /'
             [[ -z $with_mediamtx ]] || echo "  install MediaMTX from $with_mediamtx, and serve each view on port 8554 behind a password"
-            echo "  keep the other settings; where there is none, pick the sole camera, listen on 0.0.0.0:8080 and make a token"
+            [[ -n $config ]] || echo "  keep the other settings"
+            echo "  where there is no setting, pick the sole camera, listen on 0.0.0.0:8080 and make a token"
             [[ -n $with_mediamtx$rtsp_listen ]] || echo "  serve RTSP on port $rtsp_port, if this is a new deployment"
             ;;
     esac

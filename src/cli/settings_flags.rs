@@ -23,7 +23,8 @@ pub struct SettingsFlags {
     #[arg(long)]
     lens: Option<String>,
 
-    /// `wall`, `ceiling` or `floor`, with `,pitch=` and `,roll=` if the camera hangs askew [default: wall]
+    /// `wall`, `ceiling` or `floor`, with `,pitch=` and `,roll=` if the camera hangs askew, and `,height=` in
+    /// metres to measure on the floor [default: wall]
     #[arg(long)]
     mount: Option<String>,
 
@@ -33,8 +34,8 @@ pub struct SettingsFlags {
     layout: Option<String>,
 
     /// `name=door,yaw=30,pitch=-10,roll=0,fov=90,size=1920x1080`, every key optional; repeat for more views.
-    /// Also `projection=` flat, cylindrical, equirect, stereographic, fisheye, polar, source or rectified, `shift=`,
-    /// `vfov=`, `sampling=bicubic`, `antialias=off`, `levels=auto`, `measure=true`, the formulas
+    /// Also `projection=` flat, cylindrical, equirect, stereographic, fisheye, polar, source, rectified or ground,
+    /// `extent=`, `right=`, `forward=`, `shift=`, `vfov=`, `sampling=bicubic`, `antialias=off`, `levels=auto`, `measure=true`, the formulas
     /// `map=` and `color=` (or `@FILE`), `param.NAME=`, `sub=640x360`, `bitrate=`, `label=`, `tour=10s` and `onvif_listen=`
     #[arg(long)]
     view: Vec<String>,

@@ -28,7 +28,10 @@ impl Mask {
                 "points" => points = Some(polygon(&value).map_err(|error| error.about("points"))?),
                 "name" if value == name => {}
                 "name" => return Err(Error::invalid(format!("the mask is already named `{name}`; remove `name`"))),
-                _ => return Err(unknown("key", &key, ["points"])),
+                _ => {
+                    let error = unknown("key", &key, ["points"]);
+                    return Err(Error::invalid(format!("{error}. A general setting goes above the first [table]")));
+                }
             }
         }
         let points = points.ok_or_else(|| Error::invalid(format!("a mask needs `points`, as in {EXAMPLE}")))?;

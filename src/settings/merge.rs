@@ -34,8 +34,13 @@ impl Merged {
             if let Some(specs) = layer.values.remove("view") {
                 let label = layer.origin.label(&["view"]);
                 let (tables, named) = listed_views(&specs).map_err(|error| error.about(&label))?;
+                let is_kept = |view: &str| named.iter().any(|name| name.eq_ignore_ascii_case(view));
+                let dropped: Vec<&str> = views.iter().map(|view| &*view.0).filter(|view| !is_kept(view)).collect();
+                if !dropped.is_empty() {
+                    log::info!("{label} replaces the views {}; name one there to keep it", dropped.join(", "));
+                }
                 for lower in &mut stack {
-                    lower.views.retain(|table| named.iter().any(|name| name.eq_ignore_ascii_case(&table.name)));
+                    lower.views.retain(|table| is_kept(&table.name));
                 }
                 views = tables.iter().map(|table| (table.name.clone(), label.clone())).collect();
                 stack.push(Layer { views: tables, ..Layer::new(Origin::ViewList(Box::new(layer.origin.clone()))) });

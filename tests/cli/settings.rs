@@ -14,6 +14,14 @@ fn check_warns_when_a_folder_s_name_would_be_misread_in_its_text() {
 }
 
 #[test]
+fn a_list_of_views_names_those_that_it_drops() {
+    let rig = Rig::new();
+    rig.write("cam.toml", "[views.door]\nyaw = 1\n[views.desk]\nyaw = 2\n");
+    rig.run("check -c cam.toml --view name=door").expect(0, "--view replaces the views desk;");
+    assert!(!rig.run("check -c cam.toml --view name=door --view name=desk").expect(0, "").stderr.contains("replaces"));
+}
+
+#[test]
 fn check_names_each_origin_and_its_output_runs_from_anywhere() {
     let rig = Rig::new();
     rig.write("site é/clip.y4m", grey_clip(2));

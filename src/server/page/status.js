@@ -21,6 +21,7 @@ function figures({ frame_size: size, fps, backend, clients, dropped, bad }) {
     clients > 0 && `${clients} watching`,
     dropped > 0 && `${dropped} dropped`,
     bad > 0 && `${bad} bad`,
+    store.canSteer && store.setup?.persistent === false && 'changes are not saved',
   ];
 }
 
