@@ -18,8 +18,9 @@ install -s "${CARGO_TARGET_DIR:-target}/release/warpline" "$out/warpline"
 install -s "$tests" "$out/tests"
 install scripts/lib/run-on-gpu.sh "$out/run.sh"
 python3 -m pip wheel --quiet --no-deps --wheel-dir "$out/package" ./python
-# The package's tests read the docs' examples and some seed files.
-cp -r --parents README.md python/{README.md,tests} docs/{guide,reference}/python.md tests/seeds "$out/package/"
+# The package's tests read the docs' examples, some seed files and the script that `accept` runs.
+cp -r --parents README.md python/{README.md,tests} docs/{guide,reference}/python.md tests/seeds \
+    src/diagnose/accept/check_package.py "$out/package/"
 cp -r benches tests/soak "$out/"
 if [[ -d ${TEST_SAMPLES:-} ]]; then
     install -m 644 "$TEST_SAMPLES"/photos/{hall_cam1.jpg,surround_front.png} "$out/samples/"

@@ -13,7 +13,7 @@ from . import integrity, leaks, recorder
 from .recorder import STEERED, STILL, Recorder
 from .rtsp_camera import RtspCamera
 from .served import Served
-from .trial import LENS, MASK, Trial, require, until
+from .trial import LENS, MASK, Failed, Trial, require, until
 
 CLIP_FRAMES, SAMPLES = 30, 30
 # So many of a segment's pictures are compared with the CPU's, by every `STRIDE`th byte.
@@ -40,6 +40,9 @@ class Pacer:
 
     def step(self, seconds: float = 0.25) -> None:
         time.sleep(seconds)
+        # The frames that were in flight at a reconnection would seem to wait for ever, and hold the pace down.
+        if self.camera.sessions > 1:
+            raise Failed(f"the camera was reopened; is another program using the GPU?\n{self.served.log()}")
         sent, (frames, lost), camera = len(self.camera.sent), self.counts(), self.camera
         losses = lost + self.served.count("skipped_pictures_total") / STREAMS
         waiting = sent - frames - lost - FRAMES_IN_FLIGHT

@@ -1,6 +1,7 @@
 //! Tests of arrays on the GPU. The simulated Xavier runs the prebuilt kernels, but maps need a real GPU.
 
 use std::process::Command;
+use std::sync::Mutex;
 
 use super::ArrayEngine;
 use super::map::ptx;
@@ -11,6 +12,7 @@ use crate::backend::gpu::formula_tests::real_gpu;
 use crate::base::axis::AxisJob;
 use crate::base::element::Type;
 use crate::base::limits::MAX_GPU_SORT_LEN;
+use crate::base::sync::lock;
 use crate::formula::map::Map;
 use crate::testing::outside::need;
 
@@ -78,11 +80,19 @@ fn maps_and_conversions_are_exact_or_refused() {
     checks::conversions_lose_nothing_unasked(&gpu);
 }
 
+/// The tests that fill most of a GPU's memory take turns.
+static LARGE_TESTS: Mutex<()> = Mutex::new(());
+
+fn large_gpu(elements: usize) -> Option<Backend> {
+    let is_large = |_: &Backend| Device::open(0).unwrap().properties.memory_bytes > 18 * elements as u64;
+    need("large-gpu", real().filter(is_large))
+}
+
 #[test]
 fn indices_pass_32_bits() {
     const LEN: usize = (1 << 32) + 1001;
-    let is_large = |_: &Backend| Device::open(0).unwrap().properties.memory_bytes > 18 * LEN as u64;
-    let Some(gpu) = need("large-gpu", real().filter(is_large)) else { return };
+    let _alone = lock(&LARGE_TESTS);
+    let Some(gpu) = large_gpu(LEN) else { return };
     let bytes = gpu.zeros::<u8>(LEN).unwrap().map("i % 251").unwrap();
     let (rounds, rest) = (LEN as i64 / 251, LEN as i64 % 251);
     assert_eq!(bytes.sum().unwrap(), rounds * (250 * 251 / 2) + rest * (rest - 1) / 2);
@@ -100,8 +110,8 @@ fn indices_pass_32_bits() {
 #[test]
 fn sorted_indices_pass_31_bits() {
     const LEN: usize = MAX_GPU_SORT_LEN as usize;
-    let is_large = |_: &Backend| Device::open(0).unwrap().properties.memory_bytes > 18 * LEN as u64;
-    let Some(gpu) = need("large-gpu", real().filter(is_large)) else { return };
+    let _alone = lock(&LARGE_TESTS);
+    let Some(gpu) = large_gpu(LEN) else { return };
     let order = gpu.zeros::<u8>(LEN).unwrap().map("i % 256").unwrap().argsort().unwrap();
     let wrong = order.map(&format!("a != i % {0} * 256 + i // {0}", LEN / 256)).unwrap();
     assert_eq!(wrong.sum().unwrap(), 0);
