@@ -4,6 +4,8 @@
 set -euo pipefail
 # shellcheck source=scripts/lib/tools.sh
 source "$(dirname "$0")/lib/tools.sh"
+# shellcheck source=scripts/lib/browser.sh
+source "$repo/scripts/lib/browser.sh"
 
 have montage || need_packages imagemagick fonts-dejavu-core || die "needs ImageMagick"
 if [[ -z ${WARPLINE_BIN:-} ]]; then
@@ -79,3 +81,12 @@ sheet renders.png 3x 288x192 made/{spiral,complex,ripples}.png
 sheet maps.png 2x 360x240 made/{planet,kaleidoscope}.png
 sheet colors.png 4x 216x144 made/{untreated,gamma,threshold,heat}.png
 publish formulas renders.png maps.png colors.png
+
+if browser=$(find_chromium) && (cd "$repo" && need_node_packages); then
+    WARPLINE=$binary CHROMIUM=$browser node "$repo/tests/page/screenshots.js"
+    convert step-?.png -resize 89% -bordercolor white -border 4x0 +append steps.png
+    publish page page.png
+    publish page-setup steps.png
+else
+    say "the page's screenshots are left as they are: they need Chromium and Node.js"
+fi
