@@ -44,9 +44,9 @@ fn a_hung_gpu_is_not_alive_but_a_camera_that_is_down_as_long_is() {
     let Some(simulator) = need("simulator", std::env::var("WARPLINE_TEST_SIMULATOR").ok()) else { return };
     let rig = with_clip();
     let waiting = Served::start(&rig, &format!("-i http://127.0.0.1:{}/absent", free_port()));
-    let mut command = rig.command(&format!("{CLIP} --backend cuda --fps 10 --view size=16x16 -o out.jpg"));
+    let mut command = rig.command(&format!("{CLIP} --backend cuda --view size=16x16 -o out.jpg --listen 127.0.0.1:0"));
     command.env("LD_LIBRARY_PATH", format!("{simulator}/10.2")).env("XAVIER_SIM_FAIL", "cuLaunchKernel:-2@10");
-    let hung = Served::spawn(&mut command);
+    let hung = Served::spawn(&mut command).listening();
     let ask = |served: &Served| rig.run(&format!("health --alive --listen {}", served.address));
     let start = Instant::now();
     loop {

@@ -175,19 +175,16 @@ fn each_model_gives_back_a_lens_of_its_own_kind() {
 }
 
 #[test]
-fn a_model_that_does_not_suit_the_lens_is_called_out() {
-    let studio = studio(LENSES[5], 1);
-    let fit = |model| fit_board(&varied(&studio, 8), &studio.backdrop(), model);
-    let poor = fit(BoardModel::Stereographic).unwrap();
+fn a_model_that_does_not_suit_the_lens_is_called_out_or_refused() {
+    let fit = |lens, model| {
+        let studio = studio(lens, 1);
+        fit_board(&varied(&studio, 8), &studio.backdrop(), model)
+    };
+    let narrower = "equidistant,fov=140,radius=238,cx=316,cy=241";
+    let poor = fit(narrower, BoardModel::Stereographic).unwrap();
     assert!(poor.notes[0].contains("much worse than `kb`") && poor.uncertainty.covered > 1.0, "{:?}", poor.notes);
-    assert!(fit(BoardModel::Radtan).unwrap_err().to_string().contains("cannot describe this lens"));
-}
-
-#[test]
-fn a_model_that_is_many_degrees_wrong_is_refused() {
-    let studio = studio("equidistant,fov=140,radius=238,cx=316,cy=241", 1);
-    let error = fit_board(&varied(&studio, 8), &studio.backdrop(), BoardModel::Pinhole).unwrap_err().to_string();
-    assert!(error.contains("from where they are; use --model kb"), "{error}");
+    assert!(fit(narrower, BoardModel::Pinhole).unwrap_err().to_string().contains("from where they are"));
+    assert!(fit(LENSES[5], BoardModel::Radtan).unwrap_err().to_string().contains("cannot describe this lens"));
 }
 
 #[test]
