@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use self::outputs::OpenOutputs;
 use self::reload::Reloader;
+use crate::backend::gpu;
 use crate::base::error::{ErrorKind, Result};
 use crate::base::sync::{spawn, wait_for_threads};
 use crate::media::audio::AudioBus;
@@ -87,6 +88,9 @@ pub fn run(load: impl Fn() -> Result<Settings> + Send + Sync + 'static) -> Resul
     let result =
         Pipeline { name, source, jpeg_decoder, backend, encoders, outputs, flow }.run(&pipeline, &stop, || {
             notifier.tick(&pipeline, &publications, stop.is_raised());
+            if gpu::is_compiling() {
+                pipeline.liveness.reset();
+            }
             disks.iter().for_each(|disk| disk.check_for_stall());
             steering.tick();
             if reloads.try_recv().is_ok() {

@@ -56,7 +56,8 @@ impl SystemdNotifier {
     /// loop have run since the last time, or if the driver is compiling.
     pub fn tick(&mut self, pipeline: &SharedState, publications: &[Arc<Publication>], stopping: bool) {
         let progress = Progress::of(&pipeline.stats);
-        if progress.follows(self.fed) && self.period.is_some_and(|period| self.fed.at.elapsed() >= period) {
+        let is_alive = progress.follows(self.fed) || gpu::is_compiling();
+        if is_alive && self.period.is_some_and(|period| self.fed.at.elapsed() >= period) {
             systemd::feed_watchdog();
             self.fed = progress;
         }

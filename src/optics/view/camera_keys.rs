@@ -3,7 +3,6 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use super::View;
 use super::label::Label;
 use crate::base::address::{HTTP_PORT, listen_address};
 use crate::base::error::{Error, Result};
@@ -36,8 +35,8 @@ pub(super) fn sub(text: &str) -> Result<Option<Size>> {
     encoder::check_any_size(size).map(|()| Some(size))
 }
 
-pub(super) fn check_name_for_sub(view: &View) -> Result<()> {
-    if view.sub.is_some() && view.name.chars().count() > MAX_NAME_WITH_SUB {
+pub(super) fn check_name_for_sub(name: &str) -> Result<()> {
+    if name.chars().count() > MAX_NAME_WITH_SUB {
         return Err(Error::invalid(format!(
             "sub: the view's name is too long for a sub-stream's ONVIF token; shorten it to {MAX_NAME_WITH_SUB} characters"
         )));

@@ -119,7 +119,9 @@ impl View {
             onvif_listen: spec.read("onvif_listen", camera_keys::onvif_listen)?.flatten(),
         };
         spec.finish()?;
-        camera_keys::check_name_for_sub(&view)?;
+        if view.sub.is_some() {
+            camera_keys::check_name_for_sub(&view.name)?;
+        }
         if projection == ProjectionKind::Source
             && view.formulas.map.as_ref().is_some_and(|map| map.kind == ValueKind::Ray)
         {

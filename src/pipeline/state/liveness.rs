@@ -4,7 +4,6 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::stats::Stats;
-use crate::backend::gpu;
 use crate::base::sync::lock;
 
 /// This is also the timeout of the watchdog in the systemd unit.
@@ -22,9 +21,9 @@ impl Progress {
         Self { at: Instant::now(), rounds: [stats.capture_rounds.get(), stats.render_rounds.get()] }
     }
 
-    /// Returns whether both loops have run since `earlier`. They are excused while the driver compiles.
+    /// Returns whether both loops have run since `earlier`.
     pub fn follows(self, earlier: Self) -> bool {
-        (self.rounds[0] > earlier.rounds[0] && self.rounds[1] > earlier.rounds[1]) || gpu::is_compiling()
+        self.rounds[0] > earlier.rounds[0] && self.rounds[1] > earlier.rounds[1]
     }
 }
 
@@ -33,6 +32,11 @@ impl Progress {
 pub struct Liveness(Mutex<Option<Progress>>);
 
 impl Liveness {
+    /// Starts the timeout afresh, because the pipeline has a good reason to stand still.
+    pub fn reset(&self) {
+        *lock(&self.0) = None;
+    }
+
     pub fn has_hung(&self, stats: &Stats) -> bool {
         let (mut seen, now) = (lock(&self.0), Progress::of(stats));
         seen.take_if(|earlier| now.follows(*earlier));
