@@ -180,10 +180,9 @@ fn a_model_that_does_not_suit_the_lens_is_called_out_or_refused() {
         let studio = studio(lens, 1);
         fit_board(&varied(&studio, 8), &studio.backdrop(), model)
     };
-    let narrower = "equidistant,fov=140,radius=238,cx=316,cy=241";
-    let poor = fit(narrower, BoardModel::Stereographic).unwrap();
+    let poor = fit(LENSES[4], BoardModel::Equidistant).unwrap();
     assert!(poor.notes[0].contains("much worse than `kb`") && poor.uncertainty.covered > 1.0, "{:?}", poor.notes);
-    assert!(fit(narrower, BoardModel::Pinhole).unwrap_err().to_string().contains("from where they are"));
+    assert!(fit(LENSES[5], BoardModel::Stereographic).unwrap_err().to_string().contains("from where they are"));
     assert!(fit(LENSES[5], BoardModel::Radtan).unwrap_err().to_string().contains("cannot describe this lens"));
 }
 
