@@ -183,7 +183,7 @@ fn capsule<M: Managed>(py: Python<'_>, tensor: Tensor, flags: u64) -> PyResult<B
 pub fn import(array: &Bound<PyAny>) -> PyResult<Option<Tensor>> {
     let py = array.py();
     let Some(device) = array.getattr_opt(intern!(py, "__dlpack_device__"))? else { return Ok(None) };
-    // The index of a CPU may be anything, such as -1 or None.
+    // The device's index is read only for a GPU, because libraries give -1 or None for the CPU.
     let (CUDA | CUDA_MANAGED, index) = device.call0()?.extract::<(i32, Bound<PyAny>)>()? else { return Ok(None) };
     let (place, options) = (Place::Gpu(Gpu::get(py, index.extract()?)?), PyDict::new(py));
     options.set_item(intern!(py, "stream"), LEGACY_STREAM)?;

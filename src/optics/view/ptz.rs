@@ -31,12 +31,12 @@ impl PtzAxes {
 }
 
 impl Ptz {
-    /// Returns the axes on which the value is not zero.
+    /// Returns the axes that this step or velocity moves.
     pub fn axes(self) -> PtzAxes {
         PtzAxes { pan_tilt: (self.pan, self.tilt) != (0.0, 0.0), zoom: self.zoom != 0.0 }
     }
 
-    /// Returns this value with that of `other` on the given axes.
+    /// Returns a copy that takes its pan and tilt, its zoom, or both from `other`, as `axes` chooses.
     #[must_use]
     pub fn with_axes_of(self, other: Self, axes: PtzAxes) -> Self {
         let zoom = if axes.zoom { other.zoom } else { self.zoom };
@@ -45,7 +45,7 @@ impl Ptz {
 }
 
 impl View {
-    /// Returns this view, aimed like `other` on the given axes.
+    /// Returns a copy that takes its direction, its field of view, or both from `other`, as `axes` chooses.
     #[must_use]
     pub fn with_axes_of(&self, other: &Self, axes: PtzAxes) -> Self {
         let Self { fov, vfov, ground, .. } = *if axes.zoom { other } else { self };

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use super::stats::Stats;
 use crate::base::sync::lock;
 
-/// This is also the timeout of the watchdog in the systemd unit.
+/// A pipeline that makes no progress for this long has hung. The systemd unit's watchdog waits as long.
 const HANG_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The loop counts of the capture and the transform at one moment.
+/// How many iterations the capture loop and the render loop had made at one moment.
 #[derive(Clone, Copy)]
 pub struct Progress {
     pub at: Instant,
@@ -21,18 +21,18 @@ impl Progress {
         Self { at: Instant::now(), rounds: [stats.capture_rounds.get(), stats.render_rounds.get()] }
     }
 
-    /// Returns whether both loops have run since `earlier`.
+    /// Returns whether the capture loop and the render loop have both run since `earlier`.
     pub fn follows(self, earlier: Self) -> bool {
         self.rounds[0] > earlier.rounds[0] && self.rounds[1] > earlier.rounds[1]
     }
 }
 
-/// Remembers the last progress that a health check has seen. It needs no thread, which could hang too.
+/// Remembers the last progress that a health check has seen. The checks update it, because a thread could hang too.
 #[derive(Default)]
 pub struct Liveness(Mutex<Option<Progress>>);
 
 impl Liveness {
-    /// Starts the timeout afresh, because the pipeline has a good reason to stand still.
+    /// Starts the timeout afresh, for a pause that is no hang, as when the driver compiles kernels.
     pub fn reset(&self) {
         *lock(&self.0) = None;
     }

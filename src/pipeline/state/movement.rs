@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::optics::view::{Ptz, View};
 
-/// A way of moving to a new aim. An axis with a velocity runs, and the others glide.
+/// A way of moving to a new aim. An axis with a velocity moves at that speed, and the others glide to their target.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Movement {
     /// Over this time, an axis speeds up and slows down, and takes the shorter way round. With no time, it jumps.

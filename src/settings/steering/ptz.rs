@@ -88,7 +88,7 @@ pub fn apply(
     }
     let (present, resting) = (scene.view_at(&view, now).into_owned(), resting_view(scene, &view, now));
     let former = scene.movement(&view.name, now).unwrap_or(Movement::JUMP);
-    // Each of these takes over some axes, and leaves the others to the movement under way.
+    // `glide` and `run` command only the given axes. The other axes continue their former movement.
     let glide = |axes, target: View, speed| {
         let mut time = glide_time(&present, &present.with_axes_of(&target, axes), speed);
         if axes != PtzAxes::ALL {

@@ -80,7 +80,7 @@ fn maps_and_conversions_are_exact_or_refused() {
     checks::conversions_lose_nothing_unasked(&gpu);
 }
 
-/// The tests that fill most of a GPU's memory take turns.
+/// Two tests each need most of a GPU's memory, so they hold this lock and never run at once.
 static LARGE_TESTS: Mutex<()> = Mutex::new(());
 
 fn large_gpu(elements: usize) -> Option<Backend> {
