@@ -69,10 +69,17 @@ test('the set-up, with one finger on a phone', async (t) => {
     assert.match(await dialog.locator('#step-text').textContent(), /at the end of that file.*\[setup\.views\.door\]/s);
     await enter(page.locator('#lens-spec'), 'equidistant,<b>=1');
     await page.locator('#lens-refusal', { hasText: '<b>' }).waitFor();
+    // The refusal goes when the service answers, which may be during the next tap, so that must move no control.
+    const nextControl = () => page.locator('#mount-back').boundingBox();
+    const place = await nextControl();
     await enter(page.locator('#lens-spec'), 'equidistant,fov=179,5');
     await circleIs([127.5, 127.5, 128, 128, 179.5]);
+    await page.locator('#lens-refusal').waitFor({ state: 'hidden' });
+    assert.deepEqual(await nextControl(), place);
     await tap('Put back the mount of the settings');
     await mountIs('wall');
+    await enter(page.locator('#lens-spec'), 'pinhol');
+    await page.locator('#lens-refusal', { hasText: 'pinhol' }).waitFor();
   });
 
   await t.test('the horizon is levelled by two points, by upright edges and by nudges', async () => {

@@ -10,7 +10,7 @@ import { settle, store } from './store.js';
 const SAVED = 'Changes made here survive a restart.';
 const UNSAVED = 'Changes made here last until warpline stops, because no state file keeps them.';
 
-/** Wires the field of the lens or the mount, and returns the functions that refresh it and that drop a refused spec. */
+/** Wires the field of the lens or the mount, and returns the functions that refresh it and that clear it on leaving. */
 function specControl(key) {
   const [field, putBack, refusal] = [`#${key}-spec`, `#${key}-back`, `#${key}-refusal`].map(find);
   /** This is true while the field holds a spec that is on its way, or that was refused and stays to be corrected. */
@@ -25,20 +25,31 @@ function specControl(key) {
 
   function dropDraft() {
     isDraft = false;
-    setText(refusal, '');
+    // The refusal keeps its space, or an answer that arrives during a tap would move the next control from under it.
+    refusal.style.visibility = 'hidden';
     show();
+  }
+
+  function refuse(error) {
+    refusal.style.visibility = '';
+    setText(refusal, errorMessage(error));
+  }
+
+  function leave() {
+    dropDraft();
+    setText(refusal, '');
   }
 
   function send(label, spec) {
     isDraft = true;
-    setSpec(label, key, spec).then(dropDraft, (error) => setText(refusal, errorMessage(error)));
+    setSpec(label, key, spec).then(dropDraft, refuse);
   }
 
   // A comma between digits is a decimal comma, since a key follows every other one.
   field.onchange = () => (field.value.trim() ? send(`type the ${key}`, field.value.trim().replace(/(\d),(?=\d)/g, '$1.')) : dropDraft());
   putBack.onclick = () => send(`put back the ${key}`, null);
   onEscapeWhile(() => isDraft, dropDraft);
-  return { show, dropDraft };
+  return { show, leave };
 }
 
 function showFacts() {
@@ -61,7 +72,7 @@ export function textStep() {
     resetViews();
   };
   return {
-    leave: () => specs.forEach(({ dropDraft }) => dropDraft()),
+    leave: () => specs.forEach(({ leave }) => leave()),
     show() {
       for (const { show } of specs) show();
       setText(find('#toml'), store.setup.paste);
