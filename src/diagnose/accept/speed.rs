@@ -13,7 +13,7 @@ const PROJECTED: [(&str, &str, f64, f64); 4] = [
     ("one_view", "a view", 0.12, 0.62),
     ("mjpeg_decode", "decoding a frame", 0.6, 3.1),
     ("ceiling", "the ceiling job", 0.4, 2.0),
-    ("fixed_latency_median", "making four H.264 views", 2.3, 11.7),
+    ("fixed_latency_median", "making four H.264 views", 2.3, 11.8),
 ];
 /// The time that one frame may take at 30 frames a second.
 const FRAME_BUDGET_MS: f64 = 1000.0 / 30.0;
