@@ -52,8 +52,8 @@ pub struct Reconnecting {
     flowing_since: Option<Instant>,
     /// When the last good frame arrived, or when the source was opened if it has given none yet.
     last_frame: Instant,
-    /// A damaged frame has arrived since `last_frame`, which changes the advice given after a timeout.
-    saw_damage: bool,
+    /// Why the first frame after `last_frame` was bad. A timeout names this, since later ones may only follow from it.
+    first_damage: Option<Error>,
     /// The errors that have been logged already, so that retries do not flood the log.
     logged_errors: Vec<Error>,
     last_logged: Instant,
@@ -82,7 +82,7 @@ impl Reconnecting {
             last_error: None,
             flowing_since: None,
             last_frame: now,
-            saw_damage: false,
+            first_damage: None,
             logged_errors: Vec::new(),
             last_logged: now,
             must_log_recovery: false,
@@ -109,7 +109,7 @@ impl Reconnecting {
             std::thread::sleep(self.deadline.saturating_duration_since(Instant::now()).min(POLL_INTERVAL));
             if Instant::now() >= self.deadline {
                 self.source = Some((self.open)()?);
-                (self.last_frame, self.saw_damage) = (Instant::now(), false);
+                (self.last_frame, self.first_damage) = (Instant::now(), None);
                 self.deadline = self.last_frame + self.retry.first_frame_timeout;
             }
             return Ok(Capture::Idle);
@@ -118,10 +118,11 @@ impl Reconnecting {
             Capture::End => Err(Error::failed("the stream has ended")),
             Capture::Idle | Capture::Bad(_) if Instant::now() > self.deadline => {
                 let waited = self.deadline.duration_since(self.last_frame).as_secs_f64().round();
-                Err(Error::failed(if self.saw_damage {
-                    "it is open, but no good frame comes, only damaged ones; check its cable, or try a smaller size or another format".to_owned()
-                } else {
-                    format!("no frame has come for {waited} s: {}", source.describe_wait())
+                Err(Error::failed(match &self.first_damage {
+                    Some(cause) => format!(
+                        "it is open, but no good frame comes, only damaged ones ({cause}); check its connection, or try a smaller size or another format"
+                    ),
+                    None => format!("no frame has come for {waited} s: {}", source.describe_wait()),
                 }))
             }
             Capture::Absent(cause) | Capture::Waiting(cause) if self.last_frame.elapsed() > FROZEN_TIMEOUT => {
@@ -140,13 +141,13 @@ impl Reconnecting {
                 Ok(Capture::Waiting(cause.about(&self.name)))
             }
             Capture::Idle => Ok(Capture::Idle),
-            damaged @ Capture::Bad(_) => {
-                self.saw_damage = true;
-                Ok(damaged)
+            Capture::Bad(cause) => {
+                self.first_damage.get_or_insert_with(|| cause.clone());
+                Ok(Capture::Bad(cause))
             }
             frame => {
                 let now = Instant::now();
-                (self.saw_damage, self.must_start) = (false, false);
+                (self.first_damage, self.must_start) = (None, false);
                 (self.deadline, self.last_frame, self.last_error) = (now + self.retry.frame_timeout, now, None);
                 if now - *self.flowing_since.get_or_insert(now) > STABLE_AFTER {
                     (self.backoff, self.logged_recoveries) = (INITIAL_BACKOFF, 0);
@@ -247,8 +248,10 @@ mod tests {
     #[test]
     fn damaged_frames_are_told_from_silence() {
         for damaged in [false, true] {
-            let bad = move || Vec::from_iter(damaged.then(|| Ok(Capture::Bad(Error::failed("cut off")))));
-            let open = move || Ok(Box::new(ScriptedSource(bad())) as Box<dyn Source>);
+            let bad = |cause| Ok(Capture::Bad(Error::failed(cause)));
+            // A script is read from its end.
+            let script = move || if damaged { vec![bad("no keyframe"), bad("cut off")] } else { Vec::new() };
+            let open = move || Ok(Box::new(ScriptedSource(script())) as Box<dyn Source>);
             let retry = RetryPolicy {
                 max_backoff: POLL_INTERVAL,
                 frame_timeout: POLL_INTERVAL,
@@ -261,7 +264,7 @@ mod tests {
                     break cause.to_string();
                 }
             };
-            assert_eq!(cause.contains("only damaged ones"), damaged, "{cause}");
+            assert_eq!(cause.contains("only damaged ones (cut off)"), damaged, "{cause}");
         }
     }
 
